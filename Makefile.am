@@ -1,0 +1,37 @@
+# One make for the whole tree. Each folder adds its targets and its tests in its own build.am.
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(top_srcdir) -I$(top_srcdir)/libftckpt/include \
+	-DPKGDATADIR='"$(pkgdatadir)"' -DPKGLIBDIR='"$(pkglibdir)"' \
+	-DSOURCE_DIR='"$(abs_top_srcdir)"' -DBUILD_DIR='"$(abs_top_builddir)"' \
+	$(MPI_CFLAGS) $(ISAL_CFLAGS) $(HWLOC_CFLAGS) $(ZMQ_CFLAGS) $(EVENT_CFLAGS) $(GLIB_CFLAGS) \
+	$(JANSSON_CFLAGS) $(SQLITE_CFLAGS) $(EXPAT_CFLAGS) $(CRITERION_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread $(STRICT_CFLAGS)
+AM_LDFLAGS = -pthread
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+lib_LTLIBRARIES =
+noinst_LTLIBRARIES =
+check_LTLIBRARIES =
+include_HEADERS =
+dist_man_MANS =
+pkgconfig_DATA =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = LICENSE README.md docs scripts
+
+include common/build.am
+include codes/build.am
+include libftckpt/build.am
+include diag/build.am
+include sidecar/bus/build.am
+include sidecar/daemon/build.am
+include sidecar/sensors/build.am
+include sidecar/rank/build.am
+include sidecar/ftrun/build.am
+include sidecar/ftctl/build.am
+include examples/build.am
+include bench/build.am
+include tests/build.am

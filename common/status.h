@@ -1,0 +1,91 @@
+/*
+ * All that passes between the library in a rank and the sidecar that is its parent: a page of
+ * shared memory for progress and requests, and a pipe for notes, which must not be missed.
+ */
+#ifndef COMMON_STATUS_H
+#define COMMON_STATUS_H
+
+#include "common/generation.h"
+#include "common/problem.h"
+
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdint.h>
+
+#define STATUS_VERSION 1
+
+/* Set by the sidecar, as /proc/PID/fd/N so that they pass through any wrapper script. */
+#define STATUS_ENV_PAGE "FTCKPT_LAUNCH_PAGE"
+#define STATUS_ENV_NOTES "FTCKPT_LAUNCH_NOTES"
+
+/* What ftrun tells a launch. Each is optional. */
+#define LAUNCH_ENV_BORN "FTCKPT_LAUNCH_BORN"       /* generations of an earlier `run` are stale */
+#define LAUNCH_ENV_COMMIT "FTCKPT_LAUNCH_COMMIT"   /* the last commit: no silent first start */
+#define LAUNCH_ENV_AVOID "FTCKPT_LAUNCH_AVOID"     /* a generation to pass over for an older one */
+#define LAUNCH_ENV_FAULTS "FTCKPT_LAUNCH_FAULTS"   /* faults in earlier launches */
+#define LAUNCH_ENV_SECONDS "FTCKPT_LAUNCH_SECONDS" /* how long those launches ran */
+#define LAUNCH_ENV_DOMAIN "FTCKPT_LAUNCH_DOMAIN"   /* this host's failure domain; default: itself */
+
+enum status_phase {
+    PHASE_LAUNCHED, /* the library has not been called yet */
+    PHASE_RECOVERING,
+    PHASE_SETTING_UP, /* in the application, before its first step since the start or a repair */
+    PHASE_COMPUTING,
+    PHASE_CHECKPOINTING,
+    PHASE_REPAIRING, /* from an MPI fault until the communicators are whole again */
+    PHASE_IDLE,      /* a spare, a parity keeper, or a worker whose body has returned */
+    PHASE_FINISHED,  /* ftckpt_finalize or ftckpt_run is over */
+};
+
+#define STATUS_SPARE (-1)
+
+struct status_page {
+    uint32_t version; /* written by the sidecar before the rank starts */
+
+    /* Written by the rank. */
+    _Atomic uint32_t phase;
+    _Atomic int32_t rank; /* its number in the job, or STATUS_SPARE; valid after PHASE_LAUNCHED */
+    _Atomic int64_t step;
+    _Atomic uint64_t beats;      /* grows with each step, and while checkpoint data moves */
+    struct generation committed; /* the last that it knows of; read it only after the exit */
+    int64_t committed_step;
+
+    /* Written by the sidecar. One worker seeing a change is enough for all to act on it. */
+    _Atomic uint32_t checkpoint_request; /* raise it, to the same number on every rank */
+    _Atomic uint32_t halt_request;
+};
+
+/* Sent by the first worker unless stated. Under ftrun, the library prints none of their texts. */
+enum status_note_kind {
+    NOTE_NOTICE,     /* text: worth a line on stderr */
+    NOTE_PROTECTION, /* text: the scheme in use and what it survives; code: losses per group */
+    NOTE_REPAIRING,  /* from each rank that meets an MPI fault; generation.epoch: the one that ends
+                      */
+    NOTE_PROMOTED,   /* from a spare that has become `rank` */
+    NOTE_READY,     /* the application starts, from generation and step if they exist. code: 1 after
+                       an in-job repair; seconds: since the fault or init; text: the ranks rebuilt */
+    NOTE_COMMITTED, /* generation, step, seconds that the job stood still, bytes over all ranks */
+    NOTE_NOT_STORED, /* step, text: a checkpoint failed and the job goes on */
+    NOTE_INJECTED,   /* from each victim, before it acts. code: an index into FTCKPT_INJECT */
+    NOTE_RELAUNCH,   /* text: why in-job repair cannot go on. The ranks wait to be killed */
+    NOTE_MISUSED,    /* text: a setting or call is wrong, and no retry can help (status 64) */
+    NOTE_LOST,       /* text: no checkpoint in memory can be restored (the durable rung, or 69) */
+    NOTE_FAILED,     /* text: init or restore failed for another reason (status 69) */
+    NOTE_HALTED,     /* generation, step: the state is saved and the ranks are leaving */
+    NOTE_ABORTED,    /* from a rank that calls MPI_Abort. code: its status */
+};
+
+struct status_note {
+    uint32_t kind;
+    int32_t rank;
+    int32_t code;
+    struct generation generation;
+    int64_t step;
+    uint64_t bytes;
+    double seconds;
+    struct problem text;
+};
+
+_Static_assert(sizeof(struct status_note) <= PIPE_BUF, "a note is written in one piece");
+
+#endif

@@ -1,0 +1,88 @@
+/*
+ * ftckpt: fault-tolerant in-memory checkpoints for MPI.
+ *
+ * Every call returns FTCKPT_OK, a positive notice or a negative error, unless stated. An error is
+ * printed once, and ftckpt_last_error() has its cause. A collective call gives the same result on
+ * every rank. Call the library from one thread, between MPI_Init and MPI_Finalize.
+ */
+#ifndef FTCKPT_H
+#define FTCKPT_H
+
+#include <mpi.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+    FTCKPT_OK = 0,
+    FTCKPT_FRESH = 1, /* there is no checkpoint: this is a first start */
+    FTCKPT_HALT = 2,  /* the state is saved: leave without writing results */
+
+    FTCKPT_ERR_ARGUMENT = -1,
+    FTCKPT_ERR_ORDER = -2,   /* the call is not allowed at this point */
+    FTCKPT_ERR_SETTING = -3, /* a setting is wrong, or cannot be met on these hosts */
+    FTCKPT_ERR_MEMORY = -4,
+    FTCKPT_ERR_STORE = -5,   /* the store cannot be used, or is full */
+    FTCKPT_ERR_REGION = -6,  /* a region is unknown, or differs from the stored one */
+    FTCKPT_ERR_LOST = -7,    /* checkpoints were taken, and none can be restored */
+    FTCKPT_ERR_FAULT = -8,   /* a rank failed, and the job cannot be repaired in place */
+    FTCKPT_ERR_REJECTED = -9 /* the application called the checkpoint invalid */
+};
+
+/*
+ * Collective. Starts the library for recovery by relaunch. The checkpoint to resume from is chosen,
+ * verified and rebuilt before it returns. After an error, ftckpt_step returns that error too.
+ */
+int ftckpt_init(MPI_Comm comm);
+
+/* Collective. Runs the deferred cleanups and ends what ftckpt_init began. */
+int ftckpt_finalize(void);
+
+/* Adds a region to every later checkpoint and restore. A known name replaces that region. */
+int ftckpt_protect(const char *name, void *addr, size_t bytes);
+int ftckpt_unprotect(const char *name);
+
+/* The size of a region in this rank's checkpoint. FTCKPT_FRESH leaves `bytes` untouched. */
+int ftckpt_stored_size(const char *name, size_t *bytes);
+
+/*
+ * Collective. Copies the checkpoint into the regions now protected, and may be called again for
+ * more. `step` may be NULL. After FTCKPT_FRESH or an error, nothing has been touched.
+ */
+int ftckpt_restore(int64_t *step);
+
+/* Collective. Takes a checkpoint now. After an error the previous one is still whole. */
+int ftckpt_checkpoint(int64_t step);
+
+/*
+ * Collective, once per pass of the main loop. Reports progress and takes a checkpoint when one is
+ * due. Anything but FTCKPT_OK means leave without writing results.
+ */
+int ftckpt_step(int64_t step);
+
+typedef int (*ftckpt_body_f)(MPI_Comm comm, void *arg);
+
+/*
+ * Collective. Stands for ftckpt_init and ftckpt_finalize, and adds in-job recovery: after a fault,
+ * control leaves `body` from inside the failed MPI call, regions are forgotten, and `body` starts
+ * again on a repaired communicator. Returns the largest status of a body, or an error.
+ */
+int ftckpt_run(MPI_Comm comm, ftckpt_body_f body, void *arg);
+
+/* Has `cleanup` called, last in first out, whenever the body is left or in ftckpt_finalize. */
+int ftckpt_defer(void (*cleanup)(void *), void *arg);
+
+/* 1 on a process that never ran the body, else 0. It still answers after ftckpt_run. */
+int ftckpt_is_spare(void);
+
+const char *ftckpt_strerror(int code);
+const char *ftckpt_last_error(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

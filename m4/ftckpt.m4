@@ -1,0 +1,37 @@
+# FTCKPT_PACKAGE(PREFIX, MODULE): a required library, whose headers raise no warnings of ours.
+AC_DEFUN([FTCKPT_PACKAGE], [
+  PKG_CHECK_MODULES([$1], [$2])
+  $1_CFLAGS=`echo " $$1_CFLAGS" | sed 's/ -I/ -isystem /g'`
+])
+
+# FTCKPT_MPI: MPI's flags, read from its compiler wrapper so that only MPI code links to MPI.
+AC_DEFUN([FTCKPT_MPI], [
+  AC_ARG_VAR([MPICC], [MPI's C compiler wrapper])
+  AC_ARG_VAR([MPIRUN], [MPI's launcher])
+  AC_PATH_PROG([MPICC], [mpicc])
+  AC_PATH_PROGS([MPIRUN], [mpirun mpiexec])
+  AS_IF([test -z "$MPICC" || test -z "$MPIRUN"],
+    [AC_MSG_ERROR([no MPI was found; set MPICC and MPIRUN, or use scripts/install])])
+  for flag in `$MPICC -show`; do
+    case $flag in
+      -I*) MPI_CFLAGS="$MPI_CFLAGS -isystem `echo "$flag" | cut -c3-`" ;;
+      -D*) MPI_CFLAGS="$MPI_CFLAGS $flag" ;;
+      -L* | -l* | -Wl,* | -pthread) MPI_LIBS="$MPI_LIBS $flag" ;;
+    esac
+  done
+  AC_SUBST([MPI_CFLAGS])
+  AC_SUBST([MPI_LIBS])
+  AC_DEFINE_UNQUOTED([MPIRUN_PATH], ["$MPIRUN"], [The launcher of the MPI that ftckpt is built with.])
+
+  saved_CPPFLAGS=$CPPFLAGS
+  CPPFLAGS="$CPPFLAGS $MPI_CFLAGS"
+  AC_CHECK_DECL([OPEN_MPI], [AC_DEFINE([HAVE_OPEN_MPI], [1], [The MPI is Open MPI.])], [],
+    [#include <mpi.h>])
+  AC_CHECK_DECL([OMPI_HAVE_MPI_EXT_FTMPI], [have_ulfm=yes], [have_ulfm=no], [#include <mpi.h>
+#include <mpi-ext.h>])
+  CPPFLAGS=$saved_CPPFLAGS
+  AS_IF([test "$have_ulfm" = yes],
+    [AC_DEFINE([HAVE_ULFM], [1], [The MPI can repair a job in place.])],
+    [AC_MSG_WARN([this MPI has no usable ULFM: only relaunch recovery is available])])
+  AM_CONDITIONAL([HAVE_ULFM], [test "$have_ulfm" = yes])
+])
