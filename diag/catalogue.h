@@ -1,0 +1,29 @@
+/* The signatures that turn lines of the kernel's log into symptoms: see ftckpt-signatures(5). */
+#ifndef DIAG_CATALOGUE_H
+#define DIAG_CATALOGUE_H
+
+#include "common/problem.h"
+#include "diag/symptom.h"
+
+struct catalogue;
+
+/* The signatures of `site_path`, which may be NULL and are tried first, and the shipped ones. */
+struct catalogue *catalogue_load(const char *site_path, struct problem *problem);
+void catalogue_free(struct catalogue *catalogue);
+
+/* What one log has said lately, for reports that span lines. It starts as all zero. */
+struct log_context {
+    char class[64];
+    unsigned lines_since;
+};
+
+/*
+ * Takes one line as it stands in /dev/kmsg, dmesg, syslog or the journal, prefix and all. Returns
+ * false if it is benign, or if its prefix shows that a user's process wrote it. Otherwise fills
+ * `symptom`, all but its time and place; its node is the host that the line names, if any.
+ * With a NULL `context` the line is judged alone.
+ */
+bool catalogue_classify(const struct catalogue *catalogue, struct log_context *context,
+                        const char *line, struct symptom *symptom);
+
+#endif
