@@ -1,0 +1,117 @@
+/* Every setting: an option of ftrun, FTCKPT_<NAME> in the environment, and a key of --config. */
+#ifndef COMMON_SETTINGS_H
+#define COMMON_SETTINGS_H
+
+#include "common/problem.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum scheme {
+    SCHEME_AUTO,
+    SCHEME_LOCAL,
+    SCHEME_DOUBLE,
+    SCHEME_PARTNER,
+    SCHEME_RAID4,
+    SCHEME_RAID5,
+    SCHEME_RDP,
+    SCHEME_XCODE,
+    SCHEME_RS,
+};
+
+const char *scheme_name(enum scheme scheme);
+
+struct interval {
+    enum {
+        INTERVAL_AUTO,
+        INTERVAL_SECONDS,
+        INTERVAL_STEPS
+    } kind;
+    double seconds;
+    int64_t steps;
+};
+
+/* Values of a SETTING_TIMEOUT beside a number of seconds. */
+#define TIMEOUT_AUTO 0.0
+#define TIMEOUT_OFF (-1.0)
+
+enum {
+    JOB_NAME_MAX = 128,
+    RANKS_MAX = 1 << 24,
+    SETTING_VARIABLE_SIZE = 48
+};
+
+/* Times are in seconds. Strings point into the text that they were set from; NULL is none. */
+struct settings {
+    /* Read by the library. */
+    enum scheme scheme;
+    int stride; /* 0: placement finds the groups */
+    int group_size;
+    int parity;
+    int spares;
+    struct interval interval;
+    double mtbf;     /* 0: observed */
+    const char *job; /* safe as one path component */
+    const char *store;
+    bool fresh;
+    bool async, incremental, lean;
+    const char *inject;
+
+    /* Read by ftrun alone. */
+    int workers; /* 0: not given */
+    const char *host, *hostfile;
+    bool resume_anyway;
+    double hang_timeout;
+    double node_timeout;
+    double launch_timeout, repair_timeout, exit_timeout;
+    int max_restarts;
+    const char *events;
+};
+
+enum setting_type {
+    SETTING_FLAG,     /* bool */
+    SETTING_COUNT,    /* int, from `least` to `most` */
+    SETTING_DURATION, /* double, above 0 */
+    SETTING_TIMEOUT,  /* double: a duration, "auto" or "off" */
+    SETTING_INTERVAL,
+    SETTING_SCHEME,
+    SETTING_TEXT,
+    SETTING_PATH, /* text, which ftrun makes absolute */
+    SETTING_JOB,
+    SETTING_INJECTIONS,
+};
+
+struct setting {
+    const char *name; /* the option, without its dashes */
+    enum setting_type type;
+    size_t offset;        /* in struct settings */
+    const char *argument; /* its name in the help */
+    const char *fallback; /* the default, as a user would write it; NULL leaves the field zero */
+    const char *help;
+    int least, most;
+    bool for_library;
+};
+
+/* Ends with a row that has no name. */
+extern const struct setting setting_table[];
+
+/* Letter case and the difference between '-' and '_' are ignored. NULL if there is none. */
+const struct setting *setting_find(const char *name);
+
+/* "FTCKPT_GROUP_SIZE" for group-size. Returns `variable`. */
+char *setting_variable(const struct setting *setting, char variable[SETTING_VARIABLE_SIZE]);
+
+/* `text` must outlive `settings`. The problem says what is wrong with it, but not whose it is. */
+int setting_apply(const struct setting *setting, const char *text, struct settings *settings,
+                  struct problem *problem);
+
+void settings_defaults(struct settings *settings);
+
+/* The defaults, then the library's variables; an empty one counts as unset. Allocates nothing. */
+int settings_from_environment(struct settings *settings, struct problem *problem);
+
+/* "90", "1.5s", "250ms", "5m", "2h" or "1d", in any locale. */
+bool duration_parse(const char *text, double *seconds);
+
+#endif
