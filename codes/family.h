@@ -1,0 +1,46 @@
+/*
+ * What a kind of code provides to code.c. To add one, give it a number in code.h, a row in the
+ * table of code.c and a reference version. A code made of XORs needs only its equations: see
+ * array.h.
+ */
+#ifndef CODES_FAMILY_H
+#define CODES_FAMILY_H
+
+#include "codes/code.h"
+
+/* An implementation puts each of these first in a struct of its own. */
+struct code {
+    const struct code_methods *methods;
+    int columns;
+    int tolerance;
+    int rows;                         /* cells in every column */
+    int data_cells[CODE_MAX_COLUMNS]; /* the rest of the column is parity */
+};
+
+struct code_repair {
+    struct code *code; /* borrowed */
+    bool reads[CODE_MAX_COLUMNS];
+};
+
+/* What a repair may do with a column. Exactly `tolerance` columns are not COLUMN_READABLE. */
+enum column_role {
+    COLUMN_READABLE,
+    COLUMN_ERASED,
+    COLUMN_SKIPPED /* whole, but the others suffice: neither read nor written */
+};
+
+struct code_methods {
+    void (*destroy)(struct code *code);
+    void (*encode)(struct code *code, const struct code_column *columns, size_t cell_bytes);
+    struct code_repair *(*repair_create)(struct code *code, const enum column_role *roles);
+    void (*repair_destroy)(struct code_repair *repair);
+    void (*repair_run)(struct code_repair *repair, const struct code_column *columns,
+                       size_t cell_bytes);
+};
+
+/* code.c has checked that 0 < tolerance < members <= CODE_MAX_COLUMNS. NULL if memory ran out. */
+typedef struct code *code_family_f(int members, int tolerance);
+
+code_family_f code_create_raid5, code_create_rdp, code_create_xcode, code_create_reed_solomon;
+
+#endif
