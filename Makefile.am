@@ -35,3 +35,16 @@ include sidecar/ftctl/build.am
 include examples/build.am
 include bench/build.am
 include tests/build.am
+
+# For scripts/check and scripts/lint.
+.PHONY: list-suites
+list-suites:
+	@printf '%s\n' $(TESTS) >suites
+lint/flags: Makefile
+	@printf '%s ' $(DEFS) -I$(abs_builddir) -std=c11 $(AM_CPPFLAGS) $(CPPFLAGS) | \
+		sed 's|-I$(top_srcdir)|-I$(abs_top_srcdir)|g' >$@
+
+# In a clone, the tarball gets every tracked file: fixtures, samples and data too.
+dist-hook:
+	@cd $(srcdir) && if test -e .git; then git ls-files -z ':!:.gitignore' ':!:.ci' | \
+		xargs -0 cp -n --parents -t "`cd $(abs_builddir) && cd $(distdir) && pwd`"; fi

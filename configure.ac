@@ -23,6 +23,10 @@ FTCKPT_PACKAGE([EXPAT], [expat >= 2.4])
 PKG_CHECK_MODULES([CRITERION], [criterion], [],
   [AC_MSG_WARN([Criterion was not found: "make check" needs it])])
 
+AC_ARG_ENABLE([examples],
+  [AS_HELP_STRING([--disable-examples], [do not build the examples, which the tests need])])
+AM_CONDITIONAL([EXAMPLES], [test "$enable_examples" != no])
+
 AC_ARG_ENABLE([strict],
   [AS_HELP_STRING([--enable-strict], [turn the compiler's warnings into errors])])
 AS_IF([test "$enable_strict" = yes],

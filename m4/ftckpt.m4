@@ -1,7 +1,20 @@
+# FTCKPT_RPATH(FLAGS): installed programs find these libraries with no help from the environment.
+AC_DEFUN([FTCKPT_RPATH], [
+  for flag in $1; do
+    case $flag in
+      -L/usr/lib | -L/usr/lib64 | -L/usr/lib/*-linux-gnu) ;;
+      -L*)
+        flag=-Wl,-rpath,`echo "$flag" | cut -c3-`
+        case " $LDFLAGS " in *" $flag "*) ;; *) LDFLAGS="$LDFLAGS $flag" ;; esac ;;
+    esac
+  done
+])
+
 # FTCKPT_PACKAGE(PREFIX, MODULE): a required library, whose headers raise no warnings of ours.
 AC_DEFUN([FTCKPT_PACKAGE], [
   PKG_CHECK_MODULES([$1], [$2])
   $1_CFLAGS=`echo " $$1_CFLAGS" | sed 's/ -I/ -isystem /g'`
+  FTCKPT_RPATH([$$1_LIBS])
 ])
 
 # FTCKPT_MPI: MPI's flags, read from its compiler wrapper so that only MPI code links to MPI.
@@ -19,6 +32,7 @@ AC_DEFUN([FTCKPT_MPI], [
       -L* | -l* | -Wl,* | -pthread) MPI_LIBS="$MPI_LIBS $flag" ;;
     esac
   done
+  FTCKPT_RPATH([$MPI_LIBS])
   AC_SUBST([MPI_CFLAGS])
   AC_SUBST([MPI_LIBS])
   AC_DEFINE_UNQUOTED([MPIRUN_PATH], ["$MPIRUN"], [The launcher of the MPI that ftckpt is built with.])

@@ -1,0 +1,262 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: chooses an MPI, installs what is missing, and sets the paths.
+#
+# USE_MPI overrides the choice: system, debian (its Open MPI), mpich, or openmpi-VERSION.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/ftckpt
+default_mpi=openmpi-5.0.8
+
+say() { echo "${0##*/}: $*" >&2; }
+
+die() {
+    say "$@"
+    exit 1
+}
+
+have() { command -v "$1" >/dev/null; }
+
+# Shows a command's output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1 </dev/null) && return
+    echo "$output" >&2
+    return 1
+}
+
+prepend() { [[ :${!1:-}: = *:$2:* ]] || export "$1=$2${!1:+:${!1}}"; }
+
+append() { [[ :${!1:-}: = *:$2:* ]] || export "$1=${!1:+${!1}:}$2"; }
+
+# Runs a function while no other script changes the cache.
+exclusively() {
+    mkdir -p "$cache" || die "cannot write to $cache; set XDG_CACHE_HOME to another directory"
+    {
+        flock 9
+        "$@" 9>&-
+    } 9>"$cache/lock"
+}
+
+find_conda() { command -v micromamba || command -v mamba || command -v conda; }
+
+conda_install() {
+    local prefix=$1 conda verb=(create)
+    shift
+    conda=$(find_conda) || die "$* must be added to $prefix, which takes micromamba, mamba or conda"
+    if [ -e "$prefix/conda-meta/history" ]; then verb=(install --freeze-installed); else rm -rf "$prefix"; fi
+    say "installing $* from conda-forge into $prefix"
+    quietly "$conda" "${verb[@]}" -y -q -p "$prefix" -c conda-forge --override-channels "$@" ||
+        die "$conda failed; USE_MPI=system builds with the MPI on your PATH instead"
+    # Only static linking needs hwloc's private requirements, whose files conda leaves out.
+    [ ! -e "$prefix/lib/pkgconfig/hwloc.pc" ] || sed -i /^Requires.private/d "$prefix/lib/pkgconfig/hwloc.pc"
+}
+
+debian_install() {
+    say "installing $* with apt-get"
+    export DEBIAN_FRONTEND=noninteractive
+    # One unreachable source fails the update, though the others may have all that is needed.
+    quietly apt-get update || true
+    quietly apt-get -o DPkg::Lock::Timeout=300 install -y --no-install-recommends "$@" ||
+        die "apt-get could not install $*"
+}
+
+# Without root: unpacks packages, and those that they need and the system lacks, into the cache.
+debian_unpack() {
+    local state=$cache/apt package
+    local apt=(apt-get -o "Dir::State::lists=$state/lists" -o "Dir::Cache=$state" -o Debug::NoLocking=1)
+    say "unpacking $* into $cache/debian"
+    mkdir -p "$state/lists/partial" "$state/archives/partial"
+    quietly "${apt[@]}" update || true
+    quietly "${apt[@]}" install -y --download-only --no-install-recommends "$@" ||
+        die "apt-get could not download $*"
+    for package in "$state"/archives/*.deb; do dpkg-deb -x "$package" "$cache/debian"; done
+    find "$cache/debian" -name '*.pc' -type f \
+        -exec sed -i "s|^\([a-z_]*\)=/usr|\1=$cache/debian/usr|" {} +
+    rm -rf "$state"
+}
+
+use_cached_tools() {
+    local directory
+    if [ -d "$cache/tools" ]; then
+        append PATH "$cache/tools/bin"
+        append PKG_CONFIG_PATH "$cache/tools/lib/pkgconfig"
+        append ACLOCAL_PATH "$cache/tools/share/aclocal"
+        # conda's autotools do not look in the system's directories by themselves.
+        for directory in /usr/lib/*/pkgconfig /usr/{lib64,lib,share}/pkgconfig; do
+            [ ! -d "$directory" ] || append PKG_CONFIG_PATH "$directory"
+        done
+        [ ! -d /usr/share/aclocal ] || append ACLOCAL_PATH /usr/share/aclocal
+    fi
+    if [ -d "$cache/debian" ]; then
+        for directory in "$cache"/debian/{usr/,}{bin,sbin}; do append PATH "$directory"; done
+        for directory in "$cache"/debian/{usr/,}lib/*-linux-gnu{,/slurm-wlm}; do
+            [ -d "$directory" ] || continue
+            append LD_LIBRARY_PATH "$directory"
+            append PKG_CONFIG_PATH "$directory/pkgconfig"
+        done
+    fi
+}
+
+is_present() {
+    case $1 in
+    pc:*) pkg-config --exists "${1#pc:}" ;;
+    *) have "$1" ;;
+    esac
+}
+
+# Prints the rows of scripts/packages in a group, less the group's name.
+rows() {
+    local group rest
+    while read -r group rest; do
+        [ "$group" != "$1" ] || echo "$rest"
+    done <"$root/scripts/packages"
+}
+
+missing_rows() {
+    local probe rest
+    while read -r probe rest; do
+        is_present "$probe" || echo "$probe $rest"
+    done < <(rows "$1")
+}
+
+install_group() {
+    local debian conda to_install=() to_conda=() to_unpack=() lacking=()
+    use_cached_tools
+    while read -r _ debian conda; do
+        if [ "$EUID" = 0 ] && have apt-get; then
+            to_install+=("${debian#+}")
+        elif [ "$conda" != - ] && find_conda >/dev/null; then
+            to_conda+=("$conda")
+        elif [[ $debian = +* ]] && have apt-get; then
+            to_unpack+=("${debian#+}")
+        else
+            lacking+=("${debian#+}")
+        fi
+    done < <(missing_rows "$1")
+    if ((${#lacking[@]})); then
+        find_conda >/dev/null || say "with micromamba, mamba or conda on the PATH, most packages need no root"
+        die "ask an administrator for these packages (Debian's names): ${lacking[*]}"
+    fi
+    ((${#to_install[@]} == 0)) || debian_install "${to_install[@]}"
+    ((${#to_conda[@]} == 0)) || conda_install "$cache/tools" "${to_conda[@]}"
+    ((${#to_unpack[@]} == 0)) || debian_unpack "${to_unpack[@]}"
+    use_cached_tools
+}
+
+# Makes sure of these groups of scripts/packages.
+provide() {
+    local group missing
+    for group; do
+        [ -n "$(missing_rows "$group")" ] || continue
+        exclusively install_group "$group"
+        missing=$(missing_rows "$group" | cut -d' ' -f1)
+        [ -z "$missing" ] || die "still missing after installing: ${missing//$'\n'/ }"
+    done
+}
+
+# The same test as configure's.
+has_ulfm() {
+    printf '#include <mpi.h>\n#include <mpi-ext.h>\n#ifndef OMPI_HAVE_MPI_EXT_FTMPI\n#error\n#endif\n' |
+        "$1" -E -x c - &>/dev/null
+}
+
+choose_mpi() {
+    if have mpicc && have mpirun && has_ulfm mpicc; then
+        echo system
+    elif [ -e "$cache/$default_mpi/bin/mpicc" ] || find_conda >/dev/null; then
+        echo "$default_mpi"
+    else
+        say "found no MPI with ULFM, and no micromamba, mamba or conda to install one with:" \
+            "using the system's MPI, so only relaunch recovery is available"
+        echo system
+    fi
+}
+
+missing_from_environment() {
+    local prefix=$1 package found
+    while read -r _ _ package; do
+        found=("$prefix/conda-meta/${package%=*}"-[0-9]*.json)
+        [ -e "${found[0]}" ] || echo "$package"
+    done < <(echo "- - $2" && rows library)
+    [ -e "$prefix/.wrappers" ] || echo wrappers
+}
+
+complete_environment() {
+    local prefix=$1 packages
+    mapfile -t packages < <(missing_from_environment "$@" | grep -vx wrappers)
+    ((${#packages[@]} == 0)) || conda_install "$prefix" "${packages[@]}"
+    # The wrappers name conda's compilers. With the system's, they work outside scripts/env too.
+    find "$prefix/bin" "$prefix/share" -maxdepth 2 -type f \
+        \( -name '*-wrapper-data.txt' -o -name mpicc -o -name mpicxx -o -name mpifort \) -exec sed -i -E \
+        '/^(compiler|CC|CXX|FC)=/{s/[a-z0-9_]+-conda-linux-gnu-//; s/(="?)cc/\1gcc/; s/(="?)c\+\+/\1g++/}' {} +
+    : >"$prefix/.wrappers"
+}
+
+use_conda_mpi() {
+    local prefix=$cache/$USE_MPI
+    [ -z "$(missing_from_environment "$prefix" "$1")" ] || exclusively complete_environment "$prefix" "$1"
+    prepend PATH "$prefix/bin"
+    prepend PKG_CONFIG_PATH "$prefix/lib/pkgconfig"
+}
+
+use_debian_mpi() {
+    local command
+    provide debian library
+    mkdir -p "$cache/debian-mpi"
+    for command in mpicc mpicxx mpifort mpirun; do
+        # Open MPI's wrappers read their own name, which a link would change.
+        [ -x "$cache/debian-mpi/$command" ] ||
+            printf '#!/bin/sh\nexec /usr/bin/%s.openmpi "$@"\n' "$command" >"$cache/debian-mpi/$command"
+        chmod +x "$cache/debian-mpi/$command"
+    done
+    prepend PATH "$cache/debian-mpi"
+}
+
+# Puts the chosen MPI, the libraries and the build tools on the paths.
+use_mpi() {
+    provide build
+    export USE_MPI=${USE_MPI:-$(choose_mpi)}
+    case $USE_MPI in
+    system) provide mpi library ;;
+    debian) use_debian_mpi ;;
+    mpich) use_conda_mpi mpich ;;
+    openmpi-[0-9]*) use_conda_mpi "openmpi=${USE_MPI#openmpi-}" ;;
+    *) die "USE_MPI is '$USE_MPI', and must be system, debian, mpich or openmpi-VERSION" ;;
+    esac
+    export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+}
+
+require_plain_path() {
+    [[ $1 != *[[:space:]\'\"\\\$\`\&\;\#\|\<\>\(\)\*\?:,]* ]] ||
+        die "autotools cannot use '$1', since it has a space or a character special to the shell"
+}
+
+# configure_in DIRECTORY [OPTION...]. Starts afresh if the options or the MPI have changed.
+configure_in() {
+    local directory=$1 wanted
+    shift
+    require_plain_path "$root"
+    wanted="$root $(command -v mpicc) $(command -v gfortran || true) $(pkg-config --modversion criterion 2>/dev/null || true) $*"
+    if [ -e "$directory/.options" ] && [ "$(<"$directory/.options")" != "$wanted" ]; then
+        rm -rf "$directory"
+    fi
+    [ ! -e "$directory/Makefile" ] || return 0
+    [ ! -e "$root/config.status" ] || die "the source tree itself is configured; run 'make distclean' there first"
+    say "configuring ${directory#"$root/"}/"
+    [[ -x $root/configure && -e $root/Makefile.in ]] || quietly autoreconf -i "$root" || die "autoreconf failed"
+    mkdir -p "$directory"
+    (cd "$directory" && quietly "$root/configure" "$@") || die "configure failed; see $directory/config.log"
+    echo "$wanted" >"$directory/.options"
+}
+
+# make_in DIRECTORY [TARGET...]
+make_in() {
+    local directory=$1
+    shift
+    say "building in ${directory#"$root/"}/"
+    quietly make -s -C "$directory" -j"$(nproc)" "$@" || die "the build failed"
+}
+
+append PATH /usr/sbin
+append PATH /sbin
+use_cached_tools
