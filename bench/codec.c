@@ -1,0 +1,268 @@
+/* ftbench codec: the erasure codes on one core, beside the plain kernels that bound them. */
+#include "bench/commands.h"
+#include "codes/code.h"
+#include "common/clock.h"
+
+#include <isa-l/erasure_code.h>
+#include <isa-l/raid.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    CACHED_COLUMN_BYTES = 32 * 1024,
+    PAGE_BYTES = 4096,
+    MAX_REPEAT = 1000,
+};
+
+enum operation {
+    ENCODE,
+    REPAIR_ONE,
+    REPAIR_TWO,
+};
+
+static const char *const operation_names[] = {"encode", "repair 1", "repair 2"};
+
+/* One thing to time, on a run of stripes. */
+struct trial {
+    struct code *code;
+    struct code_repair *repair;
+    int columns, data_columns;
+    size_t column_bytes, cell_bytes;
+    uint8_t tables[2 * CODE_MAX_COLUMNS * 32]; /* ISA-L's, for two parities */
+};
+
+typedef void kernel_f(struct trial *trial, uint8_t *stripe);
+
+static void point_at_columns(const struct trial *trial, uint8_t *stripe, uint8_t **columns)
+{
+    for (int c = 0; c < trial->columns; c++)
+        columns[c] = stripe + (size_t)c * trial->column_bytes;
+}
+
+static void run_memcpy(struct trial *trial, uint8_t *stripe)
+{
+    size_t half = (size_t)trial->data_columns * trial->column_bytes;
+    memcpy(stripe + half, stripe, half);
+}
+
+static void run_xor_gen(struct trial *trial, uint8_t *stripe)
+{
+    uint8_t *columns[CODE_MAX_COLUMNS];
+    point_at_columns(trial, stripe, columns);
+    xor_gen(trial->columns, (int)trial->column_bytes, (void **)columns);
+}
+
+static void run_ec_encode_data(struct trial *trial, uint8_t *stripe)
+{
+    uint8_t *columns[CODE_MAX_COLUMNS];
+    point_at_columns(trial, stripe, columns);
+    ec_encode_data((int)trial->column_bytes, trial->data_columns, 2, trial->tables, columns,
+                   columns + trial->data_columns);
+}
+
+static void run_code(struct trial *trial, uint8_t *stripe)
+{
+    struct code_column columns[CODE_MAX_COLUMNS];
+    for (int c = 0; c < trial->columns; c++) {
+        columns[c].data = stripe + (size_t)c * trial->column_bytes;
+        columns[c].parity =
+            columns[c].data + (size_t)code_data_cells(trial->code, c) * trial->cell_bytes;
+    }
+    if (trial->repair)
+        code_repair_run(trial->repair, columns, trial->cell_bytes);
+    else
+        code_encode(trial->code, columns, trial->cell_bytes);
+}
+
+static const struct subject {
+    const char *name;
+    kernel_f *kernel;
+    int parities;
+    enum code_kind kind; /* for run_code */
+    enum operation operation;
+} subjects[] = {
+    {"memcpy", run_memcpy, 0, 0, ENCODE},
+    {"ISA-L xor_gen", run_xor_gen, 1, 0, ENCODE},
+    {"ISA-L Reed-Solomon", run_ec_encode_data, 2, 0, ENCODE},
+    {"raid5", run_code, 1, CODE_XOR, ENCODE},
+    {"raid5", run_code, 1, CODE_XOR, REPAIR_ONE},
+    {"rdp", run_code, 2, CODE_RDP, ENCODE},
+    {"rdp", run_code, 2, CODE_RDP, REPAIR_ONE},
+    {"rdp", run_code, 2, CODE_RDP, REPAIR_TWO},
+    {"xcode", run_code, 2, CODE_XCODE, ENCODE},
+    {"xcode", run_code, 2, CODE_XCODE, REPAIR_ONE},
+    {"xcode", run_code, 2, CODE_XCODE, REPAIR_TWO},
+    {"rs", run_code, 2, CODE_RS, ENCODE},
+    {"rs", run_code, 2, CODE_RS, REPAIR_ONE},
+    {"rs", run_code, 2, CODE_RS, REPAIR_TWO},
+};
+
+/* Its repair is the same kernel with another matrix, so it is the yardstick for both. */
+static const struct subject *const yardstick = &subjects[2];
+
+struct arena {
+    uint8_t *memory;
+    size_t bytes;
+    size_t column_bytes;
+    int repeat;
+};
+
+static void trial_prepare_code(struct trial *trial, const struct subject *subject, int members)
+{
+    trial->code = code_create(subject->kind, members, subject->parities);
+    bool erased[CODE_MAX_COLUMNS] = {subject->operation >= REPAIR_ONE,
+                                     subject->operation >= REPAIR_TWO};
+    if (trial->code && erased[0])
+        trial->repair = code_repair_create(trial->code, erased);
+    if (!trial->code || (erased[0] && !trial->repair))
+        g_error("out of memory");
+
+    size_t rows =
+        (size_t)code_data_cells(trial->code, 0) + (size_t)code_parity_cells(trial->code, 0);
+    size_t unit = trial->column_bytes / rows >= PAGE_BYTES ? PAGE_BYTES : CODE_ALIGNMENT;
+    trial->columns = code_columns(trial->code);
+    trial->cell_bytes = trial->column_bytes / rows / unit * unit;
+    trial->column_bytes = trial->cell_bytes * rows;
+}
+
+static struct trial trial_create(const struct subject *subject, int members, size_t column_bytes)
+{
+    struct trial trial = {.columns = members, .column_bytes = column_bytes};
+    if (subject->kernel == run_code)
+        trial_prepare_code(&trial, subject, members);
+    trial.data_columns = subject->parities ? trial.columns - subject->parities : members / 2;
+    if (subject->kernel == run_ec_encode_data) {
+        uint8_t matrix[CODE_MAX_COLUMNS * CODE_MAX_COLUMNS];
+        int k = trial.data_columns;
+        gf_gen_cauchy1_matrix(matrix, members, k);
+        ec_init_tables(k, 2, matrix + k * k, trial.tables);
+    }
+    return trial;
+}
+
+static void trial_destroy(struct trial *trial)
+{
+    code_repair_destroy(trial->repair);
+    code_destroy(trial->code);
+}
+
+/* GB/s of data over as many stripes as fill the arena: all different, or the first each time. */
+static double time_pass(const struct subject *subject, struct trial *trial,
+                        const struct arena *arena, bool cached)
+{
+    size_t stripe_bytes = (size_t)trial->columns * trial->column_bytes;
+    size_t stripes = arena->bytes / stripe_bytes;
+    double start = clock_now();
+    for (size_t i = 0; i < stripes; i++)
+        subject->kernel(trial, arena->memory + (cached ? 0 : i * stripe_bytes));
+    double seconds = clock_now() - start;
+    return (double)(stripes * (size_t)trial->data_columns * trial->column_bytes) / seconds / 1e9;
+}
+
+struct speed {
+    int columns;
+    double gb_s;
+    double ratio; /* to the yardstick with as many columns, timed in turns with it */
+};
+
+static struct speed measure(const struct subject *subject, int members, const struct arena *arena,
+                            bool cached)
+{
+    struct trial trial =
+        trial_create(subject, members, cached ? CACHED_COLUMN_BYTES : arena->column_bytes);
+    struct trial other = trial_create(yardstick, trial.columns, trial.column_bytes);
+    double speeds[MAX_REPEAT], ratios[MAX_REPEAT];
+    for (int i = 0; i < arena->repeat; i++) {
+        speeds[i] = time_pass(subject, &trial, arena, cached);
+        ratios[i] = speeds[i] / time_pass(yardstick, &other, arena, cached);
+    }
+    trial_destroy(&trial);
+    return (struct speed){trial.columns, samples_median(speeds, (size_t)arena->repeat),
+                          samples_median(ratios, (size_t)arena->repeat)};
+}
+
+static void add_row(struct table *table, const struct subject *subject, int members,
+                    const struct arena *arena)
+{
+    struct speed cached = measure(subject, members, arena, true);
+    struct speed uncached = measure(subject, members, arena, false);
+    json_t *row = table_row(
+        table, "{s:i, s:s, s:s*, s:i, s:f, s:f}", "group", members, "code", subject->name,
+        "operation", subject->parities ? operation_names[subject->operation] : NULL, "columns",
+        uncached.columns, "cache_gb_s", cached.gb_s, "memory_gb_s", uncached.gb_s);
+    if (subject->kernel == run_code) {
+        json_object_set_new(row, "cache_ratio", json_real(cached.ratio));
+        json_object_set_new(row, "memory_ratio", json_real(uncached.ratio));
+    }
+}
+
+static void measure_all(struct report *report, const struct number_list *groups,
+                        const struct arena *arena)
+{
+    static const struct column columns[] = {
+        {"group", "group", 0},
+        {"code", "code", 0},
+        {"operation", "operation", 0},
+        {"columns", "columns", 0},
+        {"cache_gb_s", "in cache", 1},
+        {"cache_ratio", "x ISA-L RS", 2},
+        {"memory_gb_s", "from memory", 1},
+        {"memory_ratio", "x ISA-L RS", 2},
+        {0},
+    };
+    struct table *table =
+        report_table(report, "codec", columns, "Erasure codes on one core, in GB/s (medians of %d)",
+                     arena->repeat);
+    table_note(table, "Only data bytes count, not parity. Repairs rewrite the first data columns.");
+    table_note(table,
+               "In cache: one stripe, columns of up to %d KiB. From memory: %zu MiB, %zu KiB.",
+               CACHED_COLUMN_BYTES >> 10, arena->bytes >> 20, arena->column_bytes >> 10);
+    table_note(table, "Ratios are to ec_encode_data with two parities on the same columns.");
+
+    int count = G_N_ELEMENTS(subjects);
+    for (int i = 0; i < groups->count * count; i++) {
+        int members = (int)groups->values[i / count];
+        progress_show(i, groups->count * count, "%s, group of %d", subjects[i % count].name,
+                      members);
+        add_row(table, &subjects[i % count], members, arena);
+    }
+}
+
+int bench_codec(char **argv, struct report *report, struct problem *problem)
+{
+    g_autofree char *group_text = NULL, *size_text = NULL, *column_text = NULL;
+    int repeat = 7;
+    const GOptionEntry entries[] = {
+        {"group-size", 'g', 0, G_OPTION_ARG_STRING, &group_text, "Members per group (8)", "G,..."},
+        {"size", 's', 0, G_OPTION_ARG_STRING, &size_text, "Memory to pass over (512M)", "BYTES"},
+        {"column", 0, 0, G_OPTION_ARG_STRING, &column_text, "Size of a column (256K)", "BYTES"},
+        {"repeat", 'r', 0, G_OPTION_ARG_INT, &repeat, "Passes for each median (7)", "N"},
+        {0},
+    };
+    struct number_list groups;
+    int64_t size, column;
+    if (options_parse(argv, "Times each erasure code on one core.", entries, report, problem) < 0 ||
+        options_check_range("--repeat", repeat, 1, MAX_REPEAT, problem) < 0 ||
+        options_read_list("--group-size", group_text ? group_text : "8", 3, CODE_MAX_COLUMNS,
+                          &groups, problem) < 0 ||
+        options_read_number("--size", size_text ? size_text : "512M", 1, INT64_C(1) << 40, &size,
+                            problem) < 0 ||
+        options_read_number("--column", column_text ? column_text : "256K", CACHED_COLUMN_BYTES,
+                            1 << 30, &column, problem) < 0)
+        return EX_USAGE;
+
+    column -= column % PAGE_BYTES;
+    for (int i = 0; i < groups.count; i++)
+        size = MAX(size - size % PAGE_BYTES, groups.values[i] * column);
+    struct arena arena = {aligned_alloc(PAGE_BYTES, (size_t)size), (size_t)size, (size_t)column,
+                          repeat};
+    if (!arena.memory) {
+        problem_describe(problem, "cannot allocate %zu MiB; lower --size", arena.bytes >> 20);
+        return EX_UNAVAILABLE;
+    }
+    for (size_t i = 0; i < arena.bytes / sizeof(uint64_t); i++)
+        ((uint64_t *)arena.memory)[i] = i * i * UINT64_C(0x9e3779b97f4a7c15);
+    measure_all(report, &groups, &arena);
+    free(arena.memory);
+    return 0;
+}

@@ -1,0 +1,66 @@
+#include "bench/commands.h"
+
+#include <errno.h>
+#include <locale.h>
+#include <stdio.h>
+#include <string.h>
+
+static const struct command {
+    const char *name;
+    bench_command_f *run;
+    const char *summary;
+} commands[] = {
+    {"codec", bench_codec, "encode and repair speed of each erasure code"},
+};
+
+static void print_usage(FILE *out)
+{
+    fputs("Usage: ftbench COMMAND [--json] [OPTION...]\n\nMeasures ftckpt on this machine.\n\n",
+          out);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        fprintf(out, "  %-12s %s\n", commands[i].name, commands[i].summary);
+    fputs("\n\"ftbench COMMAND --help\" lists a command's options.\n", out);
+}
+
+static int run(const struct command *command, char **argv)
+{
+    g_autofree char *name = g_strconcat("ftbench ", command->name, NULL);
+    g_set_prgname(name);
+
+    struct problem problem = {""};
+    struct report *report = report_create(command->name);
+    int status = command->run(argv, report, &problem);
+    progress_clear();
+    /* What was measured before a failure is still worth having. */
+    if (report_print(report, status == 0 ? NULL : problem.text) < 0 && status == 0) {
+        problem_describe(&problem, "cannot write the results: %s", strerror(errno));
+        status = EX_IOERR;
+    }
+    if (status != 0)
+        fprintf(stderr, "%s: %s\n", name, problem.text);
+    report_destroy(report);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    setlocale(LC_CTYPE, "");
+    if (argc < 2) {
+        print_usage(stderr);
+        return EX_USAGE;
+    }
+    if (g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, argv[1])) {
+        print_usage(stdout);
+        return 0;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        puts("ftbench " PACKAGE_VERSION);
+        return 0;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return run(&commands[i], argv + 1);
+    fprintf(stderr, "ftbench: there is no command \"%s\"\n\n", argv[1]);
+    print_usage(stderr);
+    return EX_USAGE;
+}

@@ -1,0 +1,38 @@
+/* A subcommand's command line. Each function returns 0, or -1 and a sentence. */
+#ifndef BENCH_OPTIONS_H
+#define BENCH_OPTIONS_H
+
+#include "bench/report.h"
+#include "common/problem.h"
+
+#include <stdint.h>
+
+/* Parses `entries`, --json and --help, whose text begins with `summary`. */
+int options_parse(char **argv, const char *summary, const GOptionEntry *entries,
+                  struct report *report, struct problem *problem);
+
+/* `option` is the name to blame, as in "--repeat". */
+int options_check_range(const char *option, double value, double least, double most,
+                        struct problem *problem);
+
+enum {
+    OPTIONS_MAX_VALUES = 32
+};
+
+struct number_list {
+    int count;
+    int64_t values[OPTIONS_MAX_VALUES];
+};
+
+/* A whole number, which may end in K, M, G or T (also KiB, MB...) for powers of 1024. */
+int options_read_number(const char *option, const char *text, int64_t least, int64_t most,
+                        int64_t *number, struct problem *problem);
+
+/* Such numbers with commas between them. */
+int options_read_list(const char *option, const char *text, int64_t least, int64_t most,
+                      struct number_list *list, struct problem *problem);
+
+/* The path of another of our programs, in the directory of this one. Free it with g_free. */
+char *sibling_program(const char *name);
+
+#endif
