@@ -1,0 +1,116 @@
+/*
+ * One file of a store: a header, then one rank's data or its share of one group's parity, for one
+ * generation. Only the header says which; the file's name means nothing. See docs/formats.md.
+ */
+#ifndef LIBFTCKPT_STORE_EXTENT_H
+#define LIBFTCKPT_STORE_EXTENT_H
+
+#include "common/generation.h"
+#include "common/problem.h"
+#include "libftckpt/store/layout.h"
+
+enum {
+    EXTENT_VERSION = 1,
+    EXTENT_HEADER_BYTES = 4096
+};
+
+struct extent_header {
+    char magic[8];
+    uint64_t checksum; /* of all that follows in the header */
+    uint32_t version;
+    uint32_t part; /* enum part */
+    uint32_t committed;
+    int32_t rank;
+    int32_t workers;
+    uint32_t reserved;
+    struct generation generation;
+    int64_t step;
+    uint64_t bytes;
+    uint64_t digest;
+    struct group group; /* zero in a data extent */
+    uint8_t padding[912];
+};
+
+enum extent_state {
+    EXTENT_BLANK,
+    EXTENT_SEALED, /* the header is sound; the payload may not be */
+    EXTENT_DAMAGED,
+    EXTENT_TOO_NEW, /* sound, but in a later format */
+};
+
+struct extent {
+    struct extent *next;
+    char *path; /* NULL for a file without a name */
+    int fd;
+    enum part part; /* what it was last used or meant for */
+    enum extent_state state;
+    struct extent_header header;
+    bool taken; /* in use for something other than what its header says */
+
+    uint8_t *payload;
+    size_t mapped_bytes, touched_bytes;
+    uint32_t *sums; /* of the payload's blocks, as last written or verified by this process */
+    size_t summed_bytes;
+};
+
+/* Reads the header of an existing file. `flags` is O_RDONLY or O_RDWR. */
+struct extent *extent_open(const char *path, int flags, struct problem *problem);
+
+/* A blank file with an unused name in `directory`, or with none. */
+struct extent *extent_create(const char *directory, enum part part, bool named,
+                             struct problem *problem);
+void extent_close(struct extent *extent);
+
+/* Also removes the file. */
+void extent_remove(struct extent *extent);
+
+/* Gives a file without a name one in `directory`. */
+int extent_link(struct extent *extent, const char *directory, struct problem *problem);
+
+/* Reads the header again. False if the file has been removed behind our back. */
+bool extent_refresh(struct extent *extent);
+
+static inline bool extent_holds(const struct extent *extent, struct generation generation)
+{
+    return extent->state == EXTENT_SEALED &&
+           generation_compare(extent->header.generation, generation) == 0;
+}
+
+/* The header of a member's committed data extent, as a parity extent of its group records it. */
+struct extent_header extent_header_of_member(const struct extent_header *parity, int member);
+
+/* Maps at least `bytes` of payload. It moves only if the mapping has to grow. */
+int extent_map(struct extent *extent, size_t bytes, struct problem *problem);
+
+/* Allocates, maps and touches `bytes` of payload, so that writing them cannot fail. Harms nothing.
+ */
+int extent_reserve(struct extent *extent, size_t bytes, struct problem *problem);
+
+/* Gives back the memory beyond `bytes`. */
+void extent_trim(struct extent *extent, size_t bytes);
+
+/* Writing is: extent_blank, fill the payload and its sums, extent_seal. */
+void extent_blank(struct extent *extent);
+
+/* Extends the sums over the first `bytes` of a payload of `total` bytes. */
+void extent_sum(struct extent *extent, size_t bytes, size_t total);
+
+/* Writes the header, filling in its magic, version and checksum. */
+int extent_seal(struct extent *extent, const struct extent_header *header, struct problem *problem);
+int extent_commit(struct extent *extent, struct problem *problem);
+
+/*
+ * Maps a sealed extent and checks its payload: 0 if sound, 1 if not (it is then EXTENT_DAMAGED), or
+ * -1. `beat`, unless NULL, is called as the work advances.
+ */
+int extent_verify(struct extent *extent, void (*beat)(void), struct problem *problem);
+
+/*
+ * Copies a sealed extent to `fd` with read and write alone, header last, as committed. Safe while
+ * its rank reuses or shrinks the file: 0 for a sound copy, 1 if the source changed or is damaged,
+ * -1 if writing failed. `proceed`, unless NULL, is asked between chunks, and false gives 1.
+ */
+int extent_export(const struct extent *extent, int fd, bool (*proceed)(void *), void *context,
+                  struct problem *problem);
+
+#endif

@@ -1,0 +1,39 @@
+/* The ranks that guard each other in one generation. Every parity extent stores its group. */
+#ifndef LIBFTCKPT_STORE_GROUP_H
+#define LIBFTCKPT_STORE_GROUP_H
+
+#include "codes/code.h"
+
+struct group_member {
+    int32_t rank;
+    uint32_t guest;  /* holds parity here, but its own data is guarded elsewhere */
+    uint64_t bytes;  /* of its data extent; 0 for a guest */
+    uint64_t digest; /* of the same */
+};
+
+struct group {
+    uint32_t code; /* enum code_kind */
+    uint32_t parities;
+    uint32_t count;
+    uint32_t rotates; /* else there is one stripe, and member i holds column i */
+    uint64_t cell_bytes;
+    uint64_t rounds;
+    struct group_member members[CODE_MAX_COLUMNS];
+};
+
+/* Names the code and who is in the group, whatever they hold. */
+uint64_t group_tag(const struct group *group);
+
+/* The member's index, or -1. */
+int group_find(const struct group *group, int rank);
+
+/* The bytes up to the last member. The rest of the struct is zero. */
+size_t group_used_bytes(const struct group *group);
+
+/* A rank and the holder of its copy: XOR over a single data column. */
+static inline bool group_is_copy(const struct group *group)
+{
+    return group->count == 2 && !group->rotates;
+}
+
+#endif

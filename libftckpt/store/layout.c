@@ -1,0 +1,155 @@
+#include "libftckpt/store/layout.h"
+
+#include <stdlib.h>
+
+/* A piece is one message. Larger ones cost fewer handshakes; a round of them must stay in cache. */
+static const size_t PIECE_BYTES = 256 << 10;
+static const size_t ROUND_BYTES = 2 << 20;
+static const size_t COPY_PIECE_BYTES = 1 << 20;
+
+static size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static size_t divide_up(size_t a, size_t b)
+{
+    return (a + b - 1) / b;
+}
+
+static size_t largest_member(const struct group *group)
+{
+    size_t largest = 0;
+    for (uint32_t i = 0; i < group->count; i++)
+        if (group->members[i].bytes > largest)
+            largest = group->members[i].bytes;
+    return largest;
+}
+
+static void count_cells(struct layout *layout)
+{
+    for (int column = 0; column < layout->columns; column++) {
+        layout->cells[PART_DATA][column] = code_data_cells(layout->code, column);
+        layout->cells[PART_PARITY][column] = code_parity_cells(layout->code, column);
+        for (int part = 0; part < PART_COUNT; part++) {
+            int cells = layout->cells[part][column];
+            if (layout->group.rotates) {
+                layout->cells_before[part][column] = layout->round_cells[part];
+                layout->round_cells[part] += cells;
+            } else if (cells > 0) {
+                layout->round_cells[part] = cells;
+            }
+        }
+    }
+}
+
+static bool is_consistent(const struct layout *layout)
+{
+    const struct group *group = &layout->group;
+    size_t round_bytes = (size_t)layout->round_cells[PART_DATA] * group->cell_bytes;
+    size_t largest = largest_member(group);
+    if (group->rounds == 0)
+        return largest == 0;
+    return group->cell_bytes > 0 && group->cell_bytes <= 2 * ROUND_BYTES &&
+           largest < (size_t)1 << 56 && group->rounds >= divide_up(largest, round_bytes) &&
+           group->rounds <= largest;
+}
+
+struct layout *layout_create(const struct group *group)
+{
+    struct layout *layout = calloc(1, sizeof *layout);
+    if (!layout)
+        return NULL;
+    layout->group = *group;
+    layout->code = code_create(group->code, (int)group->count, (int)group->parities);
+    if (layout->code) {
+        layout->columns = code_columns(layout->code);
+        layout->stripes = group->rotates ? (int)group->count : 1;
+        count_cells(layout);
+        if (is_consistent(layout))
+            return layout;
+    }
+    layout_destroy(layout);
+    return NULL;
+}
+
+void layout_destroy(struct layout *layout)
+{
+    if (layout)
+        code_destroy(layout->code);
+    free(layout);
+}
+
+void layout_fit(struct layout *layout)
+{
+    struct group *group = &layout->group;
+    size_t cells = (size_t)layout->round_cells[PART_DATA];
+    size_t pieces = cells / (size_t)layout->cells[PART_DATA][0];
+    size_t round_bytes =
+        group_is_copy(group) ? COPY_PIECE_BYTES : smaller(pieces * PIECE_BYTES, ROUND_BYTES);
+    size_t largest = largest_member(group);
+    group->rounds = largest > round_bytes ? divide_up(largest, round_bytes) : 1;
+    size_t cell_bytes = divide_up(largest ? largest : 1, group->rounds * cells);
+    group->cell_bytes = divide_up(cell_bytes, CODE_ALIGNMENT) * CODE_ALIGNMENT;
+}
+
+size_t layout_bytes(const struct layout *layout, int member, enum part part)
+{
+    const struct group *group = &layout->group;
+    if (part == PART_DATA)
+        return group->members[member].bytes;
+    if (!group->rotates && layout->cells[PART_PARITY][member] == 0)
+        return 0;
+    if (group_is_copy(group))
+        return group->members[0].bytes;
+    return group->rounds * (size_t)layout->round_cells[PART_PARITY] * group->cell_bytes;
+}
+
+size_t layout_covered(const struct layout *layout, int member, enum part part, size_t rounds)
+{
+    return smaller(rounds * (size_t)layout->round_cells[part] * layout->group.cell_bytes,
+                   layout_bytes(layout, member, part));
+}
+
+struct piece layout_piece(const struct layout *layout, size_t round, int stripe, int column,
+                          enum part part)
+{
+    size_t cell_bytes = layout->group.cell_bytes;
+    size_t first_cell =
+        round * (size_t)layout->round_cells[part] + (size_t)layout->cells_before[part][column];
+    size_t end = layout_bytes(layout, layout_member(layout, stripe, column), part);
+    struct piece piece = {.offset = first_cell * cell_bytes,
+                          .padded = (size_t)layout->cells[part][column] * cell_bytes};
+    piece.bytes = piece.offset < end ? smaller(piece.padded, end - piece.offset) : 0;
+    return piece;
+}
+
+bool layout_erasures(const struct layout *layout, const struct holdings *holdings, int stripe,
+                     bool *erased)
+{
+    bool needs_repair = false;
+    for (int column = 0; column < layout->columns; column++) {
+        int member = layout_member(layout, stripe, column);
+        bool lost[PART_COUNT];
+        for (int part = 0; part < PART_COUNT; part++)
+            lost[part] = layout->cells[part][column] > 0 && holdings->missing[part][member];
+        erased[column] = lost[PART_DATA] || lost[PART_PARITY];
+        needs_repair |= lost[PART_DATA];
+    }
+    return needs_repair;
+}
+
+bool layout_can_repair(const struct layout *layout, const struct holdings *holdings)
+{
+    for (int stripe = 0; stripe < layout->stripes; stripe++) {
+        bool erased[CODE_MAX_COLUMNS];
+        if (!layout_erasures(layout, holdings, stripe, erased))
+            continue;
+        int count = 0;
+        for (int column = 0; column < layout->columns; column++)
+            count += erased[column];
+        if (count > code_tolerance(layout->code))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,335 @@
+#include "libftckpt/store/store.h"
+
+#include "common/clock.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define LOCK_NAME "lock"
+
+char *store_path(const char *directory, const char *job, int rank)
+{
+    char *path;
+    return asprintf(&path, "%s/%s/rank-%d", directory, job, rank) < 0 ? NULL : path;
+}
+
+static int make_directories(const char *path, struct problem *problem)
+{
+    char partial[PATH_MAX];
+    for (const char *end = path; *end;) {
+        end = strchrnul(end + 1, '/');
+        snprintf(partial, sizeof partial, "%.*s", (int)(end - path), path);
+        if (mkdir(partial, 0700) < 0 && errno != EEXIST)
+            return problem_set(problem, "cannot create the store directory %s: %s", partial,
+                               strerror(errno));
+    }
+    return 0;
+}
+
+/* The top directory may also be a site's: root's own, and sticky if others can write to it. */
+static int check_trust(const char *path, bool top, struct problem *problem)
+{
+    struct stat link, status;
+    if (lstat(path, &link) < 0 || stat(path, &status) < 0)
+        return problem_set(problem, "cannot use %s as a store: %s", path, strerror(errno));
+    if (!S_ISDIR(status.st_mode))
+        return problem_set(problem, "cannot use %s as a store: it is not a directory", path);
+    uid_t owners[] = {link.st_uid, status.st_uid};
+    for (size_t i = 0; i < 2; i++)
+        if (owners[i] != geteuid() && !(top && owners[i] == 0))
+            return problem_set(problem, "refusing %s as a store: it belongs to another user", path);
+    if ((status.st_mode & S_IWOTH) && !(top && (status.st_mode & S_ISVTX)))
+        return problem_set(problem, "refusing %s as a store: other users can write to it", path);
+    return 0;
+}
+
+int store_prepare(const char *directory, const char *job, struct problem *problem)
+{
+    if (make_directories(directory, problem) < 0 || check_trust(directory, true, problem) < 0)
+        return -1;
+    if (!job)
+        return 0;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", directory, job);
+    return make_directories(path, problem) < 0 ? -1 : check_trust(path, false, problem);
+}
+
+static int rank_of(const struct dirent *entry)
+{
+    int rank, length = 0;
+    bool matches = sscanf(entry->d_name, "rank-%9d%n", &rank, &length) == 1;
+    return matches && entry->d_name[length] == '\0' ? rank : -1;
+}
+
+static int names_rank(const struct dirent *entry)
+{
+    return rank_of(entry) >= 0;
+}
+
+int store_list_ranks(const char *job_path, int **ranks)
+{
+    struct dirent **entries;
+    *ranks = NULL;
+    int count = scandir(job_path, &entries, names_rank, versionsort);
+    if (count < 0)
+        return errno == ENOENT ? 0 : -1;
+    *ranks = calloc((size_t)count + 1, sizeof **ranks);
+    for (int i = 0; i < count; i++) {
+        if (*ranks)
+            (*ranks)[i] = rank_of(entries[i]);
+        free(entries[i]);
+    }
+    free(entries);
+    return *ranks ? count : -1;
+}
+
+static struct store *allocate(const char *path, bool named, struct problem *problem)
+{
+    struct store *store = malloc(sizeof *store);
+    if (store) {
+        *store = (struct store){.path = strdup(path), .named = named, .lock = -1};
+        if (store->path)
+            return store;
+    }
+    free(store);
+    problem_describe(problem, "out of memory");
+    return NULL;
+}
+
+static int open_lock(const char *path, int flags)
+{
+    char name[PATH_MAX];
+    snprintf(name, sizeof name, "%s/" LOCK_NAME, path);
+    return open(name, flags | O_CLOEXEC | O_NOFOLLOW, 0600);
+}
+
+static int lock(struct store *store, double patience, struct problem *problem)
+{
+    if (make_directories(store->path, problem) < 0)
+        return -1;
+    int fd = open_lock(store->path, O_RDWR | O_CREAT);
+    if (fd < 0)
+        return problem_set(problem, "cannot lock %s: %s", store->path, strerror(errno));
+    if (store->lock >= 0)
+        close(store->lock);
+    store->lock = fd;
+    for (double deadline = clock_now() + patience; flock(fd, LOCK_EX | LOCK_NB) < 0;) {
+        if (errno != EWOULDBLOCK)
+            return problem_set(problem, "cannot lock %s: %s", store->path, strerror(errno));
+        if (clock_now() >= deadline)
+            return problem_set(problem, "%s is in use: is a job with this name still running?",
+                               store->path);
+        clock_sleep(0.002);
+    }
+    return 0;
+}
+
+static struct store *scanned(struct store *store, bool ready, struct problem *problem)
+{
+    if (ready && store_scan(store, problem) == 0)
+        return store;
+    store_close(store);
+    return NULL;
+}
+
+struct store *store_open(const char *path, double patience, struct problem *problem)
+{
+    struct store *store = allocate(path, true, problem);
+    return scanned(store, store && lock(store, patience, problem) == 0, problem);
+}
+
+struct store *store_read(const char *path, struct problem *problem)
+{
+    struct store *store = allocate(path, true, problem);
+    return scanned(store, store != NULL, problem);
+}
+
+struct store *store_open_unnamed(const char *directory, struct problem *problem)
+{
+    return allocate(directory, false, problem);
+}
+
+void store_close(struct store *store)
+{
+    if (!store)
+        return;
+    while (store->extents) {
+        struct extent *extent = store->extents;
+        store->extents = extent->next;
+        extent_close(extent);
+    }
+    if (store->lock >= 0)
+        close(store->lock);
+    free(store->path);
+    free(store);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    (void)status, (void)type, (void)walk;
+    remove(path);
+    return 0;
+}
+
+void store_remove(struct store *store)
+{
+    if (store && store->named)
+        nftw(store->path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    store_close(store);
+}
+
+void store_add(struct store *store, struct extent *extent)
+{
+    extent->next = store->extents;
+    store->extents = extent;
+}
+
+static void detach(struct store *store, const struct extent *extent)
+{
+    struct extent **link = &store->extents;
+    while (*link != extent)
+        link = &(*link)->next;
+    *link = extent->next;
+}
+
+void store_drop(struct store *store, struct extent *extent)
+{
+    detach(store, extent);
+    extent_remove(extent);
+}
+
+static void refresh_pool(struct store *store)
+{
+    for (struct extent *extent = store->extents, *next; extent; extent = next) {
+        next = extent->next;
+        if (extent_refresh(extent))
+            continue;
+        if (extent->taken) {
+            /* Its memory is still in use, and another file may get its name. */
+            free(extent->path);
+            extent->path = NULL;
+        } else {
+            detach(store, extent);
+            extent_close(extent);
+        }
+    }
+}
+
+static int add_file(struct store *store, const struct dirent *entry, struct problem *problem)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", store->path, entry->d_name);
+    for (const struct extent *extent = store->extents; extent; extent = extent->next)
+        if (extent->path && strcmp(extent->path, path) == 0)
+            return 0;
+    struct stat status;
+    if (entry->d_name[0] == '.' || strcmp(entry->d_name, LOCK_NAME) == 0 ||
+        lstat(path, &status) < 0 || !S_ISREG(status.st_mode))
+        return 0;
+    struct extent *extent = extent_open(path, store->lock >= 0 ? O_RDWR : O_RDONLY, problem);
+    if (!extent)
+        return errno == ENOENT ? 0 : -1;
+    store_add(store, extent);
+    return 0;
+}
+
+int store_scan(struct store *store, struct problem *problem)
+{
+    refresh_pool(store);
+    if (!store->named)
+        return 0;
+    struct stat status;
+    if (store->lock >= 0 && fstat(store->lock, &status) == 0 && status.st_nlink == 0 &&
+        lock(store, 0, problem) < 0)
+        return -1;
+    DIR *directory = opendir(store->path);
+    if (!directory)
+        return errno == ENOENT
+                   ? 0
+                   : problem_set(problem, "cannot read %s: %s", store->path, strerror(errno));
+    int result = 0;
+    for (const struct dirent *entry; result == 0 && (entry = readdir(directory));)
+        result = add_file(store, entry, problem);
+    closedir(directory);
+    return result;
+}
+
+int store_set_holder(struct store *store, uint64_t holder, struct problem *problem)
+{
+    if (store->lock >= 0 && pwrite(store->lock, &holder, sizeof holder, 0) < 0)
+        return problem_set(problem, "cannot write to %s: %s", store->path, strerror(errno));
+    return 0;
+}
+
+uint64_t store_holder(const char *path)
+{
+    uint64_t holder = 0;
+    int fd = open_lock(path, O_RDONLY);
+    if (fd < 0)
+        return 0;
+    ssize_t bytes = read(fd, &holder, sizeof holder);
+    close(fd);
+    return bytes == (ssize_t)sizeof holder ? holder : 0;
+}
+
+struct extent *store_find_data(const struct store *store, struct generation generation)
+{
+    for (struct extent *extent = store->extents; extent; extent = extent->next)
+        if (extent_holds(extent, generation) && extent->part == PART_DATA)
+            return extent;
+    return NULL;
+}
+
+struct extent *store_find_parity(const struct store *store, struct generation generation,
+                                 uint64_t tag)
+{
+    for (struct extent *extent = store->extents; extent; extent = extent->next)
+        if (extent_holds(extent, generation) && extent->part == PART_PARITY &&
+            group_tag(&extent->header.group) == tag)
+            return extent;
+    return NULL;
+}
+
+const struct extent_header *store_newest(const struct store *store, struct generation ceiling)
+{
+    const struct extent_header *newest = NULL;
+    for (const struct extent *extent = store->extents; extent; extent = extent->next) {
+        const struct extent_header *header = &extent->header;
+        if (extent->state == EXTENT_SEALED && header->committed &&
+            (!generation_exists(ceiling) || generation_compare(header->generation, ceiling) < 0) &&
+            (!newest || generation_compare(header->generation, newest->generation) > 0))
+            newest = header;
+    }
+    return newest;
+}
+
+struct extent *store_take(struct store *store, enum part part, const struct generation *keep,
+                          struct problem *problem)
+{
+    struct extent *best = NULL;
+    for (struct extent *extent = store->extents; extent; extent = extent->next) {
+        bool sound = extent->state == EXTENT_SEALED;
+        if (extent->taken || extent->part != part || extent->state == EXTENT_TOO_NEW ||
+            (sound && (!keep || extent_holds(extent, *keep))))
+            continue;
+        if (!best || (!sound && best->state == EXTENT_SEALED))
+            best = extent;
+    }
+    if (!best) {
+        best = extent_create(store->path, part, store->named, problem);
+        if (!best)
+            return NULL;
+        store_add(store, best);
+    }
+    best->taken = true;
+    return best;
+}

@@ -1,0 +1,38 @@
+/*
+ * The work on one stripe, the same in every round: which pieces are read, which are written, and
+ * the computation between them. Whoever runs it moves the pieces, by MPI or from files.
+ */
+#ifndef LIBFTCKPT_STORE_STRIPE_H
+#define LIBFTCKPT_STORE_STRIPE_H
+
+#include "libftckpt/store/layout.h"
+
+struct stripe {
+    const struct layout *layout;
+    int index;
+    int owner; /* the column whose member computes; -1 if there is nothing to do */
+    bool reads[PART_COUNT][CODE_MAX_COLUMNS];
+    bool writes[PART_COUNT][CODE_MAX_COLUMNS];
+    struct code_repair *repair;
+};
+
+/*
+ * Plans the repair of the missing data or, if `goal` is PART_PARITY, the encoding of the missing
+ * parity from data that is whole. -1 if memory is short or too much is missing.
+ */
+int stripe_plan(struct stripe *stripe, const struct layout *layout, int index,
+                const struct holdings *holdings, enum part goal);
+void stripe_release(struct stripe *stripe);
+
+/* Room for every cell of a stripe, and the columns of such a buffer. */
+size_t stripe_buffer_bytes(const struct layout *layout);
+void stripe_columns(const struct layout *layout, uint8_t *buffer, struct code_column *columns);
+
+static inline uint8_t **column_part(struct code_column *column, enum part part)
+{
+    return part == PART_DATA ? &column->data : &column->parity;
+}
+
+void stripe_compute(const struct stripe *stripe, const struct code_column *columns);
+
+#endif
