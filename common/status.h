@@ -43,6 +43,7 @@ struct status_page {
     uint32_t version; /* written by the sidecar before the rank starts */
 
     /* Written by the rank. */
+    _Atomic int32_t pid; /* not the child of the sidecar, if a script stands between them */
     _Atomic uint32_t phase;
     _Atomic int32_t rank; /* its number in the job, or STATUS_SPARE; valid after PHASE_LAUNCHED */
     _Atomic int64_t step;
