@@ -26,6 +26,7 @@ include common/build.am
 include codes/build.am
 include libftckpt/build.am
 include diag/build.am
+include diag/topology/build.am
 include sidecar/bus/build.am
 include sidecar/daemon/build.am
 include sidecar/sensors/build.am

@@ -1,0 +1,196 @@
+#include "diag/text.h"
+#include "diag/topology/graph.h"
+
+#include <string.h>
+
+const char *const domain_kind_names[DOMAIN_KINDS] = {"node", "board", "frame", "switch"};
+
+static struct topology *topology_new(void)
+{
+    struct topology *topology = g_new0(struct topology, 1);
+    topology->strings = g_string_chunk_new(1 << 16);
+    topology->vertices = g_array_new(false, false, sizeof(struct vertex));
+    topology->links = g_array_new(false, false, sizeof(struct link));
+    topology->wirings = g_array_new(false, false, sizeof(struct wiring));
+    for (size_t i = 0; i < G_N_ELEMENTS(topology->named); i++)
+        topology->named[i] = g_hash_table_new(g_str_hash, g_str_equal);
+    return topology;
+}
+
+void topology_free(struct topology *topology)
+{
+    if (!topology)
+        return;
+    g_string_chunk_free(topology->strings);
+    g_array_unref(topology->vertices);
+    g_array_unref(topology->links);
+    g_array_unref(topology->wirings);
+    for (size_t i = 0; i < G_N_ELEMENTS(topology->named); i++)
+        g_hash_table_unref(topology->named[i]);
+    g_free(topology->first_port);
+    g_free(topology->ports);
+    for (int height = 0; height <= MAX_HEIGHT; height++)
+        g_free(topology->cluster[height]);
+    g_free(topology);
+}
+
+struct topology *topology_load(const char *path, struct problem *problem)
+{
+    g_autofree char *text = text_read_file(path, problem);
+    if (!text)
+        return NULL;
+    struct topology *topology = topology_new();
+    struct problem cause;
+    int line = 0;
+    int result = text[strspn(text, " \t\n")] == '<' ? read_xml(topology, text, &line, &cause)
+                                                    : read_slurm(topology, text, &line, &cause);
+    if (result == 0 && graph_connect(topology, &line, &cause) == 0)
+        return topology;
+    text_make_printable(cause.text);
+    if (line > 0)
+        problem_describe(problem, "%s:%d: %s", path, line, cause.text);
+    else
+        problem_describe(problem, "%s: %s", path, cause.text);
+    topology_free(topology);
+    return NULL;
+}
+
+int graph_find_switch(const struct topology *topology, const char *name)
+{
+    return GPOINTER_TO_INT(g_hash_table_lookup(topology->named[true], name)) - 1;
+}
+
+int graph_find_node(const struct topology *topology, const char *name)
+{
+    void *found = g_hash_table_lookup(topology->named[false], name);
+    if (!found && strchr(name, '.') && !g_hostname_is_ip_address(name)) {
+        g_autofree char *host = g_strndup(name, strcspn(name, "."));
+        found = g_hash_table_lookup(topology->named[false], host);
+    }
+    return GPOINTER_TO_INT(found) - 1;
+}
+
+bool *graph_members(const struct topology *topology, struct node_set set)
+{
+    bool *members = g_new0(bool, topology->vertices->len);
+    for (int v = 0; !set.names && v < vertex_count(topology); v++)
+        members[v] = !vertex_at(topology, v)->is_switch;
+    for (size_t i = 0; set.names && i < set.count; i++) {
+        int node = graph_find_node(topology, set.names[i]);
+        if (node != NO_VERTEX)
+            members[node] = true;
+    }
+    return members;
+}
+
+const char *topology_domain(const struct topology *topology, const char *node,
+                            enum domain_kind kind)
+{
+    int index = graph_find_node(topology, node);
+    if (index == NO_VERTEX)
+        return NULL;
+    const struct vertex *vertex = vertex_at(topology, index);
+    if (kind != DOMAIN_SWITCH)
+        return kind == DOMAIN_BOARD   ? vertex->board
+               : kind == DOMAIN_FRAME ? vertex->frame
+                                      : vertex->name;
+    int port = topology->first_port[index];
+    if (port == topology->first_port[index + 1])
+        return NULL;
+    return vertex_at(topology, link_at(topology, topology->ports[port])->upper)->name;
+}
+
+static void add_name(GPtrArray *names, const struct topology *topology, int vertex)
+{
+    g_ptr_array_add(names, (char *)vertex_at(topology, vertex)->name);
+}
+
+static GPtrArray *all_named(const struct topology *topology, bool switches)
+{
+    GPtrArray *names = g_ptr_array_new();
+    for (int v = 0; v < vertex_count(topology); v++)
+        if (vertex_at(topology, v)->is_switch == switches)
+            add_name(names, topology, v);
+    return names;
+}
+
+GPtrArray *topology_nodes(const struct topology *topology)
+{
+    return all_named(topology, false);
+}
+
+GPtrArray *topology_switches(const struct topology *topology)
+{
+    return all_named(topology, true);
+}
+
+GPtrArray *topology_parents(const struct topology *topology, const char *switch_name)
+{
+    GPtrArray *names = g_ptr_array_new();
+    int child = graph_find_switch(topology, switch_name);
+    if (child == NO_VERTEX || topology->dimensions > 0)
+        return names;
+    for (int port = topology->first_port[child]; port < topology->first_port[child + 1]; port++) {
+        int parent = link_at(topology, topology->ports[port])->upper;
+        if (parent != child && !g_ptr_array_find(names, vertex_at(topology, parent)->name, NULL))
+            add_name(names, topology, parent);
+    }
+    return names;
+}
+
+/* A vertex that a search from a switch has reached, and the neighbour of it that led there. */
+struct reached {
+    int vertex, through;
+};
+
+/* Breadth first, downwards; with `sideways`, also one step along the rings of a torus. */
+static GArray *search_from(const struct topology *topology, const char *switch_name, bool sideways)
+{
+    GArray *queue = g_array_new(false, false, sizeof(struct reached));
+    struct reached start = {graph_find_switch(topology, switch_name), NO_VERTEX};
+    if (start.vertex == NO_VERTEX)
+        return queue;
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_array_append_val(queue, start);
+    for (guint next = 0; next < queue->len; next++) {
+        struct reached from = g_array_index(queue, struct reached, next);
+        int height = vertex_at(topology, from.vertex)->height;
+        for (int port = topology->first_port[from.vertex];
+             port < topology->first_port[from.vertex + 1]; port++) {
+            int peer = link_peer(link_at(topology, topology->ports[port]), from.vertex);
+            int rise = vertex_at(topology, peer)->height - height;
+            struct reached step = {peer, next == 0 ? peer : from.through};
+            if ((rise < 0 || (rise == 0 && sideways && next == 0)) &&
+                g_hash_table_add(seen, GINT_TO_POINTER(peer)))
+                g_array_append_val(queue, step);
+        }
+    }
+    return queue;
+}
+
+GPtrArray *topology_nodes_under(const struct topology *topology, const char *switch_name)
+{
+    GPtrArray *names = g_ptr_array_new();
+    g_autoptr(GArray) found = search_from(topology, switch_name, false);
+    for (guint i = 0; i < found->len; i++) {
+        int vertex = g_array_index(found, struct reached, i).vertex;
+        if (!vertex_at(topology, vertex)->is_switch)
+            add_name(names, topology, vertex);
+    }
+    return names;
+}
+
+GPtrArray *topology_watchers(const struct topology *topology, const char *switch_name,
+                             struct node_set among)
+{
+    GPtrArray *names = g_ptr_array_new();
+    g_autofree bool *members = graph_members(topology, among);
+    g_autoptr(GHashTable) watched = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) found = search_from(topology, switch_name, true);
+    for (guint i = 0; i < found->len; i++) {
+        struct reached step = g_array_index(found, struct reached, i);
+        if (members[step.vertex] && g_hash_table_add(watched, GINT_TO_POINTER(step.through)))
+            add_name(names, topology, step.vertex);
+    }
+    return names;
+}
