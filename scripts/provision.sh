@@ -67,12 +67,28 @@ debian_unpack() {
     say "unpacking $* into $cache/debian"
     mkdir -p "$state/lists/partial" "$state/archives/partial"
     quietly "${apt[@]}" update || true
+    mkdir -p "$cache/debian/usr/share/aclocal"
     quietly "${apt[@]}" install -y --download-only --no-install-recommends "$@" ||
         die "apt-get could not download $*"
     for package in "$state"/archives/*.deb; do dpkg-deb -x "$package" "$cache/debian"; done
-    find "$cache/debian" -name '*.pc' -type f \
-        -exec sed -i "s|^\([a-z_]*\)=/usr|\1=$cache/debian/usr|" {} +
     rm -rf "$state"
+    relocate_unpacked "$cache/debian"
+}
+
+relocate_unpacked() {
+    local file target
+    find "$1" -name '*.pc' -type f -exec sed -i "s|^\([a-z_]*\)=/usr|\1=$1/usr|" {} +
+    # Slurm's plain names come from update-alternatives, which unpacking does not run.
+    for file in "$1"/usr/sbin/*-wlm; do [ ! -e "$file" ] || ln -sf "$file" "${file%-wlm}"; done
+    # An unpacked gfortran looks for the rest of GCC beside itself.
+    for target in "$1"/usr/{lib,libexec}/gcc/*/*/; do
+        [ ! -d "${target#"$1"}" ] || cp -rsn "${target#"$1"}." "$target"
+    done
+    # Links to libraries that the system already had.
+    while read -r file; do
+        target=$(realpath -m "$file")
+        [ ! -e "${target#"$1"}" ] || ln -sf "${target#"$1"}" "$file"
+    done < <(find "$1" -name '*.so' -xtype l)
 }
 
 use_cached_tools() {
@@ -82,12 +98,13 @@ use_cached_tools() {
         append PKG_CONFIG_PATH "$cache/tools/lib/pkgconfig"
         append ACLOCAL_PATH "$cache/tools/share/aclocal"
         # conda's autotools do not look in the system's directories by themselves.
-        for directory in /usr/lib/*/pkgconfig /usr/{lib64,lib,share}/pkgconfig; do
+        for directory in /usr/{lib64,lib,share}/pkgconfig; do
             [ ! -d "$directory" ] || append PKG_CONFIG_PATH "$directory"
         done
         [ ! -d /usr/share/aclocal ] || append ACLOCAL_PATH /usr/share/aclocal
     fi
     if [ -d "$cache/debian" ]; then
+        append ACLOCAL_PATH "$cache/debian/usr/share/aclocal"
         for directory in "$cache"/debian/{usr/,}{bin,sbin}; do append PATH "$directory"; done
         for directory in "$cache"/debian/{usr/,}lib/*-linux-gnu{,/slurm-wlm}; do
             [ -d "$directory" ] || continue
@@ -120,15 +137,16 @@ missing_rows() {
 }
 
 install_group() {
-    local debian conda to_install=() to_conda=() to_unpack=() lacking=()
+    local debian conda names to_install=() to_conda=() to_unpack=() lacking=()
     use_cached_tools
     while read -r _ debian conda; do
         if [ "$EUID" = 0 ] && have apt-get; then
             to_install+=("${debian#+}")
-        elif [ "$conda" != - ] && find_conda >/dev/null; then
-            to_conda+=("$conda")
         elif [[ $debian = +* ]] && have apt-get; then
             to_unpack+=("${debian#+}")
+        elif [ "$conda" != - ] && find_conda >/dev/null; then
+            IFS=, read -r -a names <<<"$conda"
+            to_conda+=("${names[@]}")
         else
             lacking+=("${debian#+}")
         fi
