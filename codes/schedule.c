@@ -4,9 +4,10 @@
 
 #include <stdlib.h>
 
+/* Long runs suit the prefetcher, and that counts for more than staying within the L2 cache. */
 enum {
-    CACHE_BYTES = 256 * 1024, /* what a slice of the whole stripe may fill */
-    MIN_SLICE_BYTES = 1024,
+    CACHE_BYTES = 1024 * 1024, /* what a slice of the whole stripe may fill */
+    MIN_SLICE_BYTES = 16 * 1024,
 };
 
 struct step {
