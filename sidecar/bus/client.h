@@ -20,6 +20,7 @@ char *client_base_directory(char path[PATH_MAX]);
 enum client_target {
     CLIENT_TO_NODE, /* the node daemon of this host */
     CLIENT_TO_ROOT, /* on the root's host only */
+    CLIENT_TO_SOCKET, /* `directory` is the socket itself */
 };
 
 struct client;

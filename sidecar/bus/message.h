@@ -40,7 +40,7 @@ struct message {
 
     /* The bus's own. */
     uint32_t flags, references;
-    uint64_t origin, number, digest;
+    uint64_t origin, number, digest, answers;
     char *body_text;
 };
 
@@ -49,6 +49,9 @@ struct message *message_new(const char *type, json_t *body);
 
 /* Copies the bytes. Returns `message`. */
 struct message *message_attach(struct message *message, const void *payload, size_t size);
+
+/* The same in every field, to be changed and sent anew. */
+struct message *message_copy(const struct message *message);
 
 struct message *message_ref(const struct message *message);
 void message_unref(struct message *message);
