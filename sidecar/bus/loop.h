@@ -4,6 +4,9 @@
 
 #include <event2/event.h>
 
+/* The first two parameters of a callback that needs neither. */
+#define LOOP_EVENT evutil_socket_t event_fd __attribute__((unused)), short event_kinds __attribute__((unused))
+
 static inline void loop_after(struct event *timer, double seconds)
 {
     long long microseconds = seconds > 0 ? (long long)(seconds * 1e6) : 0;

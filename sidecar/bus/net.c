@@ -100,7 +100,7 @@ int net_public_key(const char *secret, char public_key[NET_KEY_SIZE], struct pro
 }
 
 /* ZeroMQ RFC 27. Without this handler, CURVE would let any key in. */
-static void authenticate(evutil_socket_t, short, void *argument)
+static void authenticate(LOOP_EVENT, void *argument)
 {
     enum {
         REQUEST_ID = 1,
@@ -191,13 +191,13 @@ static void take_failure(struct listener *listener, zmq_msg_t *frame)
     listener->refusals += !zmq_msg_more(frame);
 }
 
-static void receive_frames(evutil_socket_t, short, void *argument)
+static void receive_frames(LOOP_EVENT, void *argument)
 {
     struct listener *listener = argument;
     drain(&listener->frames, listener, take_frame);
 }
 
-static void receive_failures(evutil_socket_t, short, void *argument)
+static void receive_failures(LOOP_EVENT, void *argument)
 {
     struct listener *listener = argument;
     drain(&listener->failures, listener, take_failure);
@@ -282,7 +282,7 @@ uint64_t listener_refusals(const struct listener *listener)
 }
 
 /* With ZMQ_IMMEDIATE and no queue limit, a socket is writable exactly while it is connected. */
-static void check_link(evutil_socket_t, short, void *argument)
+static void check_link(LOOP_EVENT, void *argument)
 {
     struct link *link = argument;
     bool up = is_ready(&link->out, ZMQ_POLLOUT);
@@ -335,7 +335,7 @@ bool link_is_up(const struct link *link)
     return link && link->up;
 }
 
-static void release_frame(void *frame, void *)
+static void release_frame(void *frame, void *hint G_GNUC_UNUSED)
 {
     free(frame);
 }

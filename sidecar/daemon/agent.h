@@ -1,0 +1,27 @@
+/* The child process that runs one daemon: ssh, srun, or the daemon itself. */
+#ifndef SIDECAR_DAEMON_AGENT_H
+#define SIDECAR_DAEMON_AGENT_H
+
+#include "common/problem.h"
+
+#include <stdbool.h>
+
+struct event_base;
+struct agent;
+
+/* `why` is its last line on standard error, or else its status. The agent is freed afterwards. */
+typedef void (*agent_exit_f)(void *argument, struct agent *agent, const char *why);
+
+/* It gets `input` on standard input, which then stays open for as long as this process lives. */
+struct agent *agent_start(struct event_base *base, char **command, const char *input,
+                          agent_exit_f on_exit, void *argument, struct problem *problem);
+
+/* Looks whether it has exited. It is also found by itself, unless its children keep its pipe. */
+void agent_poll(struct agent *agent);
+
+void agent_signal(const struct agent *agent, int number);
+
+/* Kills and reaps it if it still runs, with no callback. */
+void agent_free(struct agent *agent);
+
+#endif

@@ -1,0 +1,115 @@
+#include "sidecar/daemon/claim.h"
+
+#include "common/clock.h"
+#include "sidecar/bus/local.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+static const double TAKE_OVER_SECONDS = 10;
+
+struct claim {
+    const struct daemon *daemon;
+    char *socket, *lock, *alias; /* the root has no alias */
+    int lock_fd;
+};
+
+static int take_lock(struct claim *claim, struct problem *problem)
+{
+    if (local_prepare_directory(claim->daemon->directory, problem) < 0)
+        return -1;
+    if (claim->lock_fd >= 0)
+        close(claim->lock_fd);
+    claim->lock_fd = open(claim->lock, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    if (claim->lock_fd < 0)
+        return problem_set(problem, "cannot make %s: %s", claim->lock, strerror(errno));
+    bool replaces = json_is_true(json_object_get(claim->daemon->boot, "restart"));
+    for (double deadline = clock_now() + TAKE_OVER_SECONDS;; clock_sleep(0.002)) {
+        struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+        if (fcntl(claim->lock_fd, F_SETLK, &whole) == 0)
+            return 0;
+        if (!replaces || clock_now() > deadline)
+            return problem_set(problem, "another ftckptd holds %s", claim->lock);
+        if (fcntl(claim->lock_fd, F_GETLK, &whole) == 0 && whole.l_type != F_UNLCK &&
+            whole.l_pid > 0)
+            kill(whole.l_pid, SIGKILL);
+    }
+}
+
+static void free_claim(struct claim *claim)
+{
+    if (claim->lock_fd >= 0)
+        close(claim->lock_fd);
+    g_free(claim->socket);
+    g_free(claim->lock);
+    g_free(claim->alias);
+    g_free(claim);
+}
+
+struct claim *claim_take(const struct daemon *daemon, struct problem *problem)
+{
+    const char *directory = daemon->directory;
+    struct claim *claim = g_new(struct claim, 1);
+    *claim = (struct claim){.daemon = daemon, .lock_fd = -1};
+    if (*daemon->name == '/') {
+        claim->socket = g_strconcat(directory, "/" LOCAL_ROOT_SOCKET, NULL);
+    } else {
+        claim->socket = g_strconcat(directory, "/" LOCAL_NODE_PREFIX, daemon->name, NULL);
+        claim->alias = g_strconcat(directory, "/" LOCAL_HOST_PREFIX, g_get_host_name(), NULL);
+    }
+    claim->lock = g_strconcat(directory, "/lock-", strrchr(claim->socket, '/') + 1, NULL);
+    if (take_lock(claim, problem) == 0)
+        return claim;
+    free_claim(claim);
+    return NULL;
+}
+
+static void clear_dead_root(const char *directory)
+{
+    g_autofree char *socket = g_strconcat(directory, "/" LOCAL_ROOT_SOCKET, NULL);
+    g_autofree char *lock = g_strconcat(directory, "/lock-" LOCAL_ROOT_SOCKET, NULL);
+    int fd = local_connect(socket);
+    if (fd >= 0) {
+        close(fd);
+    } else if (errno == ECONNREFUSED) {
+        unlink(socket);
+        unlink(lock);
+    }
+}
+
+void claim_release(struct claim *claim)
+{
+    const char *directory = claim->daemon->directory;
+    g_autofree char *base = g_path_get_dirname(directory);
+    unlink(claim->socket);
+    unlink(claim->lock);
+    if (claim->alias) {
+        unlink(claim->alias);
+        clear_dead_root(directory);
+    }
+    if (rmdir(directory) == 0 && g_str_has_prefix(base, "/tmp/ftckpt-"))
+        rmdir(base);
+    free_claim(claim);
+}
+
+int claim_listen(struct claim *claim, struct problem *problem)
+{
+    if (access(claim->lock, F_OK) < 0 && take_lock(claim, problem) < 0)
+        return -1;
+    int fd = local_listen(claim->socket, 0600, problem);
+    if (fd < 0 || !claim->alias)
+        return fd;
+    unlink(claim->alias);
+    if (symlink(strrchr(claim->socket, '/') + 1, claim->alias) == 0 || errno == EEXIST)
+        return fd;
+    problem_describe(problem, "cannot make %s: %s", claim->alias, strerror(errno));
+    close(fd);
+    return -1;
+}
+
+bool claim_is_intact(const struct claim *claim)
+{
+    return access(claim->socket, F_OK) == 0;
+}

@@ -1,0 +1,16 @@
+/* A daemon's files in the tree's directory: the lock that makes it the only one, and its socket. */
+#ifndef SIDECAR_DAEMON_CLAIM_H
+#define SIDECAR_DAEMON_CLAIM_H
+
+#include "sidecar/daemon/daemon.h"
+
+/* Kills the daemon that this one was started to replace, if that still holds the lock. */
+struct claim *claim_take(const struct daemon *daemon, struct problem *problem);
+
+/* Removes the files, and the directory once it is empty. */
+void claim_release(struct claim *claim);
+
+int claim_listen(struct claim *claim, struct problem *problem);
+bool claim_is_intact(const struct claim *claim);
+
+#endif

@@ -1,0 +1,67 @@
+/* The shape of a tree: its enclaves, who masters each, and what each daemon is to be told. */
+#ifndef SIDECAR_DAEMON_PLAN_H
+#define SIDECAR_DAEMON_PLAN_H
+
+#include "sidecar/daemon/tree.h"
+
+#include <glib.h>
+
+enum {
+    PLAN_MASTERS = 2, /* the acting one and its replica */
+    PLAN_MAX_FANOUT = 32,
+    PLAN_MAX_DEPTH = 8, /* of the enclaves that a user names */
+};
+
+struct enclave {
+    char *path;
+    struct enclave *parent;
+    GPtrArray *enclaves, *nodes; /* just below */
+    size_t begin, end;           /* all its nodes, in plan.nodes */
+    size_t living;
+    GPtrArray *masters; /* the acting one first; none for the root */
+    json_t *policy;     /* its own part */
+};
+
+struct plan_node {
+    char *name, *path;
+    struct enclave *enclave;
+    size_t index;
+    enum node_verdict verdict;
+    GPtrArray *mastered;
+    bool suspected; /* and so a poor choice of master */
+    bool changed;
+    void *owner; /* the caller's */
+};
+
+struct plan {
+    struct enclave *root;
+    GPtrArray *nodes; /* each enclave's together; also the ring of watchers */
+    GHashTable *nodes_by_name, *enclaves_by_path;
+    unsigned fanout;
+    GPtrArray *changed; /* nodes whose assignment is out of date; the caller empties it */
+    bool root_changed;
+};
+
+/* The least fan-out that needs no more levels than PLAN_MAX_FANOUT does. */
+unsigned plan_choose_fanout(size_t node_count);
+
+struct plan *plan_new(const struct tree_options *options, struct problem *problem);
+void plan_free(struct plan *plan);
+
+/* Replaces masters that cannot serve, and marks all who need to know. */
+void plan_set_verdict(struct plan *plan, struct plan_node *node, enum node_verdict verdict);
+
+/* Marks the node and all who talk to it. */
+void plan_touch(struct plan *plan, struct plan_node *node);
+
+/* By absolute path, or by its path below the root. NULL if there is none. */
+struct enclave *plan_find_enclave(const struct plan *plan, const char *path);
+
+/* Lays `patch` over the enclave's policy; a null removes a key. */
+int plan_patch_policy(struct plan *plan, struct enclave *enclave, const json_t *patch,
+                      struct problem *problem);
+
+/* {"places": [...], "watch": {name: null}}. With `node` NULL, the root's. */
+json_t *plan_assignment(const struct plan *plan, const struct plan_node *node, bool late);
+
+#endif
