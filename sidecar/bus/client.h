@@ -18,8 +18,8 @@
 char *client_base_directory(char path[PATH_MAX]);
 
 enum client_target {
-    CLIENT_TO_NODE, /* the node daemon of this host */
-    CLIENT_TO_ROOT, /* on the root's host only */
+    CLIENT_TO_NODE,   /* the node daemon of this host */
+    CLIENT_TO_ROOT,   /* on the root's host only */
     CLIENT_TO_SOCKET, /* `directory` is the socket itself */
 };
 
@@ -47,7 +47,8 @@ int client_send(struct client *client, const char *to, struct message *message);
 /* The next message, to be unreferenced; NULL after `seconds`, which may be 0. */
 struct message *client_receive(struct client *client, double seconds);
 
-/* Waits until all that was sent has arrived where it ends. Messages that come meanwhile are kept. */
+/* Waits until all that was sent has arrived where it ends. Messages that come meanwhile are kept.
+ */
 int client_flush(struct client *client, double seconds);
 
 /* Sends, and waits for the first module_reply. A reply with "error" in its body is a failure. */

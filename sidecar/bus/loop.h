@@ -5,7 +5,8 @@
 #include <event2/event.h>
 
 /* The first two parameters of a callback that needs neither. */
-#define LOOP_EVENT evutil_socket_t event_fd __attribute__((unused)), short event_kinds __attribute__((unused))
+#define LOOP_EVENT                                                                                 \
+    evutil_socket_t event_fd __attribute__((unused)), short event_kinds __attribute__((unused))
 
 static inline void loop_after(struct event *timer, double seconds)
 {

@@ -14,8 +14,8 @@ enum {
 };
 
 /*
- * Addresses are paths. The root is "/job", an enclave "/job/rack1", a node "/job/rack1/n3". One that
- * does not begin with a slash starts at the sender, and ".." is the master above. A part "*"
+ * Addresses are paths. The root is "/job", an enclave "/job/rack1", a node "/job/rack1/n3". One
+ * that does not begin with a slash starts at the sender, and ".." is the master above. A part "*"
  * matches any one name; a last part "**" matches that place and all below it. "/" is the root,
  * whatever its name. "@n3" is that node, wherever it is, over a link of its own: use it for bulk.
  */

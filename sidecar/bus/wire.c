@@ -9,7 +9,8 @@
 /* Holds the version too. A peer of the other byte order fails on it. */
 #define WIRE_MAGIC 0x31425446u
 
-/* The parts follow the header in this order. A text includes its NUL, and an absent one is empty. */
+/* The parts follow the header in this order. A text includes its NUL, and an absent one is empty.
+ */
 enum part {
     PART_SENDER,
     PART_CONTACT,

@@ -12,11 +12,11 @@ enum {
 };
 
 enum message_flag {
-    FLAG_REPLY = 1,       /* `answers` is the request's number */
-    FLAG_FOR_CLIENT = 2,  /* `client` is the receiver */
-    FLAG_FROM_NODE = 4,   /* and not from a master */
-    FLAG_REPLAYED = 8,    /* by a replica that took over: the old master may have sent it too */
-    FLAG_UNHELD = 16, /* a replica says this for itself, and does not hold it back */
+    FLAG_REPLY = 1,      /* `answers` is the request's number */
+    FLAG_FOR_CLIENT = 2, /* `client` is the receiver */
+    FLAG_FROM_NODE = 4,  /* and not from a master */
+    FLAG_REPLAYED = 8,   /* by a replica that took over: the old master may have sent it too */
+    FLAG_UNHELD = 16,    /* a replica says this for itself, and does not hold it back */
 };
 
 enum hop_kind {

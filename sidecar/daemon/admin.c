@@ -58,8 +58,8 @@ static enum disposition answer(void *state, const struct message *request)
     json_t *list = json_array();
     if (!enclave)
         problem_describe(&problem, "there is no such enclave in %s", plan->root->path);
-    else if (!sets ||
-             plan_patch_policy(plan, enclave, json_object_get(request->body, "policy"), &problem) == 0)
+    else if (!sets || plan_patch_policy(plan, enclave, json_object_get(request->body, "policy"),
+                                        &problem) == 0)
         list_below(plan, enclave, list);
     tree_replan(admin->tree);
     json_t *body =

@@ -67,7 +67,8 @@ static enum disposition track_client(void *state, const struct message *message)
     struct affinity *affinity = state;
     void *client = GUINT_TO_POINTER(message->client);
     if (strcmp(message->type, "client.joined") == 0)
-        g_hash_table_insert(affinity->pids, client, GINT_TO_POINTER(message_integer(message, "pid")));
+        g_hash_table_insert(affinity->pids, client,
+                            GINT_TO_POINTER(message_integer(message, "pid")));
     else
         g_hash_table_remove(affinity->pids, client);
     module_timer_start(affinity->timer, SETTLE_SECONDS, 0);

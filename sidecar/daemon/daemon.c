@@ -216,8 +216,8 @@ struct daemon *daemon_start(const struct daemon_setup *setup, const json_t *boot
     daemon->direct = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, channel_free);
     daemon->tick = evtimer_new(setup->base, tick, daemon);
     daemon->loopback = evtimer_new(setup->base, take_own_frames, daemon);
-    if (read_boot(daemon, boot, problem) < 0 ||
-        !(daemon->clients = clients_new(daemon, problem)) || listen_to_peers(daemon, problem) < 0) {
+    if (read_boot(daemon, boot, problem) < 0 || !(daemon->clients = clients_new(daemon, problem)) ||
+        listen_to_peers(daemon, problem) < 0) {
         daemon_free(daemon);
         return NULL;
     }
@@ -282,8 +282,7 @@ static void assign_peers(struct daemon *daemon, const json_t *watched)
 int daemon_assign(struct daemon *daemon, const json_t *assignment, struct problem *problem)
 {
     const json_t *places = json_object_get(assignment, "places");
-    if (json_array_size(places) == 0 ||
-        (daemon->home && !is_assigned(places, daemon->home->path)))
+    if (json_array_size(places) == 0 || (daemon->home && !is_assigned(places, daemon->home->path)))
         return problem_set(problem, "the assignment leaves out the daemon's own place");
     if (clients_listen(daemon->clients, problem) < 0)
         return -1;

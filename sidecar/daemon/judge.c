@@ -57,7 +57,8 @@ static void restart_daemon(struct judge *judge, struct member *member)
     if (member->launching || since < member->launch_pause)
         return;
     bool again = member->launch_failure || since < timeout;
-    member->launch_pause = again ? CLAMP(2 * member->launch_pause, FIRST_RESTART_PAUSE, timeout) : 0;
+    member->launch_pause =
+        again ? CLAMP(2 * member->launch_pause, FIRST_RESTART_PAUSE, timeout) : 0;
     launcher_start(judge->tree->launcher, member);
 }
 
@@ -70,7 +71,8 @@ static bool root_hears_main(const struct judge *judge)
     for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
         const struct peer *peer = value;
         if (peer->watched && !host_is_local(peer->name) &&
-            now(judge) - peer->links[NETWORK_MAIN].heard < HEARTBEATS_TO_SUSPECT * daemon->heartbeat)
+            now(judge) - peer->links[NETWORK_MAIN].heard <
+                HEARTBEATS_TO_SUSPECT * daemon->heartbeat)
             return true;
     }
     return false;
@@ -95,8 +97,9 @@ static struct findings gather(struct judge *judge, struct member *member)
         peer_tell(peer, "link.ping", json_pack("{s:I}", "exam", exam->id));
     }
     for (unsigned network = 0; network < daemon->network_count; network++) {
-        enum knock_answer answer = knock_poll(&exam->knocks[network], &peer->endpoints[network],
-                                              found.urgent ? URGENT_PATIENCE : daemon->heartbeat / 2);
+        enum knock_answer answer =
+            knock_poll(&exam->knocks[network], &peer->endpoints[network],
+                       found.urgent ? URGENT_PATIENCE : daemon->heartbeat / 2);
         found.refused |= answer == KNOCK_REFUSED;
         found.open |= answer == KNOCK_OPEN;
         found.misses = MIN(found.misses, exam->knocks[network].misses);
@@ -112,7 +115,8 @@ static struct findings gather(struct judge *judge, struct member *member)
 static void judge_closed(struct judge *judge, struct member *member, struct findings found)
 {
     const char *failure = member->launch_failure;
-    if (found.urgent && failure && found.misses >= 2 && member->launched_at >= member->exam->began) {
+    if (found.urgent && failure && found.misses >= 2 &&
+        member->launched_at >= member->exam->began) {
         tree_declare(judge->tree, member, NODE_DEAD,
                      "its connections closed, it does not answer, and no daemon starts on it (%s)",
                      failure);
@@ -177,7 +181,8 @@ static void examine_all(LOOP_EVENT, void *argument)
         struct member *member = suspects->pdata[index];
         if (member->exam)
             examine(judge, member);
-        if (member->exam && member->exam->closed && now(judge) - member->exam->began < URGENT_SECONDS)
+        if (member->exam && member->exam->closed &&
+            now(judge) - member->exam->began < URGENT_SECONDS)
             pause = MIN(pause, URGENT_PAUSE);
     }
     if (judge->suspects->len > 0 && !judge->tree->stopping)
@@ -270,7 +275,8 @@ void judge_complaint(struct judge *judge, const struct peer *watcher, const stru
             note_service_loss(judge, watcher, member->node->name);
         return;
     }
-    struct exam *exam = suspect(judge, member, now(judge) - MIN(on_main, last), now(judge) - on_main);
+    struct exam *exam =
+        suspect(judge, member, now(judge) - MIN(on_main, last), now(judge) - on_main);
     if (!exam)
         return;
     exam->by_node |= watcher != daemon->self && !host_is_local(watcher->name);

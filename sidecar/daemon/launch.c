@@ -56,7 +56,7 @@ static char **find_agent(const char *given, struct problem *problem)
 static char **command_for(const struct launcher *launcher, const char *host)
 {
     static const char *const srun[] = {
-        "srun",       "--overlap",       "--nodes=1", "--ntasks=1", "--mem=0", "--quiet",
+        "srun",       "--overlap",       "--nodes=1", "--ntasks=1",         "--mem=0",    "--quiet",
         "--mpi=none", "--cpu-bind=none", "--whole",   "--job-name=ftckptd", "--nodelist",
     };
     enum tree_launcher kind = launcher->tree->options.launcher;

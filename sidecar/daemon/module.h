@@ -63,7 +63,8 @@ int module_reply(struct module *module, const struct message *request, struct me
 void module_tell_client(struct module *module, uint32_t client, struct message *message);
 
 /* Bytes sent to "@host" and not yet acknowledged. Sending fails above 64 MiB. "tree.drained"
- * {host} is published each time that an acknowledgement leaves less than 8 MiB of a bulk transfer. */
+ * {host} is published each time that an acknowledgement leaves less than 8 MiB of a bulk transfer.
+ */
 size_t module_backlog(const struct module *module, const char *host);
 
 /* Made stopped. With `repeat` 0 it fires once for each module_timer_start. */
@@ -107,11 +108,11 @@ void module_notice(struct module *module, const char *format, ...)
  *   client.left {pid}               its socket closed
  *   client.silent {pid}             no answer for the node timeout; client.heard {pid} ends that
  *   tree.resync                     a master above is new and knows nothing: report state again
- *   tree.end {reason}               the daemon is about to exit. "stopped": by the root; "orphaned":
- *                                   the root is dead; "fenced": this node was given up; "isolated":
- *                                   nobody answers, so it will have been. End the ranks in each case
- *   tree.verdict {host, path, verdict, was, reason}   at the root; the names of node_verdict_name
- *   tree.joined {host, path, restarted}               at the root: a daemon is up, with no state
+ *   tree.end {reason}               the daemon is about to exit. "stopped": by the root;
+ * "orphaned": the root is dead; "fenced": this node was given up; "isolated": nobody answers, so it
+ * will have been. End the ranks in each case tree.verdict {host, path, verdict, was, reason}   at
+ * the root; the names of node_verdict_name tree.joined {host, path, restarted}               at the
+ * root: a daemon is up, with no state
  */
 
 #endif

@@ -288,7 +288,8 @@ int place_send(struct place *place, const char *to, struct message *message)
     return result;
 }
 
-/* A message can pass a master twice, on its way up and then down, so the way is part of its name. */
+/* A message can pass a master twice, on its way up and then down, so the way is part of its name.
+ */
 static bool is_news(struct place *place, unsigned way, const struct message *message)
 {
     bool news = seen_add(place->seen, message->origin + way, message->number);

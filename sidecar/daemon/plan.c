@@ -120,9 +120,9 @@ void plan_set_verdict(struct plan *plan, struct plan_node *node, enum node_verdi
 struct enclave *plan_find_enclave(const struct plan *plan, const char *path)
 {
     bool absolute = *path == '/' && path[1] != '\0';
-    g_autofree char *full = absolute ? g_canonicalize_filename(path, "/")
-                                     : g_canonicalize_filename(path + (*path == '/'),
-                                                               plan->root->path);
+    g_autofree char *full = absolute
+                                ? g_canonicalize_filename(path, "/")
+                                : g_canonicalize_filename(path + (*path == '/'), plan->root->path);
     return g_hash_table_lookup(plan->enclaves_by_path, full);
 }
 
@@ -131,11 +131,9 @@ static void remove_nulls(json_t *object)
     const char *key;
     json_t *value;
     void *next;
-    json_object_foreach_safe (object, next, key, value)
-        if (json_is_null(value))
-            json_object_del(object, key);
-        else
-            remove_nulls(value);
+    json_object_foreach_safe(object, next, key, value) if (json_is_null(value))
+        json_object_del(object, key);
+    else remove_nulls(value);
 }
 
 static int check_policy(const json_t *patch, struct problem *problem)
@@ -237,14 +235,14 @@ json_t *plan_assignment(const struct plan *plan, const struct plan_node *node, b
         json_array_append_new(places, master_place(plan->root, true, late, watch));
         return assignment;
     }
-    json_array_append_new(places, json_pack("{s:s, s:i, s:b, s:o, s:o}", "path", node->path,
-                                            "level", LEVEL_NODE, "acting", true, "policy",
-                                            policy_of(node->enclave), "masters",
-                                            masters_of(node->enclave, watch)));
+    json_array_append_new(places,
+                          json_pack("{s:s, s:i, s:b, s:o, s:o}", "path", node->path, "level",
+                                    LEVEL_NODE, "acting", true, "policy", policy_of(node->enclave),
+                                    "masters", masters_of(node->enclave, watch)));
     for (guint index = 0; index < node->mastered->len; index++) {
         const struct enclave *enclave = node->mastered->pdata[index];
-        json_array_append_new(places,
-                              master_place(enclave, enclave->masters->pdata[0] == node, late, watch));
+        json_array_append_new(
+            places, master_place(enclave, enclave->masters->pdata[0] == node, late, watch));
     }
     for (int forward = 0; forward < 2; forward++) {
         const struct plan_node *neighbour = ring_neighbour(plan, node, forward);

@@ -11,11 +11,11 @@
 struct member {
     struct plan_node *node;
     struct peer *peer;
-    char *reason;        /* for its verdict */
-    uint64_t greeted;    /* the incarnation that last said hello */
-    bool joined;         /* and that one has taken up its assignment */
-    json_int_t awaited;  /* the version of an assignment not yet confirmed, or 0 */
-    struct exam *exam;   /* NULL unless it is under suspicion */
+    char *reason;       /* for its verdict */
+    uint64_t greeted;   /* the incarnation that last said hello */
+    bool joined;        /* and that one has taken up its assignment */
+    json_int_t awaited; /* the version of an assignment not yet confirmed, or 0 */
+    struct exam *exam;  /* NULL unless it is under suspicion */
 
     struct agent *agent; /* the latest, while it runs */
     bool launching;      /* from the wish for a daemon until it has joined or failed */
@@ -71,7 +71,8 @@ void judge_free(struct judge *judge);
 
 /* On a hint with no evidence; on a watcher's "root.suspect"; on a "root.pong". */
 void judge_examine(struct judge *judge, struct member *member);
-void judge_complaint(struct judge *judge, const struct peer *watcher, const struct message *message);
+void judge_complaint(struct judge *judge, const struct peer *watcher,
+                     const struct message *message);
 void judge_answer(struct judge *judge, struct member *member, unsigned network,
                   const struct message *message);
 

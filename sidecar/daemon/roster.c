@@ -58,7 +58,8 @@ void roster_remind(LOOP_EVENT, void *argument)
         struct member *member = &tree->members[index];
         if (!member->awaited || member->node->verdict == NODE_DEAD)
             continue;
-        peer_tell(member->peer, "link.assign", make_assignment(tree, member->node, member->awaited));
+        peer_tell(member->peer, "link.assign",
+                  make_assignment(tree, member->node, member->awaited));
         loop_after(tree->remind, tree->daemon->heartbeat);
     }
 }
@@ -133,9 +134,9 @@ void tree_declare(struct tree *tree, struct member *member, enum node_verdict ve
     tree_replan(tree);
     if (was == NODE_STARTING && verdict == NODE_ALIVE)
         return;
-    json_t *body = json_pack("{s:s, s:s, s:s, s:s, s:s}", "host", node->name, "path", node->path,
-                             "verdict", node_verdict_name(verdict), "was", node_verdict_name(was),
-                             "reason", reason);
+    json_t *body =
+        json_pack("{s:s, s:s, s:s, s:s, s:s}", "host", node->name, "path", node->path, "verdict",
+                  node_verdict_name(verdict), "was", node_verdict_name(was), "reason", reason);
     place_publish(tree->daemon->home, message_new("tree.verdict", body));
     if (tree->options.on_verdict)
         tree->options.on_verdict(tree->options.argument, node->name, verdict, reason);

@@ -56,11 +56,11 @@ static json_t *common_boot(const struct tree *tree, const struct tree_options *o
         return NULL;
     g_autofree char *directory = choose_directory(options);
     g_autofree char *current = g_get_current_dir();
-    json_t *boot = json_pack(
-        "{s:i, s:s, s:s, s:s*, s:f, s:b, s:o*, s:o*}", "format", BOOT_FORMAT, "secret", secret,
-        "directory", directory, "service_net", options->service_net, "node_timeout",
-        tree->options.node_timeout, "in_step", options->launcher == LAUNCH_SRUN, "cwd",
-        json_string(current), "config", json_deep_copy(options->config));
+    json_t *boot = json_pack("{s:i, s:s, s:s, s:s*, s:f, s:b, s:o*, s:o*}", "format", BOOT_FORMAT,
+                             "secret", secret, "directory", directory, "service_net",
+                             options->service_net, "node_timeout", tree->options.node_timeout,
+                             "in_step", options->launcher == LAUNCH_SRUN, "cwd",
+                             json_string(current), "config", json_deep_copy(options->config));
     if (!boot)
         problem_describe(problem, "the socket directory or the service network is not UTF-8");
     return boot;
@@ -86,10 +86,10 @@ static int start_daemon(struct tree *tree, struct event_base *base,
         .argument = tree,
     };
     g_autofree char *address = choose_address(options, problem);
-    json_t *boot = json_pack("{s:s, s:s, s:s, s:I, s:I}", "name", ROOT_NAME, "host",
-                             g_get_host_name(), "address", address, "incarnation",
-                             (json_int_t)g_get_real_time(), "links",
-                             (json_int_t)(NETWORKS * options->host_count));
+    json_t *boot =
+        json_pack("{s:s, s:s, s:s, s:I, s:I}", "name", ROOT_NAME, "host", g_get_host_name(),
+                  "address", address, "incarnation", (json_int_t)g_get_real_time(), "links",
+                  (json_int_t)(NETWORKS * options->host_count));
     json_object_update(boot, common);
     allow_descriptors(options->host_count);
     tree->daemon = daemon_start(&setup, boot, problem);
@@ -140,7 +140,8 @@ static int build_tree(struct tree *tree, struct event_base *base,
                       const struct tree_options *options, struct problem *problem)
 {
     if (tree->options.node_timeout < SHORTEST_NODE_TIMEOUT)
-        return problem_set(problem, "the node timeout must be at least %g s", SHORTEST_NODE_TIMEOUT);
+        return problem_set(problem, "the node timeout must be at least %g s",
+                           SHORTEST_NODE_TIMEOUT);
     tree->plan = plan_new(options, problem);
     json_t *boot = tree->plan ? common_boot(tree, options, problem) : NULL;
     int result = boot ? start_daemon(tree, base, options, boot, problem) : -1;
@@ -249,7 +250,8 @@ void tree_stop(struct tree *tree)
     }
     for (guint index = 0; index < tree->plan->nodes->len; index++)
         if (tree->members[index].agent)
-            peer_tell(tree->members[index].peer, "link.end", json_pack("{s:s}", "reason", "stopped"));
+            peer_tell(tree->members[index].peer, "link.end",
+                      json_pack("{s:s}", "reason", "stopped"));
     run_while(tree, is_stopping, END_SECONDS);
     place_publish(tree->daemon->home,
                   message_new("tree.end", json_pack("{s:s}", "reason", "stopped")));

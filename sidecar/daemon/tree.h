@@ -47,9 +47,9 @@ struct tree_options {
     /* For LAUNCH_CUSTOM: have daemon_start called with `boot`, somewhere on this host. */
     void (*launch)(void *argument, const char *host, const json_t *boot);
 
-    const char *name;        /* of the root enclave; default "job" */
-    const char *directory;   /* for sockets, on every host; default: new, in client_base_directory */
-    const char *address;     /* the root's, on the main network; default: by the route to a host */
+    const char *name;      /* of the root enclave; default "job" */
+    const char *directory; /* for sockets, on every host; default: new, in client_base_directory */
+    const char *address;   /* the root's, on the main network; default: by the route to a host */
     const char *service_net; /* a subnet, an interface, or a host name suffix such as "-svc" */
     double node_timeout;     /* a heartbeat is a fifth of it */
     double launch_timeout;   /* default 30 s */
