@@ -10,6 +10,7 @@ struct catalogue;
 /* The signatures of `site_path`, which may be NULL and are tried first, and the shipped ones. */
 struct catalogue *catalogue_load(const char *site_path, struct problem *problem);
 void catalogue_free(struct catalogue *catalogue);
+size_t catalogue_size(const struct catalogue *catalogue);
 
 /* What one log has said lately, for reports that span lines. It starts as all zero. */
 struct log_context {

@@ -1,0 +1,329 @@
+#include "diag/catalogue.h"
+
+#include "diag/logline.h"
+#include "diag/shipped.h"
+#include "diag/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SIGNATURE_LIMIT = 4096,
+    PATTERN_LIMIT = 4096,
+    MESSAGE_LIMIT = 2048, /* twice what the kernel prints in one record */
+    CONTEXT_LINES = 8,
+    GRAM = 4,
+    GRAM_BITS = 14,
+};
+
+struct signature {
+    struct symptom model; /* benign if its class is empty */
+    char *after;
+    GRegex *regex;
+    int component_group, pid_group, count_group;
+    char *keyword;    /* text that every match holds, or NULL */
+    guint next_alike; /* 1 + the index of another whose keyword begins alike, or 0 */
+};
+
+/* Patterns are slow, so each is tried only on lines in which one pass has found its keyword. */
+struct catalogue {
+    GArray *signatures;
+    GHashTable *macros;
+    uint64_t without_keyword[SIGNATURE_LIMIT / 64];
+    uint16_t by_gram[1 << GRAM_BITS];
+};
+
+static struct signature *signature_at(const struct catalogue *catalogue, guint index)
+{
+    return &g_array_index(catalogue->signatures, struct signature, index);
+}
+
+static guint gram_of(const char *text)
+{
+    uint32_t bytes;
+    memcpy(&bytes, text, GRAM);
+    return (bytes * 2654435761U) >> (32 - GRAM_BITS);
+}
+
+/* Past the escape, character class or character at `at`. */
+static const char *skip_atom(const char *at)
+{
+    if (*at == '\\')
+        return at + 2;
+    if (*at != '[')
+        return at + 1;
+    at += at[1] == '^' ? 2 : 1;
+    do
+        at = g_str_has_prefix(at, "[:") && strstr(at, ":]") ? strstr(at, ":]") + 2
+                                                            : at + (*at == '\\' ? 2 : 1);
+    while (*at && *at != ']');
+    return *at ? at + 1 : at;
+}
+
+/* The longest plain text outside the groups of a valid pattern. */
+static char *find_keyword(const char *pattern)
+{
+    if (g_regex_match_simple("\\(\\?[-^a-zA-Z]+\\)|\\(\\?#|\\\\[^[:punct:] bBdDsSwW]", pattern, 0,
+                             0))
+        return NULL; /* an option or an escape changes what plain text means */
+    g_autoptr(GString) best = g_string_new(NULL);
+    g_autoptr(GString) run = g_string_new(NULL);
+    int depth = 0;
+    for (const char *at = pattern, *next; *at; at = next) {
+        next = *at == '{' && strchr(at, '}') ? strchr(at, '}') + 1 : skip_atom(at);
+        depth += (*at == '(') - (*at == ')');
+        if (*at == '|' && depth == 0)
+            return NULL;
+        bool plain = *at == '\\' ? !g_ascii_isalpha(at[1]) : !strchr("()[{.*+?^$", *at);
+        if (plain && depth == 0 && (!*next || !strchr("*?{", *next)))
+            g_string_append_c(run, next[-1]);
+        else
+            g_string_truncate(run, 0);
+        if (run->len > best->len)
+            g_string_assign(best, run->str);
+    }
+    return best->len >= GRAM ? g_strdup(best->str) : NULL;
+}
+
+static char *expand_macros(GHashTable *macros, const char *pattern, struct problem *problem)
+{
+    g_autoptr(GString) result = g_string_new(NULL);
+    for (const char *open, *close;
+         (open = strstr(pattern, "{{")) && (close = strstr(open, "}}")) &&
+         result->len <= PATTERN_LIMIT;
+         pattern = close + 2) {
+        g_autofree char *name = g_strndup(open + 2, (size_t)(close - open - 2));
+        const char *value = g_hash_table_lookup(macros, name);
+        if (!value) {
+            problem_describe(problem, "{{%s}} is not defined", name);
+            return NULL;
+        }
+        g_string_append_printf(result, "%.*s(?:%s)", (int)(open - pattern), pattern, value);
+    }
+    if (g_string_append(result, pattern)->len <= PATTERN_LIMIT)
+        return g_strdup(result->str);
+    problem_describe(problem, "the pattern is over the limit of %d bytes", PATTERN_LIMIT);
+    return NULL;
+}
+
+static int compile(struct signature *signature, const char *pattern, struct problem *problem)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GRegex) alone = g_regex_new(pattern, G_REGEX_RAW, 0, &error);
+    g_autofree char *at_word = g_strdup_printf("(?<![\\w./-])(?:%s)", pattern);
+    if (!alone || !(signature->regex = g_regex_new(at_word, G_REGEX_RAW, 0, &error)))
+        return problem_set(problem, "%s", error->message);
+    signature->component_group = g_regex_get_string_number(signature->regex, "component");
+    signature->pid_group = g_regex_get_string_number(signature->regex, "pid");
+    signature->count_group = g_regex_get_string_number(signature->regex, "count");
+    signature->keyword = find_keyword(pattern);
+    return 0;
+}
+
+static char *take_word(char **rest)
+{
+    char *word = *rest, *end = word + strcspn(word, " \t");
+    *rest = end + strspn(end, " \t");
+    *end = '\0';
+    return word;
+}
+
+static int describe(struct symptom *model, char *name, char **rest, struct problem *problem)
+{
+    *model = symptom_make("", SEVERITY_INFO, NULL);
+    if (g_ascii_strcasecmp(name, "benign") == 0)
+        return 0;
+    if (!g_regex_match_simple("^[\\w.-]{1,63}(/[\\w.-]{1,31})?$", name, G_REGEX_RAW, 0))
+        return problem_set(problem, "\"%s\" is not a class such as hw.disk.io", name);
+    g_autofree char *lower = g_ascii_strdown(name, -1);
+    char *detail = lower;
+    symptom_set(model->class, "%s", strsep(&detail, "/"));
+    symptom_set(model->detail, "%s", detail ? detail : "");
+    symptom_set(model->source, "kernel");
+    const char *severity = take_word(rest);
+    if (!severity_parse(severity, &model->severity))
+        return problem_set(problem, "\"%s\" is not info, corrected, degraded or fatal", severity);
+    return 0;
+}
+
+static void index_last(struct catalogue *catalogue)
+{
+    guint index = catalogue->signatures->len - 1;
+    struct signature *signature = signature_at(catalogue, index);
+    if (signature->keyword) {
+        uint16_t *first = &catalogue->by_gram[gram_of(signature->keyword)];
+        signature->next_alike = *first;
+        *first = (uint16_t)(index + 1);
+    } else {
+        catalogue->without_keyword[index / 64] |= UINT64_C(1) << index % 64;
+    }
+}
+
+static int read_line(char *line, int number, void *context, struct problem *problem)
+{
+    (void)number;
+    struct catalogue *catalogue = context;
+    struct signature signature = {0};
+    char *first = take_word(&line), *macro = NULL, *after = NULL;
+    if (g_ascii_strcasecmp(first, "define") == 0)
+        macro = take_word(&line);
+    else if (describe(&signature.model, first, &line, problem) < 0)
+        return -1;
+    else if (g_str_has_prefix(line, "after="))
+        after = take_word(&line) + strlen("after=");
+    if (!*line)
+        return problem_set(problem, "the pattern is missing");
+    if (catalogue->signatures->len == SIGNATURE_LIMIT)
+        return problem_set(problem, "over the limit of %d signatures", SIGNATURE_LIMIT);
+
+    g_autofree char *pattern = expand_macros(catalogue->macros, line, problem);
+    if (pattern && macro) {
+        g_hash_table_insert(catalogue->macros, g_strdup(macro), g_steal_pointer(&pattern));
+        return 0;
+    }
+    if (!pattern || compile(&signature, pattern, problem) < 0)
+        return -1;
+    signature.after = g_strdup(after);
+    g_array_append_val(catalogue->signatures, signature);
+    index_last(catalogue);
+    return 0;
+}
+
+struct catalogue *catalogue_load(const char *site_path, struct problem *problem)
+{
+    struct catalogue *catalogue = g_new0(struct catalogue, 1);
+    catalogue->signatures = g_array_new(FALSE, FALSE, sizeof(struct signature));
+    catalogue->macros = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autofree char *shipped = shipped_path("kernel.signatures");
+    if ((site_path && text_each_line(site_path, read_line, catalogue, problem) < 0) ||
+        text_each_line(shipped, read_line, catalogue, problem) < 0) {
+        catalogue_free(catalogue);
+        return NULL;
+    }
+    return catalogue;
+}
+
+void catalogue_free(struct catalogue *catalogue)
+{
+    if (!catalogue)
+        return;
+    for (guint i = 0; i < catalogue->signatures->len; i++) {
+        struct signature *signature = signature_at(catalogue, i);
+        g_regex_unref(signature->regex);
+        g_free(signature->keyword);
+        g_free(signature->after);
+    }
+    g_array_unref(catalogue->signatures);
+    g_hash_table_unref(catalogue->macros);
+    g_free(catalogue);
+}
+
+size_t catalogue_size(const struct catalogue *catalogue)
+{
+    return catalogue->signatures->len;
+}
+
+static void find_candidates(const struct catalogue *catalogue, const char *text, size_t length,
+                            uint64_t *candidates)
+{
+    for (size_t at = 0; at + GRAM <= length; at++)
+        for (guint next = catalogue->by_gram[gram_of(text + at)]; next;) {
+            guint index = next - 1;
+            const struct signature *signature = signature_at(catalogue, index);
+            if (g_str_has_prefix(text + at, signature->keyword))
+                candidates[index / 64] |= UINT64_C(1) << index % 64;
+            next = signature->next_alike;
+        }
+}
+
+struct match {
+    const struct signature *signature;
+    GMatchInfo *info;
+    int start;
+};
+
+static bool applies(const struct signature *signature, const struct log_context *context)
+{
+    return !signature->after || (context && context->lines_since < CONTEXT_LINES &&
+                                 strcmp(context->class, signature->after) == 0);
+}
+
+/* The first signature that matches where the message starts, or else the first anywhere in it. */
+static struct match find_match(const struct catalogue *catalogue, const struct log_context *context,
+                               const char *message, size_t length)
+{
+    uint64_t candidates[SIGNATURE_LIMIT / 64];
+    memcpy(candidates, catalogue->without_keyword, sizeof candidates);
+    find_candidates(catalogue, message, length, candidates);
+
+    for (int anywhere = 0; anywhere < 2; anywhere++)
+        for (guint word = 0; word * 64 < catalogue->signatures->len; word++)
+            for (uint64_t bits = candidates[word]; bits; bits &= bits - 1) {
+                guint index = word * 64 + (guint)__builtin_ctzll(bits);
+                struct match match = {.signature = signature_at(catalogue, index)};
+                if (!applies(match.signature, context))
+                    continue;
+                if (g_regex_match_full(match.signature->regex, message, (gssize)length, 0,
+                                       anywhere ? 0 : G_REGEX_MATCH_ANCHORED, &match.info, NULL)) {
+                    g_match_info_fetch_pos(match.info, 0, &match.start, NULL);
+                    return match;
+                }
+                g_match_info_free(match.info);
+            }
+    return (struct match){0};
+}
+
+static const char *captured(const struct match *match, int group, int *length)
+{
+    int start = -1, end = -1;
+    if (group < 0 || !g_match_info_fetch_pos(match->info, group, &start, &end) || start < 0)
+        return NULL;
+    *length = end - start;
+    return g_match_info_get_string(match->info) + start;
+}
+
+static void fill(struct symptom *symptom, const struct match *match, const struct logline *log,
+                 size_t message_length)
+{
+    const struct signature *signature = match->signature;
+    const char *text;
+    int length;
+    *symptom = signature->model;
+    if ((text = captured(match, signature->component_group, &length)))
+        symptom_set(symptom->component, "%.*s", length, text);
+    if ((text = captured(match, signature->pid_group, &length)))
+        symptom->pid = (int32_t)MIN(strtoul(text, NULL, 10), INT32_MAX);
+    if ((text = captured(match, signature->count_group, &length)))
+        symptom->count = (uint32_t)CLAMP(strtoul(text, NULL, 10), 1, UINT32_MAX);
+    if (log->host)
+        symptom_set(symptom->node, "%.*s", (int)log->host_length, log->host);
+    symptom_set(symptom->evidence, "%.*s", (int)message_length, log->message);
+    /* Further into a message, the kernel may be quoting a name that a user chose. */
+    symptom->trusted = log->origin == ORIGIN_KERNEL && match->start == 0;
+}
+
+bool catalogue_classify(const struct catalogue *catalogue, struct log_context *context,
+                        const char *line, struct symptom *symptom)
+{
+    struct logline log = logline_parse(line);
+    if (log.origin == ORIGIN_USER)
+        return false;
+    size_t length = strnlen(log.message, MESSAGE_LIMIT);
+    while (length && g_ascii_isspace(log.message[length - 1]))
+        length--;
+
+    struct match match = find_match(catalogue, context, log.message, length);
+    bool raised = match.signature && match.signature->model.class[0] &&
+                  !(log.after_tag && log.message + match.start >= log.after_tag);
+    if (raised)
+        fill(symptom, &match, &log, length);
+    g_match_info_free(match.info);
+
+    if (context && raised && symptom->trusted) {
+        strcpy(context->class, symptom->class);
+        context->lines_since = 0;
+    } else if (context && context->lines_since < CONTEXT_LINES) {
+        context->lines_since++;
+    }
+    return raised;
+}

@@ -1,0 +1,353 @@
+#include "diag/diagnose.h"
+
+#include "diag/cover.h"
+#include "diag/verdict.h"
+
+#include <string.h>
+
+enum {
+    EFFORT = 1000000, /* a few milliseconds */
+    TIE_LIMIT = 256,
+    EVIDENCE_LIMIT = 24,
+    ALTERNATIVE_LIMIT = 8,
+};
+
+struct inquiry {
+    const struct rules *rules;
+    const struct knowledge *knowledge;
+    struct lineup *lineup;
+    json_t *verdicts;
+};
+
+#define NUMBER(array, index) g_array_index((array), guint, (index))
+
+static const struct symptom *symptom_at(const struct inquiry *inquiry, guint sighting)
+{
+    return &((struct sighting *)inquiry->lineup->sightings->pdata[sighting])->symptom;
+}
+
+static struct suspect *suspect_at(const struct inquiry *inquiry, const GArray *choice, guint index)
+{
+    return inquiry->lineup->suspects->pdata[NUMBER(choice, index)];
+}
+
+static const char *node_of(const struct inquiry *inquiry, const struct suspect *suspect)
+{
+    return symptom_at(inquiry, NUMBER(suspect->explains, 0))->node;
+}
+
+static bool is_tie_probe(const struct rule *rule)
+{
+    return rule->probe && rule->probe->occasions & OCCASION_TIE;
+}
+
+static bool has_passed(const struct inquiry *inquiry, const struct rule *probe, const char *node)
+{
+    const struct knowledge *knowledge = inquiry->knowledge;
+    return knowledge->probe_passed &&
+           knowledge->probe_passed(knowledge->argument, probe->name, node);
+}
+
+/* Cleared: it has probes, and all of them have passed. */
+static bool is_cleared(const struct inquiry *inquiry, const struct suspect *suspect)
+{
+    bool probed = false;
+    for (guint i = 0; i < suspect->cause->effects->len; i++) {
+        const struct rule *effect = suspect->cause->effects->pdata[i];
+        if (is_tie_probe(effect) && !has_passed(inquiry, effect, node_of(inquiry, suspect)))
+            return false;
+        probed |= is_tie_probe(effect);
+    }
+    return probed;
+}
+
+struct ranked {
+    const GArray *choice;
+    guint cleared;
+    json_int_t confirmations;
+    guint64 position;
+};
+
+static int best_first(const void *a, const void *b)
+{
+    const struct ranked *x = a, *y = b;
+    if (x->cleared != y->cleared)
+        return x->cleared < y->cleared ? -1 : 1;
+    if (x->confirmations != y->confirmations)
+        return x->confirmations > y->confirmations ? -1 : 1;
+    return (x->position > y->position) - (x->position < y->position);
+}
+
+/* The choices that the probes have left, best first. */
+static GArray *rank_choices(const struct inquiry *inquiry, const struct cover_part *part)
+{
+    GArray *ranking = g_array_new(FALSE, FALSE, sizeof(struct ranked));
+    for (guint c = 0; c < part->choices->len; c++) {
+        struct ranked ranked = {.choice = part->choices->pdata[c]};
+        for (guint i = 0; i < ranked.choice->len; i++) {
+            const struct suspect *suspect = suspect_at(inquiry, ranked.choice, i);
+            ranked.cleared += is_cleared(inquiry, suspect);
+            ranked.confirmations += json_integer_value(
+                json_object_get(inquiry->knowledge->confirmations, suspect->cause->name));
+            ranked.position += suspect->cause->index;
+        }
+        g_array_append_val(ranking, ranked);
+    }
+    g_array_sort(ranking, best_first);
+    const struct ranked *all = (struct ranked *)ranking->data;
+    guint left = 1;
+    while (left < ranking->len && all[left].cleared == all[0].cleared)
+        left++;
+    return g_array_set_size(ranking, left);
+}
+
+static GHashTable *set_of(const GArray *numbers)
+{
+    GHashTable *set = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < numbers->len; i++)
+        g_hash_table_add(set, GUINT_TO_POINTER(NUMBER(numbers, i)));
+    return set;
+}
+
+static bool holds_any(GHashTable *set, const GArray *numbers)
+{
+    for (guint i = 0; i < numbers->len; i++)
+        if (g_hash_table_contains(set, GUINT_TO_POINTER(NUMBER(numbers, i))))
+            return true;
+    return false;
+}
+
+/* The suspects that other choices put in the place of this one. */
+static GPtrArray *find_rivals(const struct inquiry *inquiry, const GArray *ranking,
+                              GHashTable *chosen, const struct suspect *suspect)
+{
+    GPtrArray *rivals = g_ptr_array_new();
+    g_autoptr(GHashTable) explained = ranking->len > 1 ? set_of(suspect->explains) : NULL;
+    for (guint c = 1; c < ranking->len; c++) {
+        const GArray *choice = g_array_index(ranking, struct ranked, c).choice;
+        bool replaced = true;
+        for (guint i = 0; replaced && i < choice->len; i++)
+            replaced = suspect_at(inquiry, choice, i) != suspect;
+        for (guint i = 0; replaced && i < choice->len && rivals->len < ALTERNATIVE_LIMIT; i++) {
+            struct suspect *other = suspect_at(inquiry, choice, i);
+            if (!g_hash_table_contains(chosen, GUINT_TO_POINTER(NUMBER(choice, i))) &&
+                !g_ptr_array_find(rivals, other, NULL) && holds_any(explained, other->explains))
+                g_ptr_array_add(rivals, other);
+        }
+    }
+    return rivals;
+}
+
+static void add_once(json_t *array, json_t *value)
+{
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (json_equal(json_array_get(array, i), value)) {
+            json_decref(value);
+            return;
+        }
+    json_array_append_new(array, value);
+}
+
+static void want_probes(const struct inquiry *inquiry, const struct suspect *suspect, json_t *wanted)
+{
+    for (guint i = 0; i < suspect->cause->effects->len; i++) {
+        const struct rule *effect = suspect->cause->effects->pdata[i];
+        if (is_tie_probe(effect) && !has_passed(inquiry, effect, node_of(inquiry, suspect)))
+            add_once(wanted, json_string(effect->name));
+    }
+}
+
+/* While it is a guess, a cause does only the harm that all its rivals would. */
+static enum harm note_rivals(const struct inquiry *inquiry, const struct suspect *suspect,
+                             const GPtrArray *rivals, json_t *verdict)
+{
+    enum harm harm = suspect->cause->harm;
+    if (rivals->len == 0)
+        return harm;
+    json_t *alternatives = json_array(), *wanted = json_array();
+    want_probes(inquiry, suspect, wanted);
+    for (guint i = 0; i < rivals->len; i++) {
+        const struct suspect *rival = rivals->pdata[i];
+        add_once(alternatives, json_string(rival->cause->name));
+        want_probes(inquiry, rival, wanted);
+        harm = MIN(harm, rival->cause->harm);
+    }
+    json_object_set_new(verdict, "alternatives", alternatives);
+    json_object_set_new(verdict, "probes_wanted", wanted);
+    return harm;
+}
+
+/* "ata2" and "ata2.00" are one part, and a part without a name may be any. */
+static bool same_part(const char *a, const char *b)
+{
+    size_t shorter = MIN(strlen(a), strlen(b));
+    return shorter == 0 || (strncmp(a, b, shorter) == 0 && !g_ascii_isalnum(a[shorter]) &&
+                            !g_ascii_isalnum(b[shorter]));
+}
+
+/* The sightings that name the parts to blame: those of the most telling symptom. */
+static GArray *find_leads(const struct inquiry *inquiry, const struct suspect *suspect)
+{
+    const struct rule *cause = suspect->cause, *telling = NULL;
+    for (guint i = 0; i < suspect->explains->len; i++) {
+        const struct rule *seen = inquiry->lineup->seen[NUMBER(suspect->explains, i)];
+        if (!telling || telltale_rank(cause, seen) < telltale_rank(cause, telling))
+            telling = seen;
+    }
+    bool by_part = cause->scope == SCOPE_COMPONENT || cause->scope == SCOPE_JOB;
+    GArray *leads = g_array_new(FALSE, FALSE, sizeof(guint));
+    for (guint i = 0; i < suspect->explains->len; i++) {
+        guint sighting = NUMBER(suspect->explains, i), at = 0;
+        if (inquiry->lineup->seen[sighting] != telling)
+            continue;
+        const char *part = symptom_at(inquiry, sighting)->component, *known = NULL;
+        while (at < leads->len &&
+               !same_part(part, known = symptom_at(inquiry, NUMBER(leads, at))->component))
+            at++;
+        if (at < leads->len && strlen(part) > strlen(known))
+            NUMBER(leads, at) = sighting;
+        else if (at == leads->len && (by_part || at == 0))
+            g_array_append_val(leads, sighting);
+    }
+    return leads;
+}
+
+static json_t *start_verdict(const struct inquiry *inquiry, const char *cause, enum scope scope,
+                             const char *component, guint lead)
+{
+    const struct symptom *symptom = symptom_at(inquiry, lead);
+    json_t *verdict = json_pack(
+        "{ss ss ss ss ss ss s[] s[] sf sb sb s[]}", "cause", cause, "scope", scope_name(scope),
+        "class", symptom->class, "severity", severity_name(symptom->severity), "component",
+        component, "place", scope < SCOPE_SWITCH ? symptom->place : "", "nodes", "ranks", "time",
+        symptom->time, "trusted", symptom->trusted, "shared",
+        lineup_may_be_shared(inquiry->lineup, lead), "evidence");
+    json_array_append_new(inquiry->verdicts, verdict);
+    return verdict;
+}
+
+static json_t *describe_sighting(const struct inquiry *inquiry, const struct rule *cause,
+                                 guint sighting)
+{
+    json_t *evidence = symptom_to_json(symptom_at(inquiry, sighting)), *names = json_array();
+    json_object_set_new(evidence, "chain", names);
+    g_autoptr(GPtrArray) chain =
+        cause ? rules_chain(inquiry->rules, cause, inquiry->lineup->seen[sighting]) : NULL;
+    for (guint i = 0; chain && i < chain->len; i++)
+        json_array_append_new(names, json_string(((struct rule *)chain->pdata[i])->name));
+    return evidence;
+}
+
+/* The lead comes first, so that it is never among those left out. */
+static void add_evidence(const struct inquiry *inquiry, const struct rule *cause,
+                         const GArray *sightings, enum harm harm, json_t *verdict)
+{
+    g_autoptr(GHashTable) nodes = g_hash_table_new(g_str_hash, g_str_equal);
+    enum severity severity = SEVERITY_INFO;
+    for (guint i = 0; i < sightings->len; i++) {
+        guint sighting = NUMBER(sightings, i);
+        const struct symptom *symptom = symptom_at(inquiry, sighting);
+        const struct rule *seen = inquiry->lineup->seen[sighting];
+        harm = MAX(harm, seen ? seen->harm : HARM_NONE);
+        severity = MAX(severity, symptom->severity);
+        if (symptom->node[0] && g_hash_table_add(nodes, (char *)symptom->node))
+            json_array_append_new(json_object_get(verdict, "nodes"), json_string(symptom->node));
+        if (i >= EVIDENCE_LIMIT)
+            continue;
+        if (symptom->rank != SYMPTOM_NO_RANK)
+            add_once(json_object_get(verdict, "ranks"), json_integer(symptom->rank));
+        if (seen && seen->probe && !json_object_get(verdict, "alternatives"))
+            json_object_set_new(verdict, "confirmed", json_true());
+        json_array_append_new(json_object_get(verdict, "evidence"),
+                              describe_sighting(inquiry, cause, sighting));
+    }
+    if (sightings->len > EVIDENCE_LIMIT)
+        json_object_set_new(verdict, "omitted", json_integer(sightings->len - EVIDENCE_LIMIT));
+    bool trusted = symptom_at(inquiry, NUMBER(sightings, 0))->trusted;
+    verdict_set(verdict, "harm", harm_name(trusted ? harm : HARM_NONE));
+    verdict_set(verdict, "severity", severity_name(severity));
+}
+
+static void convict(const struct inquiry *inquiry, const struct suspect *suspect,
+                    const GPtrArray *rivals, bool exact)
+{
+    const struct rule *cause = suspect->cause;
+    g_autoptr(GArray) leads = find_leads(inquiry, suspect);
+    for (guint l = 0; l < leads->len; l++) {
+        guint lead = NUMBER(leads, l);
+        const char *part = symptom_at(inquiry, lead)->component;
+        g_autoptr(GArray) sightings = g_array_new(FALSE, FALSE, sizeof(guint));
+        g_array_append_val(sightings, lead);
+        for (guint i = 0; i < suspect->explains->len; i++) {
+            guint other = NUMBER(suspect->explains, i);
+            bool of_other_part = leads->len > 1 &&
+                                 inquiry->lineup->seen[other] == inquiry->lineup->seen[lead] &&
+                                 !same_part(part, symptom_at(inquiry, other)->component);
+            if (other != lead && !of_other_part)
+                g_array_append_val(sightings, other);
+        }
+        json_t *verdict = start_verdict(inquiry, cause->name, cause->scope,
+                                        cause->scope >= SCOPE_SWITCH ? suspect->where : part, lead);
+        json_object_set_new(verdict, "exact", json_boolean(exact));
+        if (cause->advice)
+            verdict_set(verdict, "advice", cause->advice);
+        add_evidence(inquiry, cause, sightings, note_rivals(inquiry, suspect, rivals, verdict),
+                     verdict);
+    }
+}
+
+static void judge_part(const struct inquiry *inquiry, const struct cover_part *part)
+{
+    g_autoptr(GArray) ranking = rank_choices(inquiry, part);
+    const GArray *best = g_array_index(ranking, struct ranked, 0).choice;
+    g_autoptr(GHashTable) chosen = set_of(best);
+    for (guint i = 0; i < best->len; i++) {
+        const struct suspect *suspect = suspect_at(inquiry, best, i);
+        g_autoptr(GPtrArray) rivals = find_rivals(inquiry, ranking, chosen, suspect);
+        convict(inquiry, suspect, rivals, part->exact);
+    }
+}
+
+static void judge(struct inquiry *inquiry, const GPtrArray *sightings)
+{
+    const struct knowledge *knowledge = inquiry->knowledge;
+    struct lineup *lineup = inquiry->lineup =
+        lineup_new(inquiry->rules, sightings, knowledge->switches_above, knowledge->argument);
+    g_autoptr(GPtrArray) sets = g_ptr_array_new();
+    g_autofree bool *explained = g_new0(bool, sightings->len + 1);
+    for (guint s = 0; s < lineup->suspects->len; s++) {
+        GArray *explains = ((struct suspect *)lineup->suspects->pdata[s])->explains;
+        g_ptr_array_add(sets, explains);
+        for (guint i = 0; i < explains->len; i++)
+            explained[NUMBER(explains, i)] = true;
+    }
+    g_autoptr(GPtrArray) parts = cover_solve(sightings->len, sets, EFFORT, TIE_LIMIT);
+    for (guint p = 0; p < parts->len; p++)
+        judge_part(inquiry, parts->pdata[p]);
+
+    for (guint i = 0; i < sightings->len; i++) {
+        if (explained[i])
+            continue;
+        g_autoptr(GArray) alone = g_array_new(FALSE, FALSE, sizeof(guint));
+        g_array_append_val(alone, i);
+        add_evidence(inquiry, NULL, alone, HARM_NONE,
+                     start_verdict(inquiry, CAUSE_UNEXPLAINED, SCOPE_NODE,
+                                   symptom_at(inquiry, i)->component, i));
+    }
+    lineup_free(lineup);
+}
+
+json_t *diagnose(const struct rules *rules, const struct window *window,
+                 const struct knowledge *knowledge)
+{
+    struct inquiry inquiry = {rules, knowledge, NULL, json_array()};
+    const GPtrArray *all = window_sightings(window);
+    for (int trusted = 1; trusted >= 0; trusted--) {
+        g_autoptr(GPtrArray) sightings = g_ptr_array_new();
+        for (guint i = 0; i < all->len; i++)
+            if (((struct sighting *)all->pdata[i])->symptom.trusted == trusted)
+                g_ptr_array_add(sightings, all->pdata[i]);
+        judge(&inquiry, sightings);
+    }
+    return inquiry.verdicts;
+}

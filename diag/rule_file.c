@@ -1,0 +1,391 @@
+/* Reads rule files into the graph of rules.c. */
+#include "common/settings.h"
+#include "diag/rules.h"
+#include "diag/shipped.h"
+#include "diag/text.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    NAME_LIMIT = 255,
+    EDGE_LIMIT = 2000000,
+    FILE_LIMIT = 256,
+    RATE_LIMIT = 100000,
+};
+
+#define DEFAULT_PROBE_TIMEOUT 10.0
+
+struct reader {
+    struct rules *rules;
+    struct origin origin;
+    bool *strict;
+};
+
+static int read_file(struct rules *rules, const char *path, bool *strict, struct problem *problem);
+
+static struct rule *named(struct reader *reader, char *name, struct problem *problem)
+{
+    size_t length = strlen(g_strstrip(name));
+    g_autofree char *printable = text_make_printable(g_strdup(name));
+    if (length == 0)
+        problem_describe(problem, "a name is missing");
+    else if (length > NAME_LIMIT)
+        problem_describe(problem, "a name is over the limit of %d bytes", NAME_LIMIT);
+    else if (strpbrk(name, " \t,;<>=\"'") || name[length - 1] == '-' ||
+             strcmp(name, printable) != 0)
+        problem_describe(problem, "\"%s\" is not a name; write one \"cause -> effect\" on a line",
+                         name);
+    else
+        return rules_add(reader->rules, name, reader->origin);
+    return NULL;
+}
+
+static int read_edges(struct reader *reader, char *left, char *right, struct problem *problem)
+{
+    struct rule *cause = named(reader, left, problem), *effect;
+    if (!cause)
+        return -1;
+    right[strcspn(right, "#")] = '\0';
+    while (right) {
+        if (!(effect = named(reader, strsep(&right, ","), problem)))
+            return -1;
+        if (reader->rules->edge_count == EDGE_LIMIT)
+            return problem_set(problem, "over the limit of %d rules", EDGE_LIMIT);
+        rules_connect(reader->rules, cause, effect, reader->origin);
+    }
+    return 0;
+}
+
+static char *keep(struct reader *reader, const char *text)
+{
+    return g_string_chunk_insert(reader->rules->texts, text);
+}
+
+static char *beside_file(const struct reader *reader, const char *path)
+{
+    g_autofree char *directory = g_path_get_dirname(reader->origin.file);
+    g_autofree char *absolute = g_canonicalize_filename(directory, NULL);
+    return g_canonicalize_filename(path, absolute);
+}
+
+static bool read_time(const char *text, double *seconds)
+{
+    return duration_parse(text, seconds) && *seconds > 0;
+}
+
+static bool set_scope(struct reader *reader, struct rule *rule, char *value)
+{
+    (void)reader;
+    return scope_parse(value, &rule->scope);
+}
+
+static bool set_harm(struct reader *reader, struct rule *rule, char *value)
+{
+    (void)reader;
+    return harm_parse(value, &rule->harm);
+}
+
+static bool set_needs(struct reader *reader, struct rule *rule, char *value)
+{
+    g_clear_pointer(&rule->needs, g_ptr_array_unref);
+    if (g_ascii_strcasecmp(value, "any") == 0)
+        return true;
+    rule->needs = g_ptr_array_new();
+    for (struct rule *need; value; g_ptr_array_add(rule->needs, need))
+        if (!(need = named(reader, strsep(&value, ","), NULL)))
+            return false;
+    return true;
+}
+
+static bool set_advice(struct reader *reader, struct rule *rule, char *value)
+{
+    rule->advice = text_make_printable(keep(reader, value));
+    return true;
+}
+
+static bool set_counts(struct reader *reader, struct rule *rule, char *value)
+{
+    return (rule->rate.counted = named(reader, value, NULL)) && rule->rate.counted != rule;
+}
+
+static bool set_rate(struct reader *reader, struct rule *rule, char *value)
+{
+    (void)reader;
+    guint64 count;
+    if (!g_ascii_string_to_unsigned(strsep(&value, "/"), 10, 1, RATE_LIMIT, &count, NULL))
+        return false;
+    rule->rate.count = (guint)count;
+    return value && read_time(value, &rule->rate.within);
+}
+
+static bool set_when(struct reader *reader, struct rule *rule, char *value)
+{
+    (void)reader;
+    static const char *const occasions[] = {"never", "job", "startup", "idle", "tie"};
+    for (rule->probe->occasions = 0; value;) {
+        int index = text_choice(strsep(&value, ","), occasions, G_N_ELEMENTS(occasions));
+        if (index < 0)
+            return false;
+        rule->probe->occasions |= 1U << index >> 1;
+    }
+    return true;
+}
+
+static bool set_every(struct reader *reader, struct rule *rule, char *value)
+{
+    (void)reader;
+    return read_time(value, &rule->probe->every);
+}
+
+static bool set_at(struct reader *reader, struct rule *rule, char *value)
+{
+    (void)reader;
+    guint64 hour, minute;
+    if (!g_ascii_string_to_unsigned(strsep(&value, ":"), 10, 0, 23, &hour, NULL) || !value ||
+        !g_ascii_string_to_unsigned(value, 10, 0, 59, &minute, NULL))
+        return false;
+    rule->probe->at_minute = (int)(hour * 60 + minute);
+    return true;
+}
+
+static bool set_run(struct reader *reader, struct rule *rule, char *value)
+{
+    char ***command = &rule->probe->command;
+    g_clear_pointer(command, g_strfreev);
+    if (!g_shell_parse_argv(value, NULL, command, NULL))
+        return false;
+    if (strchr(**command, '/')) {
+        g_autofree char *given = **command;
+        **command = beside_file(reader, given);
+    }
+    return true;
+}
+
+static bool set_target(struct reader *reader, struct rule *rule, char *value)
+{
+    static const char *const known[] = {"$store", "$workdir", "$component", "$root"};
+    rule->probe->target = keep(reader, value);
+    return *value != '$' || text_choice(value, known, G_N_ELEMENTS(known)) >= 0;
+}
+
+static bool set_check(struct reader *reader, struct rule *rule, char *value)
+{
+    rule->probe->checker = keep(reader, value);
+    return *value;
+}
+
+static bool set_timeout(struct reader *reader, struct rule *rule, char *value)
+{
+    (void)reader;
+    return read_time(value, &rule->probe->timeout);
+}
+
+static bool set_late(struct reader *reader, struct rule *rule, char *value)
+{
+    (void)reader;
+    int index = text_choice(value, (const char *[]){"unknown", "fail"}, 2);
+    rule->probe->fails_when_late = index == 1;
+    return index >= 0;
+}
+
+enum statement {
+    CAUSE,
+    STATE,
+    SYMPTOM,
+    PROBE,
+    WINDOW,
+    INCLUDE,
+    STRICT,
+};
+
+static const char *const statements[] = {"cause",  "state",   "symptom", "probe",
+                                         "window", "include", "strict"};
+
+static const struct attribute {
+    const char *name;
+    unsigned statements;
+    bool (*set)(struct reader *reader, struct rule *rule, char *value);
+    const char *expected;
+} attributes[] = {
+    {"scope", 1 << CAUSE, set_scope, "component, node, job, switch, server or fabric"},
+    {"harm", 1 << CAUSE | 1 << SYMPTOM | 1 << PROBE, set_harm,
+     "none, moderate, severe, fatal or faulty"},
+    {"needs", 1 << CAUSE, set_needs, "symptoms with commas between them, or any"},
+    {"advice", 1 << CAUSE, set_advice, "a sentence"},
+    {"counts", 1 << SYMPTOM, set_counts, "the name of another symptom"},
+    {"rate", 1 << SYMPTOM, set_rate, "a count of up to 100000 and a time, such as 20/5m"},
+    {"when", 1 << PROBE, set_when, "never, or some of job,startup,idle,tie"},
+    {"every", 1 << PROBE, set_every, "a time such as 10m"},
+    {"at", 1 << PROBE, set_at, "a time of day such as 03:30"},
+    {"run", 1 << PROBE, set_run, "a command"},
+    {"target", 1 << PROBE, set_target, "a word, $store, $workdir, $component or $root"},
+    {"check", 1 << PROBE, set_check, "a shell command"},
+    {"timeout", 1 << PROBE, set_timeout, "a time such as 10s"},
+    {"late", 1 << PROBE, set_late, "fail or unknown"},
+};
+
+static int set_attribute(struct reader *reader, enum statement statement, struct rule *rule,
+                         char *word, struct problem *problem)
+{
+    const char *name = strsep(&word, "=");
+    g_autofree char *value = g_strdup(word);
+    g_autoptr(GString) allowed = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(attributes); i++) {
+        const struct attribute *attribute = &attributes[i];
+        if (!(attribute->statements & 1U << statement))
+            continue;
+        g_string_append_printf(allowed, " %s=", attribute->name);
+        if (!value || g_ascii_strcasecmp(name, attribute->name) != 0)
+            continue;
+        if (attribute->set(reader, rule, word))
+            return 0;
+        return problem_set(problem, "%s=%s: expected %s", name, value, attribute->expected);
+    }
+    return problem_set(problem, "\"%s\" is not understood: a %s takes%s", name,
+                       statements[statement], allowed->len ? allowed->str : " only a name");
+}
+
+/* A name may be declared again, to change some of what an included file says. */
+static int declare(struct reader *reader, enum statement statement, char **words,
+                   struct problem *problem)
+{
+    static const enum rule_kind kinds[] = {RULE_CAUSE, RULE_STATE, RULE_SYMPTOM, RULE_SYMPTOM};
+    bool needs_prefix = statement == PROBE && !g_str_has_prefix(*words, "probe.");
+    g_autofree char *name = g_strconcat(needs_prefix ? "probe." : "", *words, NULL);
+    struct rule *rule = named(reader, name, problem);
+    if (!rule)
+        return -1;
+    if (rule->kind != RULE_UNDECLARED && rule->kind != kinds[statement])
+        return problem_set(problem, "%s is declared as something else at %s:%d", name,
+                           rule->origin.file, rule->origin.line);
+    rule->kind = kinds[statement];
+    rule->origin = reader->origin;
+    if (statement == PROBE && !rule->probe) {
+        rule->probe = g_new(struct probe, 1);
+        *rule->probe = (struct probe){.at_minute = -1, .timeout = DEFAULT_PROBE_TIMEOUT};
+    }
+    while (*++words)
+        if (set_attribute(reader, statement, rule, *words, problem) < 0)
+            return -1;
+    if (rule->probe && !rule->probe->command)
+        return problem_set(problem, "the probe has no run=");
+    if (!rule->rate.counted != !rule->rate.count)
+        return problem_set(problem, "counts= and rate= go together");
+    return 0;
+}
+
+static int include(struct reader *reader, const char *name, struct problem *problem)
+{
+    g_autofree char *path = g_ascii_strcasecmp(name, "shipped") == 0 ? shipped_path("default.rules")
+                                                                     : beside_file(reader, name);
+    return read_file(reader->rules, path, reader->strict, problem);
+}
+
+static int read_statement(struct reader *reader, const char *line, struct problem *problem)
+{
+    g_auto(GStrv) words = NULL;
+    int count;
+    if (!g_shell_parse_argv(line, &count, &words, NULL))
+        return problem_set(problem, "a quotation mark is not closed");
+    int statement = text_choice(words[0], statements, G_N_ELEMENTS(statements));
+    if (statement == STRICT && count == 1)
+        *reader->strict = true;
+    else if (statement == INCLUDE && count == 2)
+        return include(reader, words[1], problem);
+    else if (statement >= CAUSE && statement <= PROBE && count >= 2 && words[1][0] != '-')
+        return declare(reader, (enum statement)statement, words + 1, problem);
+    else if (statement != WINDOW || count != 2 || !read_time(words[1], &reader->rules->window))
+        return problem_set(problem,
+                           "expected \"cause -> effect\", a declaration, \"include FILE\", "
+                           "\"window TIME\" or \"strict\", not \"%.200s\"",
+                           line);
+    return 0;
+}
+
+static int read_line(char *line, int number, void *context, struct problem *problem)
+{
+    struct reader *reader = context;
+    reader->origin.line = number;
+    char *arrow = strstr(line, "->");
+    if (!arrow || memchr(line, '=', (size_t)(arrow - line)))
+        return read_statement(reader, line, problem);
+    *arrow = '\0';
+    return read_edges(reader, line, arrow + 2, problem);
+}
+
+static int read_file(struct rules *rules, const char *path, bool *strict, struct problem *problem)
+{
+    if (g_ptr_array_find_with_equal_func(rules->files, path, g_str_equal, NULL))
+        return 0;
+    if (rules->files->len == FILE_LIMIT)
+        return problem_set(problem, "over the limit of %d included files", FILE_LIMIT);
+    char *kept = g_strdup(path);
+    g_ptr_array_add(rules->files, kept);
+    struct reader reader = {rules, {kept, 0}, strict};
+    return text_each_line(path, read_line, &reader, problem);
+}
+
+static int check_rule(const struct rules *rules, const struct rule *rule, bool strict,
+                      struct problem *problem)
+{
+    bool caused = rule->causes->len > 0, causes = rule->effects->len > 0;
+    if (strict && rule->kind == RULE_UNDECLARED) {
+        g_autofree char *hint = rules_suggest(rules, rule->name, true);
+        return problem_set(problem, "%s is not declared%s", rule->name, hint);
+    }
+    if (rule->kind == RULE_CAUSE && caused)
+        return problem_set(problem, "%s is declared as a root cause, but %s leads to it",
+                           rule->name, g_array_index(rule->causes, struct edge, 0).other->name);
+    if (rule->kind > RULE_CAUSE && !caused)
+        return problem_set(problem, "no rule leads to %s", rule->name);
+    if ((rule->kind == RULE_CAUSE || rule->kind == RULE_STATE) && !causes)
+        return problem_set(problem, "%s has no effect", rule->name);
+    for (guint i = 0; rule->needs && i < rule->needs->len; i++) {
+        const struct rule *need = rule->needs->pdata[i];
+        if (g_ptr_array_find(rule->effects, need, NULL))
+            continue;
+        g_autoptr(GPtrArray) chain = rules_chain(rules, rule, need);
+        if (chain->len == 0)
+            return problem_set(problem, "%s needs %s, but does not lead to it", rule->name,
+                               need->name);
+    }
+    return 0;
+}
+
+static int finish(struct rules *rules, bool strict, struct problem *problem)
+{
+    if (rules->edge_count == 0)
+        return problem_set(problem, "%s holds no rule", (char *)rules->files->pdata[0]);
+    if (rules_check_acyclic(rules, problem) < 0)
+        return -1;
+    /* A misspelt name comes first, since it makes the right one look unused. */
+    for (int declared = 0; declared < 2; declared++)
+        for (guint i = 0; i < rules->all->len; i++) {
+            struct rule *rule = rules->all->pdata[i];
+            struct problem cause;
+            if ((rule->kind != RULE_UNDECLARED) != declared)
+                continue;
+            if (check_rule(rules, rule, strict, &cause) < 0)
+                return problem_set(problem, "%s:%d: %s", rule->origin.file, rule->origin.line,
+                                   cause.text);
+            if (rule->probe)
+                g_ptr_array_add(rules->probes, rule);
+            if (rule->rate.counted)
+                g_ptr_array_add(rules->rates, rule);
+        }
+    return 0;
+}
+
+struct rules *rules_load(const char *path, struct problem *problem)
+{
+    g_autofree char *shipped = path ? NULL : shipped_path("default.rules");
+    struct rules *rules = rules_new();
+    bool strict = false;
+    if (read_file(rules, path ? path : shipped, &strict, problem) < 0 ||
+        finish(rules, strict, problem) < 0) {
+        rules_free(rules);
+        return NULL;
+    }
+    return rules;
+}

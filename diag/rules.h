@@ -1,0 +1,119 @@
+/* The graph from root causes through middle states to symptoms: see ftckpt-rules(5). */
+#ifndef DIAG_RULES_H
+#define DIAG_RULES_H
+
+#include "common/problem.h"
+#include "diag/states.h"
+
+#include <glib.h>
+
+enum rule_kind {
+    RULE_UNDECLARED,
+    RULE_CAUSE,
+    RULE_STATE,
+    RULE_SYMPTOM,
+};
+
+/* What one instance of a cause reaches. From SCOPE_SWITCH on, that is more than a node. */
+enum scope {
+    SCOPE_NODE,
+    SCOPE_COMPONENT,
+    SCOPE_JOB,    /* the application's own fault */
+    SCOPE_SWITCH, /* every node under one switch */
+    SCOPE_SERVER, /* two or more nodes that name one server */
+    SCOPE_FABRIC, /* the switch or link that the symptom names */
+};
+
+enum occasion {
+    OCCASION_JOB = 1,
+    OCCASION_STARTUP = 2,
+    OCCASION_IDLE = 4,
+    OCCASION_TIE = 8,
+};
+
+/* Failing, it raises the symptom that it belongs to. */
+struct probe {
+    unsigned occasions;
+    double every;  /* seconds between runs, or 0 */
+    int at_minute; /* of each day, or -1 */
+    char **command;
+    char *target, *checker; /* either may be NULL */
+    double timeout;
+    bool fails_when_late;
+};
+
+/* A symptom that is raised when another one comes too often. */
+struct rate {
+    struct rule *counted;
+    guint count;
+    double within;
+};
+
+struct origin {
+    const char *file;
+    int line;
+};
+
+struct edge {
+    struct rule *other;
+    struct origin origin;
+};
+
+/* One name in the graph. */
+struct rule {
+    const char *name;
+    guint index;
+    struct origin origin; /* of its declaration, or else its first use */
+    GArray *causes;       /* of struct edge */
+    GPtrArray *effects;
+
+    enum rule_kind kind;
+    enum scope scope;
+    enum harm harm;
+    GPtrArray *needs;   /* a cause counts only where one of these is seen; NULL for any effect */
+    const char *advice; /* may be NULL */
+    struct rate rate;
+    struct probe *probe;
+};
+
+struct rules {
+    GPtrArray *all; /* in order of first appearance */
+    GHashTable *by_name;
+    GPtrArray *rates, *probes; /* the rules that have one */
+    GPtrArray *files;          /* the paths that were read */
+    GStringChunk *texts;
+    guint edge_count;
+    double window; /* seconds for which a symptom counts */
+};
+
+/* The shipped rules if `path` is NULL. */
+struct rules *rules_load(const char *path, struct problem *problem);
+void rules_free(struct rules *rules);
+
+/* For building a graph in memory. rules_add finds the name if it is there already. */
+struct rules *rules_new(void);
+struct rule *rules_add(struct rules *rules, const char *name, struct origin origin);
+void rules_connect(struct rules *rules, struct rule *cause, struct rule *effect,
+                   struct origin origin);
+int rules_check_acyclic(const struct rules *rules, struct problem *problem);
+
+/* In any letter case. NULL if there is none. */
+struct rule *rules_find(const struct rules *rules, const char *name);
+
+/* The longest dotted prefix of CLASS.DETAIL that is no root cause's name, or NULL. */
+const struct rule *rules_resolve(const struct rules *rules, const char *class, const char *detail);
+
+/* "; did you mean X?" or "", for g_free(). With `declared`, X is a declared name. */
+char *rules_suggest(const struct rules *rules, const char *name, bool declared);
+
+/* The root causes that lead to `effect`; itself, if it is one. */
+GPtrArray *rules_roots(const struct rules *rules, const struct rule *effect);
+
+/* A shortest path, both ends included; empty if there is none. */
+GPtrArray *rules_chain(const struct rules *rules, const struct rule *cause,
+                       const struct rule *effect);
+
+const char *scope_name(enum scope scope);
+bool scope_parse(const char *name, enum scope *scope);
+
+#endif

@@ -1,0 +1,27 @@
+/* The symptoms of the last few minutes, with repeats folded together. */
+#ifndef DIAG_WINDOW_H
+#define DIAG_WINDOW_H
+
+#include "diag/rules.h"
+#include "diag/symptom.h"
+
+struct sighting {
+    struct symptom symptom; /* the first of the worst, with the count of all */
+    double last;
+};
+
+struct window;
+
+struct window *window_new(void);
+void window_free(struct window *window);
+
+/* Also raises the symptoms that the rules derive from rates. Returns whether there is news. */
+bool window_add(struct window *window, const struct rules *rules, const struct symptom *symptom);
+
+/* Forgets what was last seen before `time`; only of that class and node, if they are given. */
+void window_forget(struct window *window, double time, const char *class, const char *node);
+
+/* In order of arrival. */
+const GPtrArray *window_sightings(const struct window *window);
+
+#endif
