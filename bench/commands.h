@@ -17,5 +17,6 @@
 typedef int bench_command_f(char **argv, struct report *report, struct problem *problem);
 
 bench_command_f bench_codec;
+bench_command_f bench_diagnosis;
 
 #endif

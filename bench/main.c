@@ -11,6 +11,7 @@ static const struct command {
     const char *summary;
 } commands[] = {
     {"codec", bench_codec, "encode and repair speed of each erasure code"},
+    {"diagnosis", bench_diagnosis, "classifying log lines, and verdicts on a large rule base"},
 };
 
 static void print_usage(FILE *out)

@@ -1,5 +1,6 @@
 #include "diag/catalogue.h"
 
+#include "diag/keywords.h"
 #include "diag/logline.h"
 #include "diag/shipped.h"
 #include "diag/text.h"
@@ -8,29 +9,23 @@
 #include <string.h>
 
 enum {
-    SIGNATURE_LIMIT = 4096,
     PATTERN_LIMIT = 4096,
     MESSAGE_LIMIT = 2048, /* twice what the kernel prints in one record */
     CONTEXT_LINES = 8,
-    GRAM = 4,
-    GRAM_BITS = 14,
 };
 
 struct signature {
     struct symptom model; /* benign if its class is empty */
-    char *after;
-    GRegex *regex;
+    char *after, *pattern;
+    GRegex *regex; /* a shipped one is compiled at its first use, which most never see */
     int component_group, pid_group, count_group;
-    char *keyword;    /* text that every match holds, or NULL */
-    guint next_alike; /* 1 + the index of another whose keyword begins alike, or 0 */
 };
 
-/* Patterns are slow, so each is tried only on lines in which one pass has found its keyword. */
 struct catalogue {
     GArray *signatures;
+    struct keywords *keywords;
     GHashTable *macros;
-    uint64_t without_keyword[SIGNATURE_LIMIT / 64];
-    uint16_t by_gram[1 << GRAM_BITS];
+    bool is_shipped; /* the file being read */
 };
 
 static struct signature *signature_at(const struct catalogue *catalogue, guint index)
@@ -38,59 +33,11 @@ static struct signature *signature_at(const struct catalogue *catalogue, guint i
     return &g_array_index(catalogue->signatures, struct signature, index);
 }
 
-static guint gram_of(const char *text)
-{
-    uint32_t bytes;
-    memcpy(&bytes, text, GRAM);
-    return (bytes * 2654435761U) >> (32 - GRAM_BITS);
-}
-
-/* Past the escape, character class or character at `at`. */
-static const char *skip_atom(const char *at)
-{
-    if (*at == '\\')
-        return at + 2;
-    if (*at != '[')
-        return at + 1;
-    at += at[1] == '^' ? 2 : 1;
-    do
-        at = g_str_has_prefix(at, "[:") && strstr(at, ":]") ? strstr(at, ":]") + 2
-                                                            : at + (*at == '\\' ? 2 : 1);
-    while (*at && *at != ']');
-    return *at ? at + 1 : at;
-}
-
-/* The longest plain text outside the groups of a valid pattern. */
-static char *find_keyword(const char *pattern)
-{
-    if (g_regex_match_simple("\\(\\?[-^a-zA-Z]+\\)|\\(\\?#|\\\\[^[:punct:] bBdDsSwW]", pattern, 0,
-                             0))
-        return NULL; /* an option or an escape changes what plain text means */
-    g_autoptr(GString) best = g_string_new(NULL);
-    g_autoptr(GString) run = g_string_new(NULL);
-    int depth = 0;
-    for (const char *at = pattern, *next; *at; at = next) {
-        next = *at == '{' && strchr(at, '}') ? strchr(at, '}') + 1 : skip_atom(at);
-        depth += (*at == '(') - (*at == ')');
-        if (*at == '|' && depth == 0)
-            return NULL;
-        bool plain = *at == '\\' ? !g_ascii_isalpha(at[1]) : !strchr("()[{.*+?^$", *at);
-        if (plain && depth == 0 && (!*next || !strchr("*?{", *next)))
-            g_string_append_c(run, next[-1]);
-        else
-            g_string_truncate(run, 0);
-        if (run->len > best->len)
-            g_string_assign(best, run->str);
-    }
-    return best->len >= GRAM ? g_strdup(best->str) : NULL;
-}
-
 static char *expand_macros(GHashTable *macros, const char *pattern, struct problem *problem)
 {
     g_autoptr(GString) result = g_string_new(NULL);
-    for (const char *open, *close;
-         (open = strstr(pattern, "{{")) && (close = strstr(open, "}}")) &&
-         result->len <= PATTERN_LIMIT;
+    for (const char *open, *close; (open = strstr(pattern, "{{")) && (close = strstr(open, "}}")) &&
+                                   result->len <= PATTERN_LIMIT;
          pattern = close + 2) {
         g_autofree char *name = g_strndup(open + 2, (size_t)(close - open - 2));
         const char *value = g_hash_table_lookup(macros, name);
@@ -106,18 +53,23 @@ static char *expand_macros(GHashTable *macros, const char *pattern, struct probl
     return NULL;
 }
 
-static int compile(struct signature *signature, const char *pattern, struct problem *problem)
+static int compile(struct signature *signature, struct problem *problem)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(GRegex) alone = g_regex_new(pattern, G_REGEX_RAW, 0, &error);
-    g_autofree char *at_word = g_strdup_printf("(?<![\\w./-])(?:%s)", pattern);
+    g_autoptr(GRegex) alone = g_regex_new(signature->pattern, G_REGEX_RAW, 0, &error);
+    g_autofree char *at_word = g_strdup_printf("(?<![\\w./-])(?:%s)", signature->pattern);
     if (!alone || !(signature->regex = g_regex_new(at_word, G_REGEX_RAW, 0, &error)))
         return problem_set(problem, "%s", error->message);
     signature->component_group = g_regex_get_string_number(signature->regex, "component");
     signature->pid_group = g_regex_get_string_number(signature->regex, "pid");
     signature->count_group = g_regex_get_string_number(signature->regex, "count");
-    signature->keyword = find_keyword(pattern);
     return 0;
+}
+
+static bool is_name(const char *text, size_t size)
+{
+    size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_.-");
+    return length > 0 && length < size && !text[length];
 }
 
 static char *take_word(char **rest)
@@ -133,30 +85,18 @@ static int describe(struct symptom *model, char *name, char **rest, struct probl
     *model = symptom_make("", SEVERITY_INFO, NULL);
     if (g_ascii_strcasecmp(name, "benign") == 0)
         return 0;
-    if (!g_regex_match_simple("^[\\w.-]{1,63}(/[\\w.-]{1,31})?$", name, G_REGEX_RAW, 0))
+    g_autofree char *class = g_ascii_strdown(name, -1);
+    char *detail = class;
+    strsep(&detail, "/");
+    if (!is_name(class, sizeof model->class) || (detail && !is_name(detail, sizeof model->detail)))
         return problem_set(problem, "\"%s\" is not a class such as hw.disk.io", name);
-    g_autofree char *lower = g_ascii_strdown(name, -1);
-    char *detail = lower;
-    symptom_set(model->class, "%s", strsep(&detail, "/"));
+    symptom_set(model->class, "%s", class);
     symptom_set(model->detail, "%s", detail ? detail : "");
     symptom_set(model->source, "kernel");
     const char *severity = take_word(rest);
     if (!severity_parse(severity, &model->severity))
         return problem_set(problem, "\"%s\" is not info, corrected, degraded or fatal", severity);
     return 0;
-}
-
-static void index_last(struct catalogue *catalogue)
-{
-    guint index = catalogue->signatures->len - 1;
-    struct signature *signature = signature_at(catalogue, index);
-    if (signature->keyword) {
-        uint16_t *first = &catalogue->by_gram[gram_of(signature->keyword)];
-        signature->next_alike = *first;
-        *first = (uint16_t)(index + 1);
-    } else {
-        catalogue->without_keyword[index / 64] |= UINT64_C(1) << index % 64;
-    }
 }
 
 static int read_line(char *line, int number, void *context, struct problem *problem)
@@ -173,19 +113,20 @@ static int read_line(char *line, int number, void *context, struct problem *prob
         after = take_word(&line) + strlen("after=");
     if (!*line)
         return problem_set(problem, "the pattern is missing");
-    if (catalogue->signatures->len == SIGNATURE_LIMIT)
-        return problem_set(problem, "over the limit of %d signatures", SIGNATURE_LIMIT);
+    if (catalogue->signatures->len == KEYWORDS_PATTERN_LIMIT)
+        return problem_set(problem, "over the limit of %d signatures", KEYWORDS_PATTERN_LIMIT);
 
     g_autofree char *pattern = expand_macros(catalogue->macros, line, problem);
     if (pattern && macro) {
         g_hash_table_insert(catalogue->macros, g_strdup(macro), g_steal_pointer(&pattern));
         return 0;
     }
-    if (!pattern || compile(&signature, pattern, problem) < 0)
+    signature.pattern = pattern;
+    if (!pattern || (!catalogue->is_shipped && compile(&signature, problem) < 0))
         return -1;
+    keywords_add(catalogue->keywords, g_steal_pointer(&pattern), catalogue->signatures->len);
     signature.after = g_strdup(after);
     g_array_append_val(catalogue->signatures, signature);
-    index_last(catalogue);
     return 0;
 }
 
@@ -195,8 +136,10 @@ struct catalogue *catalogue_load(const char *site_path, struct problem *problem)
     catalogue->signatures = g_array_new(FALSE, FALSE, sizeof(struct signature));
     catalogue->macros = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autofree char *shipped = shipped_path("kernel.signatures");
-    if ((site_path && text_each_line(site_path, read_line, catalogue, problem) < 0) ||
-        text_each_line(shipped, read_line, catalogue, problem) < 0) {
+    catalogue->keywords = keywords_new();
+    int status = site_path ? text_each_line(site_path, read_line, catalogue, problem) : 0;
+    catalogue->is_shipped = true;
+    if (status < 0 || text_each_line(shipped, read_line, catalogue, problem) < 0) {
         catalogue_free(catalogue);
         return NULL;
     }
@@ -209,11 +152,12 @@ void catalogue_free(struct catalogue *catalogue)
         return;
     for (guint i = 0; i < catalogue->signatures->len; i++) {
         struct signature *signature = signature_at(catalogue, i);
-        g_regex_unref(signature->regex);
-        g_free(signature->keyword);
+        g_clear_pointer(&signature->regex, g_regex_unref);
+        g_free(signature->pattern);
         g_free(signature->after);
     }
     g_array_unref(catalogue->signatures);
+    keywords_free(catalogue->keywords);
     g_hash_table_unref(catalogue->macros);
     g_free(catalogue);
 }
@@ -223,21 +167,8 @@ size_t catalogue_size(const struct catalogue *catalogue)
     return catalogue->signatures->len;
 }
 
-static void find_candidates(const struct catalogue *catalogue, const char *text, size_t length,
-                            uint64_t *candidates)
-{
-    for (size_t at = 0; at + GRAM <= length; at++)
-        for (guint next = catalogue->by_gram[gram_of(text + at)]; next;) {
-            guint index = next - 1;
-            const struct signature *signature = signature_at(catalogue, index);
-            if (g_str_has_prefix(text + at, signature->keyword))
-                candidates[index / 64] |= UINT64_C(1) << index % 64;
-            next = signature->next_alike;
-        }
-}
-
 struct match {
-    const struct signature *signature;
+    struct signature *signature;
     GMatchInfo *info;
     int start;
 };
@@ -252,16 +183,14 @@ static bool applies(const struct signature *signature, const struct log_context 
 static struct match find_match(const struct catalogue *catalogue, const struct log_context *context,
                                const char *message, size_t length)
 {
-    uint64_t candidates[SIGNATURE_LIMIT / 64];
-    memcpy(candidates, catalogue->without_keyword, sizeof candidates);
-    find_candidates(catalogue, message, length, candidates);
-
+    struct pattern_set candidates = keywords_find(catalogue->keywords, message, length);
     for (int anywhere = 0; anywhere < 2; anywhere++)
         for (guint word = 0; word * 64 < catalogue->signatures->len; word++)
-            for (uint64_t bits = candidates[word]; bits; bits &= bits - 1) {
+            for (uint64_t bits = candidates.words[word]; bits; bits &= bits - 1) {
                 guint index = word * 64 + (guint)__builtin_ctzll(bits);
                 struct match match = {.signature = signature_at(catalogue, index)};
-                if (!applies(match.signature, context))
+                if (!applies(match.signature, context) ||
+                    (!match.signature->regex && compile(match.signature, NULL) < 0))
                     continue;
                 if (g_regex_match_full(match.signature->regex, message, (gssize)length, 0,
                                        anywhere ? 0 : G_REGEX_MATCH_ANCHORED, &match.info, NULL)) {

@@ -13,6 +13,7 @@ struct set_state {
 struct element_state {
     GArray *holders;
     guint covered;
+    guint64 stamp;
     bool met;
 };
 
@@ -25,7 +26,8 @@ struct search {
 
     /* The part in hand. */
     GArray *elements, *members, *chosen, *best;
-    struct cover_part *part;
+    GPtrArray *ties;
+    bool wants_ties, cut_short;
 };
 
 static GArray *new_list(void)
@@ -129,17 +131,14 @@ static struct outlook look_ahead(struct search *search)
 
 static void record(struct search *search)
 {
-    struct cover_part *part = search->part;
-    if (search->chosen->len < search->best->len) {
+    if (!search->wants_ties) {
         g_array_unref(search->best);
         search->best = g_array_copy(search->chosen);
-        g_ptr_array_set_size(part->choices, 0);
-        part->complete = true;
+    } else if (search->ties->len < search->choice_limit) {
+        g_ptr_array_add(search->ties, g_array_copy(search->chosen));
+    } else {
+        search->cut_short = true;
     }
-    if (part->choices->len < search->choice_limit)
-        g_ptr_array_add(part->choices, g_array_copy(search->chosen));
-    else
-        part->complete = false;
 }
 
 static int by_falling_gain(const void *a, const void *b, void *context)
@@ -154,7 +153,7 @@ static void branch(struct search *search)
 {
     struct outlook outlook = look_ahead(search);
     guint size = search->chosen->len + outlook.needed;
-    if (size > search->best->len || (size == search->best->len && !search->part->complete))
+    if (size > search->best->len || (size == search->best->len && !search->wants_ties))
         return;
     if (!outlook.hardest) {
         record(search);
@@ -167,9 +166,9 @@ static void branch(struct search *search)
         if (!search->set[AT(holders, h)].banned)
             g_array_append_val(options, AT(holders, h));
     g_array_sort_with_data(options, by_falling_gain, search->set);
-    for (guint i = 0; i < options->len && search->part->exact; i++) {
+    for (guint i = 0; i < options->len && !search->cut_short; i++) {
         if (search->spent > search->effort) {
-            search->part->exact = false;
+            search->cut_short = true;
             break;
         }
         choose(search, AT(options, i));
@@ -205,16 +204,55 @@ static void gather_part(struct search *search, guint first)
     }
 }
 
+/* Whether another set that is not banned holds all that this one does. */
+static bool is_dominated(struct search *search, guint set)
+{
+    const GArray *elements = search->sets->pdata[set];
+    search->stamp++;
+    for (guint e = 0; e < elements->len; e++)
+        search->element[AT(elements, e)].stamp = search->stamp;
+    const GArray *holders = search->element[AT(elements, 0)].holders;
+    for (guint h = 0; h < holders->len; h++) {
+        const GArray *others = search->sets->pdata[AT(holders, h)];
+        search->spent++;
+        if (others == elements || others->len < elements->len || search->set[AT(holders, h)].banned)
+            continue;
+        guint common = 0;
+        for (guint e = 0; e < others->len; e++)
+            common += search->element[AT(others, e)].stamp == search->stamp;
+        search->spent += others->len;
+        if (common == elements->len)
+            return true;
+    }
+    return false;
+}
+
+/* With ties and dominated sets out of the way, the size is proved much sooner. */
+static void find_smallest(struct search *search)
+{
+    guint64 half = search->spent + (search->effort - search->spent) / 2;
+    for (guint i = 0; i < search->members->len && search->spent < half; i++)
+        search->set[AT(search->members, i)].banned = is_dominated(search, AT(search->members, i));
+    branch(search);
+    for (guint i = 0; i < search->members->len; i++)
+        search->set[AT(search->members, i)].banned = false;
+}
+
 static struct cover_part *solve_part(struct search *search)
 {
-    struct cover_part *part = search->part = g_new(struct cover_part, 1);
-    *part = (struct cover_part){g_ptr_array_new_with_free_func(free_list), true, true};
+    struct cover_part *part = g_new(struct cover_part, 1);
+    part->choices = search->ties = g_ptr_array_new_with_free_func(free_list);
     choose_greedily(search);
     /* However hard the earlier parts were, an easy one is still solved. */
     guint64 allowance = 64 * (guint64)(search->members->len + search->elements->len);
     search->effort = MAX(search->effort, search->spent + allowance);
-    branch(search);
-    part->complete &= part->exact;
+
+    search->wants_ties = search->cut_short = false;
+    find_smallest(search);
+    part->exact = search->wants_ties = !search->cut_short;
+    if (part->exact)
+        branch(search);
+    part->complete = !search->cut_short;
     if (part->choices->len == 0)
         g_ptr_array_add(part->choices, g_array_ref(search->best));
     g_array_unref(search->best);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum {
-    EFFORT = 1000000, /* a few milliseconds */
+    EFFORT = 1500000, /* a few milliseconds */
     TIE_LIMIT = 256,
     EVIDENCE_LIMIT = 24,
     ALTERNATIVE_LIMIT = 8,
@@ -148,7 +148,8 @@ static void add_once(json_t *array, json_t *value)
     json_array_append_new(array, value);
 }
 
-static void want_probes(const struct inquiry *inquiry, const struct suspect *suspect, json_t *wanted)
+static void want_probes(const struct inquiry *inquiry, const struct suspect *suspect,
+                        json_t *wanted)
 {
     for (guint i = 0; i < suspect->cause->effects->len; i++) {
         const struct rule *effect = suspect->cause->effects->pdata[i];
@@ -216,12 +217,12 @@ static json_t *start_verdict(const struct inquiry *inquiry, const char *cause, e
                              const char *component, guint lead)
 {
     const struct symptom *symptom = symptom_at(inquiry, lead);
-    json_t *verdict = json_pack(
-        "{ss ss ss ss ss ss s[] s[] sf sb sb s[]}", "cause", cause, "scope", scope_name(scope),
-        "class", symptom->class, "severity", severity_name(symptom->severity), "component",
-        component, "place", scope < SCOPE_SWITCH ? symptom->place : "", "nodes", "ranks", "time",
-        symptom->time, "trusted", symptom->trusted, "shared",
-        lineup_may_be_shared(inquiry->lineup, lead), "evidence");
+    json_t *verdict = json_pack("{ss ss ss ss ss ss s[] s[] sf sb sb s[]}", "cause", cause, "scope",
+                                scope_name(scope), "class", symptom->class, "severity",
+                                severity_name(symptom->severity), "component", component, "place",
+                                scope < SCOPE_SWITCH ? symptom->place : "", "nodes", "ranks",
+                                "time", symptom->time, "trusted", symptom->trusted, "shared",
+                                lineup_may_be_shared(inquiry->lineup, lead), "evidence");
     json_array_append_new(inquiry->verdicts, verdict);
     return verdict;
 }

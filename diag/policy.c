@@ -52,7 +52,8 @@ static bool read_value(int fact, const char *text, double *value)
     }
     char *end;
     *value = g_ascii_strtod(text, &end);
-    return end != text && isfinite(*value) && (!*end || (fact == FACT_SLOWDOWN && !strcmp(end, "%")));
+    return end != text && isfinite(*value) &&
+           (!*end || (fact == FACT_SLOWDOWN && !strcmp(end, "%")));
 }
 
 static int narrow(struct line *line, const GMatchInfo *condition, struct problem *problem)
@@ -90,7 +91,8 @@ static int read_conditions(struct line *line, const char *text, struct problem *
     for (int at = 0, length = (int)strlen(text); at < length;) {
         g_autoptr(GMatchInfo) condition = NULL;
         if (!g_regex_match_full(regex, text, length, at, 0, &condition, NULL))
-            return problem_set(problem, "\"%.100s\" is not a condition such as times>=2", text + at);
+            return problem_set(problem, "\"%.100s\" is not a condition such as times>=2",
+                               text + at);
         if (narrow(line, condition, problem) < 0)
             return -1;
         g_match_info_fetch_pos(condition, 0, NULL, &at);
@@ -126,8 +128,9 @@ static int read_line(char *text, int number, void *context, struct problem *prob
     const char *word = g_strstrip(arrow + 2);
     int action = text_choice(word, action_names, G_N_ELEMENTS(action_names));
     if (action < 0)
-        return problem_set(
-            problem, "\"%s\" is not note, checkpoint, replace, move, relaunch, older or stop", word);
+        return problem_set(problem,
+                           "\"%s\" is not note, checkpoint, replace, move, relaunch, older or stop",
+                           word);
 
     g_autofree char *pattern = g_ascii_strdown(strsep(&text, " \t"), -1);
     if (reader->rules && !matches_a_cause(reader->rules, pattern)) {

@@ -144,8 +144,8 @@ static bool measure(struct window *window, const struct rule *rule, const struct
     symptom_set(raised.node, "%s", symptom->node);
     symptom_set(raised.source, "%s", symptom->source);
     symptom_set(raised.evidence, "%" G_GUINT64_FORMAT " of %s in %.0f s; the limit is %u in %.0f s",
-                meter->total, symptom->class, MAX(symptom->time - first->time, 0),
-                rule->rate.count, rule->rate.within);
+                meter->total, symptom->class, MAX(symptom->time - first->time, 0), rule->rate.count,
+                rule->rate.within);
     raised.time = symptom->time;
     g_hash_table_remove(window->meters, key);
     return sight(window, &raised);

@@ -84,9 +84,9 @@ static void end_episode(struct replay *replay, bool is_last)
                replay->last_line);
     size_t index;
     json_array_foreach (verdicts, index, verdict) {
-        json_object_set_new(verdict, "lines",
-                            json_pack("[II]", (json_int_t)replay->first_line,
-                                      (json_int_t)replay->last_line));
+        json_object_set_new(
+            verdict, "lines",
+            json_pack("[II]", (json_int_t)replay->first_line, (json_int_t)replay->last_line));
         if (replay->json)
             print_json(json_incref(verdict));
         else

@@ -1,4 +1,5 @@
 #include "diag/catalogue.h"
+#include "diag/keywords.h"
 #include "diag/logline.h"
 #include "tests/support/process.h"
 #include "tests/support/scratch.h"
@@ -175,4 +176,42 @@ Test(logline, times_of_one_log_can_be_compared)
         cr_expect_float_eq(logline_parse(pairs[i][1]).time - logline_parse(pairs[i][0]).time, 90,
                            1e-3, "%s", pairs[i][0]);
     cr_expect(logline_parse("ixgbe 0000:01:00.1 eth0: up").time < 0);
+}
+
+/* A site's signatures are compiled as they are read, which the shipped ones are not. */
+Test(catalogue, every_shipped_pattern_compiles)
+{
+    catalogue_free(load(read_text(SOURCE_DIR "/diag/data/kernel.signatures")));
+}
+
+Test(keywords, never_rule_out_a_pattern_that_matches)
+{
+    static const char *const pieces[] = {"abab", "baab", "aaab", "a",   "b",   ".",
+                                         "[ab]", "(",    "(?:",  "(?!", "(?=", ")",
+                                         ")",    "|",    "?",    "*",   "+",   "{0,2}"};
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    int matched = 0, ruled_out = 0;
+    for (int round = 0; round < 20000; round++) {
+        g_autoptr(GString) pattern = g_string_new(NULL);
+        for (int n = g_rand_int_range(random, 1, 8); n > 0; n--)
+            g_string_append(pattern, pieces[g_rand_int_range(random, 0, G_N_ELEMENTS(pieces))]);
+        g_autoptr(GRegex) regex = g_regex_new(pattern->str, 0, 0, NULL);
+        if (!regex)
+            continue;
+        struct keywords *keywords = keywords_new();
+        keywords_add(keywords, pattern->str, 0);
+        for (int n = 0; n < 20; n++) {
+            char text[13] = "";
+            for (int i = g_rand_int_range(random, 1, 13); i-- > 0;)
+                text[i] = g_rand_boolean(random) ? 'a' : 'b';
+            bool possible = keywords_find(keywords, text, strlen(text)).words[0];
+            bool matches = g_regex_match(regex, text, 0, NULL);
+            if (matches && !possible)
+                cr_assert_fail("%s matches %s", pattern->str, text);
+            matched += matches;
+            ruled_out += !possible;
+        }
+        keywords_free(keywords);
+    }
+    cr_expect(matched > 1000 && ruled_out > 1000);
 }

@@ -40,8 +40,9 @@ static const char *judged(void)
     for (size_t i = 0; i < json_array_size(verdicts); i++) {
         const json_t *verdict = json_array_get(verdicts, i);
         g_autofree char *nodes = fold_names(json_object_get(verdict, "nodes"));
-        text = format_text("%s%s %s %s %s; ", text, verdict_text(verdict, "cause"),
-                           verdict_text(verdict, "component"), nodes, verdict_text(verdict, "harm"));
+        text =
+            format_text("%s%s %s %s %s; ", text, verdict_text(verdict, "cause"),
+                        verdict_text(verdict, "component"), nodes, verdict_text(verdict, "harm"));
     }
     return text;
 }
@@ -72,7 +73,8 @@ Test(diagnose, every_shipped_symptom_alone_has_a_cause)
 
 Test(diagnose, every_signature_raises_a_symptom_that_the_rules_declare)
 {
-    g_auto(GStrv) lines = g_strsplit(read_text(SOURCE_DIR "/diag/data/kernel.signatures"), "\n", -1);
+    g_auto(GStrv) lines =
+        g_strsplit(read_text(SOURCE_DIR "/diag/data/kernel.signatures"), "\n", -1);
     for (char **line = lines; *line; line++) {
         char *name = g_strdelimit(*line, "/", '.');
         name[strcspn(name, " ")] = '\0';
@@ -167,7 +169,8 @@ Test(diagnose, a_server_is_blamed_by_two_of_its_clients)
 {
     see("fs.nfs", "n1", "home");
     see("fs.nfs", "n2", "scratch");
-    expect_verdicts("fileserver.unreachable home n1 none; fileserver.unreachable scratch n2 none; ");
+    expect_verdicts(
+        "fileserver.unreachable home n1 none; fileserver.unreachable scratch n2 none; ");
     cr_expect_str_eq(member("shared"), "true");
     see("fs.nfs", "n3", "home");
     see("sw.hung_task", "n3", "solver");

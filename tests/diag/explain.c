@@ -2,6 +2,7 @@
 #include "tests/support/scratch.h"
 
 #include <criterion/criterion.h>
+#include <stdio.h>
 
 enum {
     MOST_NAMES = 30,
@@ -30,7 +31,9 @@ static void join(struct rules *rules, int cause, int effect)
 
 static struct graph random_graph(GRand *random)
 {
-    struct graph graph = {rules_new(), g_rand_int_range(random, 2, MOST_NAMES + 1), {0},
+    struct graph graph = {rules_new(),
+                          g_rand_int_range(random, 2, MOST_NAMES + 1),
+                          {0},
                           g_array_new(FALSE, FALSE, sizeof(int))};
     int roots = g_rand_int_range(random, 1, MIN(graph.names, MOST_ROOTS + 1));
     int fan_in = g_rand_int_range(random, 1, 6);

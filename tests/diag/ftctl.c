@@ -17,7 +17,8 @@ Test(ftctl, classify_prints_a_line_for_each_line)
 
 Test(ftctl, diagnose_prints_each_smallest_explanation)
 {
-    scratch_write("r", "# two ways\nz -> m\nm -> s1\ny -> s1\na -> s2\nm -> s3\ny -> s3\nb -> s3\n");
+    scratch_write("r",
+                  "# two ways\nz -> m\nm -> s1\ny -> s1\na -> s2\nm -> s3\ny -> s3\nb -> s3\n");
     struct process run = process_run("ftctl diagnose --rules r --symptom s1 s2 --symptom s3");
     assert_status(run, 0);
     cr_expect_str_eq(run.out, "a y\na z\n");
@@ -80,9 +81,9 @@ Test(ftctl, real_lines_fall_in_their_classes)
     g_auto(GStrv) found = g_strsplit(run.out, "\n", -1);
     cr_assert(g_strv_length(rows) > 100 && g_strv_length(found) == g_strv_length(rows));
     for (int i = 1; *rows[i]; i++)
-        cr_expect(g_str_has_prefix(rows[i], g_str_has_prefix(found[i], "benign") ? "benign"
-                                                                                 : found[i]),
-                  "%s for %s", found[i], rows[i]);
+        cr_expect(
+            g_str_has_prefix(rows[i], g_str_has_prefix(found[i], "benign") ? "benign" : found[i]),
+            "%s for %s", found[i], rows[i]);
 }
 
 Test(ftctl, each_real_incident_has_its_one_root_cause)

@@ -11,7 +11,9 @@ static char *read_bytes(const char *bytes, gssize size, struct problem *problem)
 Test(text, utf16_is_read_and_binary_or_endless_input_is_refused)
 {
     struct problem problem;
-    g_autofree char *text = read_bytes("\xff\xfe" "a\0\r\0\n\0\xe9\0", 10, &problem);
+    g_autofree char *text = read_bytes("\xff\xfe"
+                                       "a\0\r\0\n\0\xe9\0",
+                                       10, &problem);
     cr_expect_str_eq(text, "a\n\xc3\xa9");
     cr_expect(!read_bytes("a\0b", 3, &problem));
     assert_contains(problem.text, "is not a text file");
