@@ -25,6 +25,7 @@
 #define LAUNCH_ENV_FAULTS "FTCKPT_LAUNCH_FAULTS"   /* faults in earlier launches */
 #define LAUNCH_ENV_SECONDS "FTCKPT_LAUNCH_SECONDS" /* how long those launches ran */
 #define LAUNCH_ENV_DOMAIN "FTCKPT_LAUNCH_DOMAIN"   /* this host's failure domain; default: itself */
+#define LAUNCH_ENV_KEEPERS "FTCKPT_LAUNCH_KEEPERS" /* raid4: ranks between workers and spares */
 
 enum status_phase {
     PHASE_LAUNCHED, /* the library has not been called yet */

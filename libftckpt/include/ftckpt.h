@@ -78,6 +78,36 @@ int ftckpt_defer(void (*cleanup)(void *), void *arg);
 /* 1 on a process that never ran the body, else 0. It still answers after ftckpt_run. */
 int ftckpt_is_spare(void);
 
+/*
+ * ftckpt_run for languages that must unwind. After a fault, `leave` is called in place of longjmp,
+ * when the deferred cleanups have run. It must not return, but make `body` return, with any status,
+ * as by an exception that `body` catches. MPI calls made on the way out fail quietly.
+ */
+int ftckpt_run_with(MPI_Comm comm, ftckpt_body_f body, void *arg, void (*leave)(void));
+
+/* 1 if there is a checkpoint for ftckpt_restore to copy, else 0. */
+int ftckpt_resuming(void);
+
+/* Collective. With --async, waits until the last checkpoint is committed. */
+int ftckpt_wait(void);
+
+/*
+ * Allocates a zeroed, protected region, aligned to 64 bytes. With --lean it lies in the store
+ * itself. It is valid until the body is left or ftckpt_finalize is called.
+ */
+int ftckpt_alloc(const char *name, size_t bytes, void **addr);
+
+/* What the last committed checkpoint cost this rank. */
+struct ftckpt_cost {
+    double seconds; /* for which the application stood still */
+    uint64_t state_bytes;
+    uint64_t sent_bytes;
+    uint64_t store_bytes; /* all that the rank now holds: both generations, and parity */
+};
+
+/* FTCKPT_FRESH if this process has taken none. */
+int ftckpt_last_cost(struct ftckpt_cost *cost);
+
 const char *ftckpt_strerror(int code);
 const char *ftckpt_last_error(void);
 

@@ -180,14 +180,13 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return 0;
 }
 
-void store_remove(struct store *store)
+void store_erase(const struct store *store)
 {
     if (store && store->named)
         nftw(store->path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-    store_close(store);
 }
 
-void store_add(struct store *store, struct extent *extent)
+static void add(struct store *store, struct extent *extent)
 {
     extent->next = store->extents;
     store->extents = extent;
@@ -207,11 +206,25 @@ void store_drop(struct store *store, struct extent *extent)
     extent_remove(extent);
 }
 
+void store_absorb(struct store *store, struct store *unnamed)
+{
+    /* A store that still has its files would only grow by these. */
+    bool wanted = store->extents == NULL;
+    while (wanted && unnamed && unnamed->extents) {
+        struct extent *extent = unnamed->extents;
+        if (store->named && extent_link(extent, store->path, NULL) < 0)
+            break;
+        detach(unnamed, extent);
+        add(store, extent);
+    }
+    store_close(unnamed);
+}
+
 static void refresh_pool(struct store *store)
 {
     for (struct extent *extent = store->extents, *next; extent; extent = next) {
         next = extent->next;
-        if (extent_refresh(extent))
+        if (extent_refresh(extent) && (extent->path || !store->named))
             continue;
         if (extent->taken) {
             /* Its memory is still in use, and another file may get its name. */
@@ -238,7 +251,7 @@ static int add_file(struct store *store, const struct dirent *entry, struct prob
     struct extent *extent = extent_open(path, store->lock >= 0 ? O_RDWR : O_RDONLY, problem);
     if (!extent)
         return errno == ENOENT ? 0 : -1;
-    store_add(store, extent);
+    add(store, extent);
     return 0;
 }
 
@@ -328,7 +341,7 @@ struct extent *store_take(struct store *store, enum part part, const struct gene
         best = extent_create(store->path, part, store->named, problem);
         if (!best)
             return NULL;
-        store_add(store, best);
+        add(store, best);
     }
     best->taken = true;
     return best;

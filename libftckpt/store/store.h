@@ -31,8 +31,8 @@ struct store *store_open_unnamed(const char *directory, struct problem *problem)
 
 void store_close(struct store *store);
 
-/* Also removes the directory and everything in it. */
-void store_remove(struct store *store);
+/* Removes the directory and everything in it. What is mapped stays so until store_close. */
+void store_erase(const struct store *store);
 
 /* Brings the pool in line with the directory, which it creates again if it was removed. */
 int store_scan(struct store *store, struct problem *problem);
@@ -56,7 +56,8 @@ const struct extent_header *store_newest(const struct store *store, struct gener
 struct extent *store_take(struct store *store, enum part part, const struct generation *keep,
                           struct problem *problem);
 
-void store_add(struct store *store, struct extent *extent);
+/* Takes over the blank, warm files of an unnamed store, which may be NULL, and closes that. */
+void store_absorb(struct store *store, struct store *unnamed);
 
 /* Removes the file and frees the extent. */
 void store_drop(struct store *store, struct extent *extent);

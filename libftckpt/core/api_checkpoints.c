@@ -1,0 +1,131 @@
+/* The public calls that take checkpoints. */
+#include "libftckpt/core/calls.h"
+#include "libftckpt/core/checkpoint.h"
+#include "libftckpt/core/injector.h"
+#include "libftckpt/injob/standby.h"
+
+static struct problem *const problem = &session.problem;
+
+/* A checkpoint that could not be stored is an event for ftrun, and no reason to stop. */
+static int report_checkpoint(int code)
+{
+    if (code >= 0 || code == FTCKPT_ERR_FAULT)
+        return session_report(code);
+    error_record(problem, false);
+    if (session_is_leader())
+        manager_say(NOTE_NOT_STORED, code, "%s", problem->text);
+    return code;
+}
+
+static int only_faults(int code)
+{
+    return code == FTCKPT_ERR_FAULT ? code : FTCKPT_OK;
+}
+
+static int arrive(const char *call, int64_t step)
+{
+    int code = session_admit(call);
+    if (code)
+        return code;
+    if (session.must_restore) {
+        problem_describe(problem,
+                         "%s was called before ftckpt_restore, though there is a checkpoint of "
+                         "step %lld; restore it, or discard it with --fresh",
+                         call, (long long)session.last.step);
+        code = session_give_up(FTCKPT_ERR_ORDER);
+        session.failure = FTCKPT_OK;
+        return code;
+    }
+    session.last.verified = false;
+    atomic_store_explicit(&manager_page->step, step, memory_order_relaxed);
+    manager_enter(PHASE_COMPUTING);
+    return session_report(injector_fire(step));
+}
+
+static int take(int64_t step, int code)
+{
+    struct problem own = *problem;
+    manager_enter(PHASE_CHECKPOINTING);
+    if (only_faults(report_checkpoint(checkpoint_wait())))
+        return FTCKPT_ERR_FAULT;
+    *problem = code ? own : session.refusal;
+    standby_tell_keepers((struct command){.kind = COMMAND_CHECKPOINT, .step = step});
+    code = checkpoint_take(step, code ? code : session.refused_region);
+    pacing_attempted(&session.pacing, step);
+    manager_enter(PHASE_COMPUTING);
+    return report_checkpoint(code);
+}
+
+int call_checkpoint(const char *call, int64_t step, int code)
+{
+    int refusal = arrive(call, step);
+    return refusal ? refusal : take(step, code);
+}
+
+int call_pace(const char *call, int64_t step, enum pace *pace)
+{
+    *pace = PACE_GO_ON;
+    int code = session.halted ? FTCKPT_HALT : arrive(call, step);
+    if (code)
+        return code;
+    if (!session.pacing.started)
+        checkpoint_warm_up(true);
+    if (only_faults(report_checkpoint(checkpoint_advance())))
+        return FTCKPT_ERR_FAULT;
+    code = pacing_step(&session.pacing, session.crew.working, step, session.regions.bytes, pace,
+                       problem);
+    return code == FTCKPT_ERR_ARGUMENT ? session_give_up(code) : session_report(code);
+}
+
+int call_paced_checkpoint(int64_t step, enum pace pace, int code)
+{
+    code = take(step, code);
+    if (pace != PACE_HALT)
+        return only_faults(code);
+    code = code ? code : report_checkpoint(checkpoint_wait());
+    session.pacing.halt_failed = code != FTCKPT_OK;
+    if (code)
+        return only_faults(code);
+    session.halted = true;
+    if (session_is_leader())
+        manager_send((struct status_note){
+            .kind = NOTE_HALTED, .generation = session.last.generation, .step = step});
+    return FTCKPT_HALT;
+}
+
+int ftckpt_checkpoint(int64_t step)
+{
+    return call_checkpoint(__func__, step, FTCKPT_OK);
+}
+
+int ftckpt_step(int64_t step)
+{
+    enum pace pace;
+    int code = call_pace(__func__, step, &pace);
+    return code || pace == PACE_GO_ON ? code : call_paced_checkpoint(step, pace, FTCKPT_OK);
+}
+
+int ftckpt_wait(void)
+{
+    int code = session_admit(__func__);
+    if (code)
+        return code;
+    /* Some ranks may have seen the end already, in a step, and all must give the same answer. */
+    if (session.writing.active)
+        return report_checkpoint(checkpoint_wait());
+    return session.settings.async ? session.writing.code : FTCKPT_OK;
+}
+
+int ftckpt_last_cost(struct ftckpt_cost *cost)
+{
+    int code = session_admit(__func__);
+    if (code)
+        return code;
+    if (!cost)
+        return session_report_own(
+            fail(problem, FTCKPT_ERR_ARGUMENT, "ftckpt_last_cost needs a place for the cost"));
+    if (session.cost.store_bytes == 0)
+        return FTCKPT_FRESH;
+    *cost = session.cost;
+    return FTCKPT_OK;
+}

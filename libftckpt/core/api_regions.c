@@ -1,0 +1,250 @@
+/* The public calls that name memory, and those that restore it. */
+#include "libftckpt/core/calls.h"
+#include "libftckpt/core/checkpoint.h"
+#include "libftckpt/core/recovery.h"
+#include "libftckpt/injob/standby.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/statvfs.h>
+
+static const size_t ALLOC_ALIGNMENT = 64;
+
+static struct problem *const problem = &session.problem;
+
+static int check_name(const char *call, const char *name)
+{
+    if (!name || !*name)
+        return fail(problem, FTCKPT_ERR_ARGUMENT, "%s needs a name for the region", call);
+    if (strnlen(name, REGION_NAME_MAX + 1) > REGION_NAME_MAX)
+        return fail(problem, FTCKPT_ERR_ARGUMENT, "%s takes names of up to %d bytes", call,
+                    REGION_NAME_MAX);
+    return FTCKPT_OK;
+}
+
+/* Regions may be put right after a failed restore, but not after a failed start. */
+static int admit(const char *call)
+{
+    int code = session_admit(call);
+    return code == FTCKPT_ERR_REGION ? FTCKPT_OK : code;
+}
+
+int call_refuse_region(const char *name, int code)
+{
+    if (name && *name) {
+        session.refused_region = code;
+        session.refusal = *problem;
+        problem_describe(&session.refused_name, "%s", name);
+    }
+    return session_report_own(code);
+}
+
+static bool forgive(const char *name)
+{
+    bool was_refused = session.refused_region && strncmp(session.refused_name.text, name,
+                                                         sizeof session.refused_name.text - 1) == 0;
+    if (was_refused)
+        session.refused_region = FTCKPT_OK;
+    return was_refused;
+}
+
+int call_protect(const char *call, struct region region)
+{
+    int code = admit(call);
+    if (code || (code = session_report_own(check_name(call, region.name))))
+        return code;
+    if (!region.hooks && !region.addr && region.bytes > 0)
+        code =
+            fail(problem, FTCKPT_ERR_ARGUMENT, "%s was given NULL for the %zu bytes of \"%.200s\"",
+                 call, region.bytes, region.name);
+    else if (region.bytes > PTRDIFF_MAX / 2)
+        code = fail(problem, FTCKPT_ERR_ARGUMENT, "%s was given a negative size for \"%.200s\"",
+                    call, region.name);
+    if (code || (code = regions_put(&session.regions, region, problem)))
+        return call_refuse_region(region.name, code);
+    forgive(region.name);
+    checkpoint_warm_up(false);
+    return FTCKPT_OK;
+}
+
+int ftckpt_protect(const char *name, void *addr, size_t bytes)
+{
+    return call_protect(__func__, (struct region){.name = name, .addr = addr, .bytes = bytes});
+}
+
+int ftckpt_unprotect(const char *name)
+{
+    int code = admit(__func__);
+    if (code || (code = session_report_own(check_name(__func__, name))))
+        return code;
+    bool was_refused = forgive(name);
+    if (regions_remove(&session.regions, name) || was_refused)
+        return FTCKPT_OK;
+    return session_report_own(
+        fail(problem, FTCKPT_ERR_REGION, "region \"%.200s\" is not protected", name));
+}
+
+static int push(struct cleanup **list, void (*run)(void *), void *arg)
+{
+    struct cleanup *cleanup = malloc(sizeof *cleanup);
+    if (!cleanup)
+        return fail_memory(problem);
+    *cleanup = (struct cleanup){*list, run, arg};
+    *list = cleanup;
+    return FTCKPT_OK;
+}
+
+int ftckpt_defer(void (*cleanup)(void *), void *arg)
+{
+    if (!session.active)
+        return session_admit(__func__);
+    return session_report_own(
+        cleanup ? push(&session.cleanups, cleanup, arg)
+                : fail(problem, FTCKPT_ERR_ARGUMENT, "ftckpt_defer was given no function"));
+}
+
+static int allocate_private(size_t bytes, void **addr)
+{
+    uint8_t *block = calloc(1, bytes + ALLOC_ALIGNMENT);
+    if (!block || push(&session.allocations, free, block)) {
+        free(block);
+        return fail_memory(problem);
+    }
+    *addr = block + ALLOC_ALIGNMENT - (uintptr_t)block % ALLOC_ALIGNMENT;
+    return FTCKPT_OK;
+}
+
+/* The mapping is as large as the store could ever be, so that no address changes as it fills. */
+static int map_resident(void)
+{
+    static const size_t largest = (size_t)1 << 42;
+    struct statvfs space;
+    warmer_stop(&session.warmer);
+    session.warmed_for = 0;
+    if (!session.resident)
+        session.resident = store_take(session.store, PART_DATA, &session.last.generation, problem);
+    if (!session.resident)
+        return FTCKPT_ERR_STORE;
+    size_t capacity =
+        fstatvfs(session.resident->fd, &space) == 0 ? space.f_blocks * space.f_frsize : 0;
+    extent_blank(session.resident);
+    return store_status(
+        extent_map(session.resident, capacity && capacity < largest ? capacity : largest, problem));
+}
+
+static int allocate_resident(size_t bytes, void **addr)
+{
+    size_t start = session.resident_bytes,
+           end = start + bytes + ALLOC_ALIGNMENT - bytes % ALLOC_ALIGNMENT;
+    int code = start == 0 ? map_resident() : FTCKPT_OK;
+    if (code)
+        return code;
+    if (end > session.resident->mapped_bytes)
+        return fail(problem, FTCKPT_ERR_STORE, "%zu bytes are more than the store holds", end);
+    if (extent_reserve(session.resident, end, problem) < 0)
+        return FTCKPT_ERR_STORE;
+    *addr = memset(session.resident->payload + start, 0, end - start);
+    session.resident_bytes = end;
+    return FTCKPT_OK;
+}
+
+int ftckpt_alloc(const char *name, size_t bytes, void **addr)
+{
+    int code = admit(__func__);
+    if (addr)
+        *addr = NULL;
+    if (code || (code = session_report_own(check_name(__func__, name))))
+        return code;
+    if (!addr || bytes > PTRDIFF_MAX / 2)
+        return call_refuse_region(name,
+                                  fail(problem, FTCKPT_ERR_ARGUMENT,
+                                       "ftckpt_alloc needs a size and a place for the address"));
+    code = session.settings.lean ? allocate_resident(bytes, addr) : allocate_private(bytes, addr);
+    return code ? call_refuse_region(name, code) : ftckpt_protect(name, *addr, bytes);
+}
+
+int ftckpt_resuming(void)
+{
+    return generation_exists(session.last.generation);
+}
+
+int ftckpt_stored_size(const char *name, size_t *bytes)
+{
+    int code = admit(__func__);
+    if (code || (code = session_report_own(check_name(__func__, name))))
+        return code;
+    struct image_region stored;
+    if (!bytes)
+        code = fail(problem, FTCKPT_ERR_ARGUMENT, "ftckpt_stored_size needs a place for the size");
+    else if (!ftckpt_resuming())
+        code = FTCKPT_FRESH;
+    else if (!image_find(&session.last.image, name, &stored))
+        code = fail(problem, FTCKPT_ERR_REGION, "region \"%.200s\" is not in the checkpoint", name);
+    else
+        *bytes = stored.bytes;
+    return session_report_own(code);
+}
+
+static int fail_restore(int code)
+{
+    return code == FTCKPT_ERR_FAULT ? session_report(code) : session_give_up(code);
+}
+
+static int choose_again(struct generation ceiling)
+{
+    standby_tell_keepers((struct command){.kind = COMMAND_CHOOSE_AGAIN, .ceiling = ceiling});
+    int code = recovery_choose_again(ceiling);
+    return code ? fail_restore(code) : FTCKPT_OK;
+}
+
+int call_begin_restore(const char *call)
+{
+    int code = admit(call);
+    if (code)
+        return code;
+    session.failure = FTCKPT_OK;
+    if (session_report(checkpoint_wait()) == FTCKPT_ERR_FAULT)
+        return FTCKPT_ERR_FAULT;
+    if (!ftckpt_resuming())
+        return FTCKPT_FRESH;
+    /* Memory can have decayed while the application computed. */
+    return session.last.verified ? FTCKPT_OK : choose_again((struct generation){0});
+}
+
+int call_end_restore(int code)
+{
+    code = team_agree(session.crew.working, code, problem);
+    if (code == FTCKPT_ERR_REJECTED) {
+        error_record(problem, false);
+        int chosen = choose_again(session.last.generation);
+        return chosen ? chosen : code;
+    }
+    if (code)
+        return fail_restore(code);
+    session.must_restore = false;
+    return FTCKPT_OK;
+}
+
+static int restore_regions(void)
+{
+    int code = session.refused_region;
+    if (code)
+        *problem = session.refusal;
+    code = code ? code : regions_match(&session.regions, &session.last.image, problem);
+    if ((code = team_agree(session.crew.working, code, problem)))
+        return fail_restore(code);
+    return call_end_restore(regions_load(&session.regions, &session.last.image, problem));
+}
+
+int ftckpt_restore(int64_t *step)
+{
+    int code = call_begin_restore(__func__);
+    if (code)
+        return code;
+    do
+        code = restore_regions();
+    while (code == FTCKPT_ERR_REJECTED && !session.failure);
+    if (!code && step)
+        *step = session.last.step;
+    return code;
+}

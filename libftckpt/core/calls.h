@@ -1,0 +1,37 @@
+/*
+ * The public calls in their general form, for other ways of handing over state to build on. Each
+ * has reported its own error, and may leave the body after a fault.
+ */
+#ifndef LIBFTCKPT_CORE_CALLS_H
+#define LIBFTCKPT_CORE_CALLS_H
+
+#include "libftckpt/core/session.h"
+
+/* Adds a region. After an error, no checkpoint or restore succeeds until one of that name does. */
+int call_protect(const char *call, struct region region);
+
+/* Reports an error, whose cause is session.problem, as call_protect does for region `name`. */
+int call_refuse_region(const char *name, int code);
+
+/*
+ * Collective. `code` is this rank's own verdict, with its cause in session.problem: an error fails
+ * the checkpoint on all ranks.
+ */
+int call_checkpoint(const char *call, int64_t step, int code);
+
+/* Collective: ftckpt_step, short of taking the checkpoint. */
+int call_pace(const char *call, int64_t step, enum pace *pace);
+
+/* Collective: the rest of ftckpt_step. A checkpoint that is not stored gives FTCKPT_OK. */
+int call_paced_checkpoint(int64_t step, enum pace pace, int code);
+
+/* Collective. Makes session.last safe to read, or returns FTCKPT_FRESH. */
+int call_begin_restore(const char *call);
+
+/*
+ * Collective. FTCKPT_ERR_REJECTED from any rank has all choose the older checkpoint and return that
+ * code, or FTCKPT_ERR_LOST if there is none. FTCKPT_OK from all counts as having restored.
+ */
+int call_end_restore(int code);
+
+#endif

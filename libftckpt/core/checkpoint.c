@@ -1,0 +1,402 @@
+#include "libftckpt/core/checkpoint.h"
+
+#include "common/clock.h"
+#include "libftckpt/core/background.h"
+#include "libftckpt/injob/standby.h"
+#include "libftckpt/redundancy/strays.h"
+#include "libftckpt/store/checksum.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Blocks that never change are never read back, so each slot is rewritten in full this often. */
+static const unsigned FULL_WRITE_EVERY = 64;
+static const double BACKGROUND_SHARE = 0.25, SHORTEST_SLICE = 50e-6;
+static const size_t WARM_UP_SLACK = 1 << 20;
+
+static struct writing *const writing = &session.writing;
+
+/* The slot that this group used two generations ago, if it is still there. */
+static struct extent *take_parity(const struct guard *guard, struct problem *problem)
+{
+    struct extent *extent =
+        store_find_parity(session.store, session.older, group_tag(&guard->layout->group));
+    if (!extent || extent->taken)
+        return store_take(session.store, PART_PARITY, &session.last.generation, problem);
+    extent->taken = true;
+    return extent;
+}
+
+static struct extent *take_data(struct problem *problem)
+{
+    return store_take(session.store, PART_DATA, &session.last.generation, problem);
+}
+
+static int reserve(struct extent *extent, size_t bytes, struct problem *problem)
+{
+    return extent ? store_status(extent_reserve(extent, bytes, problem)) : FTCKPT_ERR_STORE;
+}
+
+static int reserve_data(struct problem *problem)
+{
+    size_t bytes = writing->snapshot.bytes;
+    if (!session.settings.lean)
+        return reserve(writing->data = take_data(problem), bytes, problem);
+    if (!session.resident)
+        session.resident = take_data(problem);
+    writing->data = session.resident;
+    if (session.resident_bytes && bytes > writing->data->mapped_bytes)
+        return fail(problem, FTCKPT_ERR_STORE, "%zu bytes are more than the store holds", bytes);
+    int code = reserve(writing->data, bytes, problem);
+    if (code)
+        return code;
+    struct extent *previous = session.last.data;
+    writing->copy =
+        previous && (previous->path || !session.store->named) ? previous : take_data(problem);
+    code = reserve(writing->copy, bytes, problem);
+    /* The mapping may have moved. */
+    if (previous)
+        image_open(&session.last.image, previous->payload, previous->header.bytes);
+    return code;
+}
+
+/* Sets the guards up to encode everything. */
+static void aim_guards(void)
+{
+    guards_each (guard, &session.guards) {
+        memset(guard->holdings.missing[PART_DATA], false, CODE_MAX_COLUMNS);
+        memset(guard->holdings.missing[PART_PARITY], true, CODE_MAX_COLUMNS);
+        guard->memory[PART_DATA] = writing->data ? writing->data->payload : NULL;
+        guard->memory[PART_PARITY] = guard->target ? guard->target->payload : NULL;
+        guard->sums_target = !group_is_copy(&guard->layout->group);
+        guard->changed = NULL;
+    }
+}
+
+static int reserve_all(struct problem *problem)
+{
+    int code = crew_is_worker(&session.crew) ? reserve_data(problem) : FTCKPT_OK;
+    guards_each (guard, &session.guards) {
+        layout_fit(guard->layout);
+        if (!code && guard_parity_bytes(guard) > 0)
+            code = reserve(guard->target = take_parity(guard, problem), guard_parity_bytes(guard),
+                           problem);
+    }
+    aim_guards();
+    return code ? code : exchange_plan(&session.exchange, &session.guards, PART_PARITY, problem);
+}
+
+static bool is_older_slot(const struct extent *extent, size_t bytes)
+{
+    return !extent || (extent_holds(extent, session.older) && extent->header.bytes == bytes);
+}
+
+/* Only slots that this process wrote in one go, and in the same shape, can take differences. */
+static bool can_write_partly(void)
+{
+    if (!session.settings.incremental || session.commits_in_a_row % FULL_WRITE_EVERY < 2 ||
+        !is_older_slot(writing->data, writing->snapshot.bytes))
+        return false;
+    guards_each (guard, &session.guards)
+        if (!is_older_slot(guard->target, guard_parity_bytes(guard)))
+            return false;
+    return incremental_scan(&writing->incremental, &writing->snapshot, writing->data,
+                            &session.guards);
+}
+
+static int agree_to_write(int64_t step, int code, struct problem *problem)
+{
+    enum {
+        HIGHEST_STEP,
+        LOWEST_STEP,
+        IN_FULL,
+        RESIZED,
+        VALUES
+    };
+    struct team *team = &session.crew.team;
+    size_t state_bytes = writing->snapshot.state_bytes;
+    bool partial = !code && can_write_partly();
+    int64_t values[VALUES] = {step, ~step, !partial,
+                              state_bytes != session.cost.state_bytes || !session.commits_in_a_row};
+    if ((code = team_agree_on(team, code, problem, values, VALUES)))
+        return code;
+    if (values[HIGHEST_STEP] != ~values[LOWEST_STEP])
+        return fail(problem, FTCKPT_ERR_ARGUMENT, "one rank is at step %lld and another at %lld",
+                    (long long)~values[LOWEST_STEP], (long long)values[HIGHEST_STEP]);
+    writing->partial = !values[IN_FULL];
+    if (values[RESIZED]) {
+        int64_t total = (int64_t)state_bytes;
+        code = team_sum(team, &total);
+        session.job_bytes = (uint64_t)total;
+    }
+    return code;
+}
+
+static int prepare(int64_t step, int code, struct problem *problem)
+{
+    struct crew *crew = &session.crew;
+    guards_each (guard, &session.guards)
+        guard->target = NULL;
+    code = code ? code : store_status(store_scan(session.store, problem));
+    if (!code && crew_is_worker(crew))
+        code = snapshot_take(&writing->snapshot, &session.regions,
+                             session.resident ? session.resident->payload : NULL,
+                             session.resident_bytes, problem);
+    if (guards_share_members(&session.guards, &crew->team, writing->snapshot.bytes, 0))
+        return FTCKPT_ERR_FAULT;
+    writing->header = (struct extent_header){
+        .rank = crew->role,
+        .workers = crew->workers,
+        .generation = {crew->memory.run, crew->memory.epoch, ++session.sequence},
+        .step = step,
+        .bytes = writing->snapshot.bytes};
+    return agree_to_write(step, code ? code : reserve_all(problem), problem);
+}
+
+static void blank_slots(void)
+{
+    if (writing->data) {
+        extent_blank(writing->data);
+        extent_trim(writing->data, writing->header.bytes);
+    }
+    guards_each (guard, &session.guards) {
+        if (guard->target) {
+            extent_blank(guard->target);
+            extent_trim(guard->target, guard_parity_bytes(guard));
+        }
+    }
+}
+
+/* Copies the regions as the exchange asks for them, or only sums them if they are copied already.
+ */
+static void fill(void *unused, size_t bytes)
+{
+    (void)unused;
+    if (writing->snapshot.segments)
+        snapshot_fill(&writing->snapshot, writing->data, bytes);
+    else
+        extent_sum(writing->data, bytes, writing->header.bytes);
+}
+
+static int encode(void)
+{
+    struct team *team = &session.crew.team;
+    if (writing->partial) {
+        incremental_share_changes(&session.guards, team);
+        int64_t damaged = !exchange_run(&session.exchange, team, NULL, NULL) &&
+                          !incremental_fold(&session.guards);
+        if (team_max(team, &damaged, 1) || !damaged)
+            return team_status(team);
+    }
+    aim_guards();
+    int code = exchange_run(&session.exchange, team, fill, NULL);
+    if (!code && writing->data)
+        fill(NULL, writing->header.bytes);
+    return code;
+}
+
+static int seal(struct problem *problem)
+{
+    struct extent_header *header = &writing->header;
+    if (writing->data)
+        header->digest = checksum_digest(writing->data->sums, header->bytes);
+    int code =
+        guards_share_members(&session.guards, &session.crew.team, header->bytes, header->digest);
+    if (!code && writing->data)
+        code = store_status(extent_seal(writing->data, header, problem));
+    guards_each (guard, &session.guards)
+        if (!code && guard->target)
+            code = guard_seal_parity(guard, header, problem);
+    return code;
+}
+
+/* At every instant the application's own memory or its copy is a sealed, whole generation. */
+static void overwrite_only_copy(void)
+{
+    struct extent *copy = writing->copy, *live = writing->data;
+    extent_blank(copy);
+    extent_trim(copy, live->header.bytes);
+    memcpy(copy->payload, live->payload, live->header.bytes);
+    extent_seal(copy, &live->header, NULL);
+    extent_blank(live);
+}
+
+static void commit(void)
+{
+    /* A mark that cannot be written does no harm: any other proves the commit. */
+    if (writing->data)
+        extent_commit(writing->data, NULL);
+    guards_each (guard, &session.guards)
+        if (guard->target)
+            extent_commit(guard->target, NULL);
+    manager_page->committed = writing->header.generation;
+    manager_page->committed_step = writing->header.step;
+    if (writing->copy)
+        overwrite_only_copy();
+}
+
+/* All that needs the other ranks. With --async it runs beside the application. */
+static void complete(void *unused)
+{
+    (void)unused;
+    int code = encode();
+    code = code ? code : seal(&writing->problem);
+    writing->code = team_agree(&session.crew.team, code, &writing->problem);
+    if (!writing->code)
+        commit();
+}
+
+static void give_back(struct extent *extent, bool stored)
+{
+    if (!extent || extent == session.resident || extent == session.last.data)
+        return;
+    extent->taken = false;
+    /* A store that is full must not stay so for the sake of a checkpoint that failed. */
+    if (!stored)
+        extent_trim(extent, extent->header.bytes);
+}
+
+static void drop_leftovers(void)
+{
+    strays_erase(&session.strays);
+    for (struct extent *extent = session.store->extents, *next; extent; extent = next) {
+        next = extent->next;
+        bool is_next_slot = extent->state == EXTENT_BLANK && !generation_exists(session.older);
+        if (!extent->taken && !is_next_slot && !extent_holds(extent, session.last.generation) &&
+            !extent_holds(extent, session.older))
+            store_drop(session.store, extent);
+    }
+}
+
+static void adopt(void)
+{
+    struct checkpoint last = {writing->header.generation, writing->header.step,
+                              .data = writing->copy ? writing->copy : writing->data};
+    if (last.data)
+        image_open(&last.image, last.data->payload, writing->header.bytes);
+    if (session.last.data && session.last.data != last.data)
+        session.last.data->taken = false;
+    session.older = session.last.generation;
+    session.last = last;
+    session.crew.memory.committed = last.generation;
+    session.commits_in_a_row++;
+}
+
+static void record_cost(void)
+{
+    uint64_t store_bytes = 0;
+    for (const struct extent *extent = session.store->extents; extent; extent = extent->next)
+        store_bytes += EXTENT_HEADER_BYTES + (extent->touched_bytes > extent->header.bytes
+                                                  ? extent->touched_bytes
+                                                  : extent->header.bytes);
+    session.cost =
+        (struct ftckpt_cost){writing->stood_still, writing->snapshot.state_bytes,
+                             session.crew.team.sent_bytes - writing->sent_before, store_bytes};
+    pacing_measured(&session.pacing, writing->stood_still);
+    if (session_is_leader())
+        manager_send((struct status_note){.kind = NOTE_COMMITTED,
+                                          .generation = session.last.generation,
+                                          .step = session.last.step,
+                                          .bytes = session.job_bytes,
+                                          .seconds = writing->stood_still});
+}
+
+static int settle(void)
+{
+    int code = writing->code;
+    snapshot_release(&writing->snapshot);
+    incremental_release(&writing->incremental);
+    if (code)
+        session.commits_in_a_row = 0;
+    else
+        adopt();
+    give_back(writing->data, !code);
+    give_back(writing->copy, !code);
+    guards_each (guard, &session.guards)
+        give_back(guard->target, !code);
+    writing->active = false;
+    if (code) {
+        problem_describe(&session.problem, "the checkpoint of step %lld was not stored: %s",
+                         (long long)writing->header.step, writing->problem.text);
+        return code;
+    }
+    drop_leftovers();
+    record_cost();
+    if (session.commits_in_a_row == 1) {
+        session.warmed_for = 0;
+        checkpoint_warm_up(true);
+        standby_tell_spares();
+    }
+    return FTCKPT_OK;
+}
+
+int checkpoint_take(int64_t step, int code)
+{
+    double started = clock_now();
+    warmer_stop(&session.warmer);
+    *writing = (struct writing){
+        .active = true, .sent_before = session.crew.team.sent_bytes, .problem = session.problem};
+    writing->code = prepare(step, code, &writing->problem);
+    if (writing->code)
+        return settle();
+
+    bool overlaps = session.settings.async && writing->data;
+    blank_slots();
+    if (writing->partial)
+        incremental_copy(&writing->incremental, &writing->snapshot, writing->data);
+    else if (overlaps)
+        snapshot_read(&writing->snapshot, 0, writing->header.bytes, writing->data->payload);
+    if (overlaps) {
+        snapshot_release(&writing->snapshot);
+        background_start(&session.crew.team, complete, NULL);
+    } else {
+        complete(NULL);
+    }
+    writing->stood_still = clock_now() - started;
+    return overlaps ? FTCKPT_OK : settle();
+}
+
+int checkpoint_wait(void)
+{
+    if (!writing->active)
+        return FTCKPT_OK;
+    background_finish();
+    return settle();
+}
+
+int checkpoint_advance(void)
+{
+    double slice = fmax(session.pacing.step_seconds * BACKGROUND_SHARE, SHORTEST_SLICE);
+    return writing->active && background_advance(slice) ? checkpoint_wait() : FTCKPT_OK;
+}
+
+/* Before a first checkpoint the other members' sizes are not known, and are taken to be like ours.
+ */
+static size_t expected_parity_bytes(struct guard *guard, size_t own_bytes)
+{
+    struct layout guess = *guard->layout;
+    for (uint32_t i = 0; i < guess.group.count; i++)
+        if (!guess.group.members[i].guest && !guess.group.members[i].bytes)
+            guess.group.members[i].bytes = own_bytes;
+    layout_fit(&guess);
+    return layout_bytes(&guess, guard->member, PART_PARITY);
+}
+
+void checkpoint_warm_up(bool exactly)
+{
+    size_t bytes = session.regions.bytes > session.cost.state_bytes ? session.regions.bytes
+                                                                    : session.cost.state_bytes;
+    size_t slack = WARM_UP_SLACK + (exactly ? 0 : session.warmed_for / 16);
+    if (writing->active || session.must_restore || bytes < session.warmed_for + slack)
+        return;
+    session.warmed_for = bytes;
+    warmer_stop(&session.warmer);
+    if (!session.settings.lean || !session.last.data)
+        warmer_add(&session.warmer, take_data(NULL), bytes);
+    guards_each (guard, &session.guards) {
+        size_t parity_bytes = expected_parity_bytes(guard, bytes);
+        if (parity_bytes > 0)
+            warmer_add(&session.warmer, take_parity(guard, NULL), parity_bytes);
+    }
+    warmer_start(&session.warmer);
+}

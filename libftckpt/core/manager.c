@@ -1,0 +1,119 @@
+#include "libftckpt/core/manager.h"
+
+#include "common/clock.h"
+#include "libftckpt/core/error.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static const double RELAUNCH_PATIENCE = 60;
+
+static struct status_page unwatched_page;
+struct status_page *manager_page = &unwatched_page;
+static int notes = -1;
+
+static const char *variable(const char *name)
+{
+    const char *text = getenv(name);
+    return text ? text : "";
+}
+
+static struct generation generation_in(const char *name)
+{
+    struct generation generation;
+    return generation_parse(variable(name), &generation) ? generation : (struct generation){0};
+}
+
+static int connect_sidecar(const char *page_path, struct problem *problem)
+{
+    int fd = open(page_path, O_RDWR | O_CLOEXEC);
+    struct status_page *page = MAP_FAILED;
+    if (fd >= 0) {
+        page = mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        close(fd);
+    }
+    if (page != MAP_FAILED && page->version != STATUS_VERSION)
+        return fail(problem, FTCKPT_ERR_SETTING,
+                    "ftrun and libftckpt come from different releases of ftckpt");
+    /* Also for reading, so that a sidecar that has died cannot raise SIGPIPE. */
+    if (page == MAP_FAILED || (notes = open(variable(STATUS_ENV_NOTES), O_RDWR | O_CLOEXEC)) < 0)
+        return fail(problem, FTCKPT_ERR_SETTING, "cannot reach the sidecar at %s: %s", page_path,
+                    strerror(errno));
+    page->pid = getpid();
+    manager_page = page;
+    return FTCKPT_OK;
+}
+
+int manager_attach(struct launch *launch, struct problem *problem)
+{
+    *launch = (struct launch){
+        .born = strtoull(variable(LAUNCH_ENV_BORN), NULL, 10),
+        .commit = generation_in(LAUNCH_ENV_COMMIT),
+        .avoid = generation_in(LAUNCH_ENV_AVOID),
+        .faults = (int)strtol(variable(LAUNCH_ENV_FAULTS), NULL, 10),
+        .seconds = strtod(variable(LAUNCH_ENV_SECONDS), NULL),
+        .keepers = (int)strtol(variable(LAUNCH_ENV_KEEPERS), NULL, 10),
+        .domain = *variable(LAUNCH_ENV_DOMAIN) ? variable(LAUNCH_ENV_DOMAIN) : NULL,
+    };
+    const char *page_path = variable(STATUS_ENV_PAGE);
+    return *page_path && !manager_is_present() ? connect_sidecar(page_path, problem) : FTCKPT_OK;
+}
+
+bool manager_is_present(void)
+{
+    return notes >= 0;
+}
+
+void manager_enter(enum status_phase phase)
+{
+    atomic_store_explicit(&manager_page->phase, phase, memory_order_relaxed);
+    manager_beat();
+}
+
+void manager_beat(void)
+{
+    atomic_fetch_add_explicit(&manager_page->beats, 1, memory_order_relaxed);
+}
+
+void manager_send(struct status_note note)
+{
+    note.rank = manager_page->rank;
+    while (manager_is_present() && write(notes, &note, sizeof note) < 0 && errno == EINTR)
+        continue;
+}
+
+void manager_say(enum status_note_kind kind, int code, const char *format, ...)
+{
+    struct status_note note = {.kind = kind, .code = code, .step = manager_page->step};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(note.text.text, sizeof note.text.text, format, arguments);
+    va_end(arguments);
+    if (manager_is_present())
+        manager_send(note);
+    else
+        manager_print(note.text.text);
+}
+
+void manager_print(const char *text)
+{
+    struct problem line;
+    problem_describe(&line, "%s", text);
+    for (char *c = line.text; *c; c++)
+        if ((unsigned char)*c < ' ' || *c == '\x7f')
+            *c = '?';
+    fprintf(stderr, "ftckpt: %s\n", line.text);
+}
+
+void manager_await_relaunch(void)
+{
+    double deadline = clock_now() + RELAUNCH_PATIENCE;
+    while (manager_is_present() && clock_now() < deadline)
+        clock_sleep(0.1);
+}

@@ -1,0 +1,148 @@
+#include "libftckpt/core/regions.h"
+
+#include "libftckpt/core/manager.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const size_t LOAD_CHUNK = 64 << 20;
+
+static int compare(const void *a, const void *b)
+{
+    return strcmp(((const struct region *)a)->name, ((const struct region *)b)->name);
+}
+
+static void destroy(void *item)
+{
+    struct region *region = item;
+    if (region->hooks && region->hooks->release)
+        region->hooks->release(region->context);
+    free(region);
+}
+
+static void outdate(struct regions *regions)
+{
+    free(regions->sorted);
+    regions->sorted = NULL;
+}
+
+static size_t plain_bytes(const struct region *region)
+{
+    return region->hooks ? 0 : region->bytes;
+}
+
+int regions_put(struct regions *regions, struct region region, struct problem *problem)
+{
+    size_t name_size = strlen(region.name) + 1;
+    struct region *added = malloc(sizeof *added + name_size);
+    if (!added)
+        return fail_memory(problem);
+    *added = region;
+    added->name = memcpy(added + 1, region.name, name_size);
+    struct region **node = tsearch(added, &regions->tree, compare);
+    if (!node) {
+        free(added);
+        return fail_memory(problem);
+    }
+    if (*node == added) {
+        regions->count++;
+    } else {
+        regions->bytes -= plain_bytes(*node);
+        destroy(*node);
+        *node = added;
+    }
+    regions->bytes += plain_bytes(added);
+    outdate(regions);
+    return FTCKPT_OK;
+}
+
+bool regions_remove(struct regions *regions, const char *name)
+{
+    struct region **node = tfind(&(struct region){.name = name}, &regions->tree, compare);
+    if (!node)
+        return false;
+    struct region *region = *node;
+    tdelete(region, &regions->tree, compare);
+    regions->count--;
+    regions->bytes -= plain_bytes(region);
+    destroy(region);
+    outdate(regions);
+    return true;
+}
+
+void regions_clear(struct regions *regions)
+{
+    tdestroy(regions->tree, destroy);
+    outdate(regions);
+    *regions = (struct regions){0};
+}
+
+static void collect(const void *node, VISIT visit, void *cursor)
+{
+    struct region ***next = cursor;
+    if (visit == postorder || visit == leaf)
+        *(*next)++ = *(struct region *const *)node;
+}
+
+struct region **regions_sorted(struct regions *regions)
+{
+    if (!regions->sorted) {
+        struct region **next = regions->sorted = calloc(regions->count + 1, sizeof *next);
+        if (next)
+            twalk_r(regions->tree, collect, &next);
+    }
+    return regions->sorted;
+}
+
+static int match(const struct region *region, const struct image *image, struct problem *problem)
+{
+    struct image_region stored;
+    if (!image_find(image, region->name, &stored))
+        return fail(problem, FTCKPT_ERR_REGION, "region \"%.200s\" is not in the checkpoint",
+                    region->name);
+    if (region->hooks)
+        return region->hooks->check ? region->hooks->check(region->context, stored.bytes, problem)
+                                    : FTCKPT_OK;
+    if (stored.bytes != region->bytes)
+        return fail(problem, FTCKPT_ERR_REGION,
+                    "region \"%.200s\" has %zu bytes, but %zu in the checkpoint", region->name,
+                    region->bytes, stored.bytes);
+    return FTCKPT_OK;
+}
+
+int regions_match(struct regions *regions, const struct image *image, struct problem *problem)
+{
+    struct region **sorted = regions_sorted(regions);
+    int code = sorted ? FTCKPT_OK : fail_memory(problem);
+    for (size_t i = 0; !code && i < regions->count; i++)
+        code = match(sorted[i], image, problem);
+    return code;
+}
+
+static void copy(uint8_t *target, const struct image_region *stored)
+{
+    for (size_t at = 0; at < stored->bytes; at += LOAD_CHUNK) {
+        size_t left = stored->bytes - at;
+        memcpy(target + at, stored->data + at, left < LOAD_CHUNK ? left : LOAD_CHUNK);
+        manager_beat();
+    }
+}
+
+int regions_load(struct regions *regions, const struct image *image, struct problem *problem)
+{
+    struct image_region stored;
+    for (size_t i = 0; i < regions->count; i++)
+        if (!regions->sorted[i]->hooks && image_find(image, regions->sorted[i]->name, &stored))
+            copy(regions->sorted[i]->addr, &stored);
+    int code = FTCKPT_OK;
+    /* A hook that changes the regions outdates the list, and ends the loop. */
+    for (size_t i = 0; !code && regions->sorted && i < regions->count; i++) {
+        const struct region *region = regions->sorted[i];
+        if (region->hooks && image_find(image, region->name, &stored))
+            code = region->hooks->load(region->context, stored.data, stored.bytes, problem);
+    }
+    if (!code && !regions->sorted)
+        return fail(problem, FTCKPT_ERR_ORDER, "regions were changed in the middle of a restore");
+    return code;
+}

@@ -1,0 +1,263 @@
+#include "libftckpt/core/session.h"
+
+#include "libftckpt/injob/intercept.h"
+#include "libftckpt/injob/ulfm.h"
+#include "libftckpt/redundancy/strays.h"
+#include "libftckpt/store/checksum.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+struct session session;
+
+static uint64_t hash_text(const char *text)
+{
+    return checksum_record(0, text, strlen(text));
+}
+
+static int check_modes(const struct settings *settings, struct problem *problem)
+{
+    if (!session.has_body && settings->spares > 0)
+        return fail(problem, FTCKPT_ERR_SETTING,
+                    "--spares needs a program that uses ftckpt_run; this one calls ftckpt_init, "
+                    "which recovers by relaunch");
+    if (!session.has_body && settings->scheme == SCHEME_RAID4)
+        return fail(problem, FTCKPT_ERR_SETTING,
+                    "raid4 needs a program that uses ftckpt_run; this one calls ftckpt_init");
+    if (settings->spares > 0 && !ulfm_is_on())
+        return fail(problem, FTCKPT_ERR_SETTING,
+                    "--spares needs Open MPI 5 with ULFM switched on, as ftrun does; without it "
+                    "only relaunch recovery is available");
+    if (settings->lean && (settings->async || settings->incremental))
+        return fail(problem, FTCKPT_ERR_SETTING,
+                    "--lean keeps a single copy, so it cannot be combined with --%s",
+                    settings->async ? "async" : "incremental");
+    if (settings->scheme == SCHEME_RAID4 && settings->stride)
+        return fail(problem, FTCKPT_ERR_SETTING, "raid4 finds its own groups: leave --stride out");
+    return FTCKPT_OK;
+}
+
+static int count_roles(int size, struct crew *crew, struct problem *problem)
+{
+    const struct settings *settings = &session.settings;
+    int roles = size - settings->spares, keepers = 0;
+    if (settings->scheme == SCHEME_RAID4)
+        keepers = session.launch.keepers
+                      ? session.launch.keepers
+                      : (roles + settings->group_size) / (settings->group_size + 1);
+    if (keepers < 0 || roles - keepers < 1)
+        return fail(problem, FTCKPT_ERR_SETTING,
+                    "%d processes leave no worker beside %d spares and %d parity keepers", size,
+                    settings->spares, keepers);
+    crew->workers = roles - keepers;
+    crew->keepers = keepers;
+    crew->repairable = settings->spares > 0;
+    crew->separate_workers = settings->async || keepers > 0;
+    return FTCKPT_OK;
+}
+
+static int configure(int size, struct problem *problem)
+{
+    int code = manager_attach(&session.launch, problem);
+    if (code)
+        return code;
+    if (settings_from_environment(&session.settings, problem) < 0 ||
+        (session.injection_count =
+             inject_parse(session.settings.inject, session.injections, problem)) < 0)
+        return FTCKPT_ERR_SETTING;
+    code = check_modes(&session.settings, problem);
+    return code ? code : count_roles(size, &session.crew, problem);
+}
+
+static int name_roles(MPI_Comm comm, int size, struct problem *problem)
+{
+    session.names = calloc(2 * (size_t)size, sizeof *session.names);
+    if (!session.names)
+        return fail_memory(problem);
+    int *roles = session.names + size;
+    for (int role = 0; role < size; role++)
+        roles[role] = role;
+    MPI_Group group, world;
+    PMPI_Comm_group(comm, &group);
+    PMPI_Comm_group(MPI_COMM_WORLD, &world);
+    PMPI_Group_translate_ranks(group, size, roles, world, session.names);
+    PMPI_Group_free(&group);
+    PMPI_Group_free(&world);
+    return FTCKPT_OK;
+}
+
+static void introduce(struct crew *crew, MPI_Comm comm, int rank)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    struct timespec now;
+    gethostname(host, sizeof host - 1);
+    clock_gettime(CLOCK_REALTIME, &now);
+    crew->parent = comm;
+    crew->role = rank < crew->workers + crew->keepers ? rank : STATUS_SPARE;
+    crew->host = hash_text(host);
+    crew->domain = session.launch.domain ? hash_text(session.launch.domain) : crew->host;
+    crew->memory.run = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+    crew->memory.committed = session.launch.commit;
+}
+
+/* A setting that one rank lacks would have the ranks wait for each other for ever. */
+static int agree_on_settings(int code, struct problem *problem)
+{
+    const struct settings *settings = &session.settings;
+    int64_t shared[] = {
+        settings->scheme,         settings->stride,
+        settings->group_size,     settings->parity,
+        settings->interval.steps, settings->async + 2 * settings->incremental + 4 * settings->lean,
+        session.injection_count,  (int64_t)hash_text(settings->job ? settings->job : "")};
+    int64_t hash = (int64_t)checksum_record(0, shared, sizeof shared), extremes[] = {hash, ~hash};
+    code = team_agree_on(&session.crew.everyone, code, problem, extremes, 2);
+    if (!code && extremes[0] != ~extremes[1])
+        return fail(problem, FTCKPT_ERR_SETTING,
+                    "the ranks have different FTCKPT_* settings; mpirun passes one on with -x");
+    return code;
+}
+
+int session_begin(MPI_Comm comm, bool has_body)
+{
+    session = (struct session){.active = true, .has_body = has_body};
+    struct problem *problem = &session.problem, meeting_problem;
+    int rank, size;
+    PMPI_Comm_rank(comm, &rank);
+    PMPI_Comm_size(comm, &size);
+    session.crew.workers = size;
+    int code = configure(size, problem);
+    if (name_roles(comm, size, problem))
+        code = FTCKPT_ERR_MEMORY;
+    introduce(&session.crew, comm, rank);
+    pacing_init(&session.pacing, &session.settings, &session.launch);
+    manager_page->rank =
+        session.crew.role == STATUS_SPARE || !session.names ? STATUS_SPARE : session.names[rank];
+    manager_enter(PHASE_RECOVERING);
+    if (manager_is_present())
+        intercept_abort();
+
+    if (crew_meet(&session.crew, &meeting_problem))
+        return fail(problem, FTCKPT_ERR_FAULT, "%s", meeting_problem.text);
+    return agree_on_settings(code, problem);
+}
+
+static void run_all(struct cleanup **list)
+{
+    while (*list) {
+        struct cleanup cleanup = **list;
+        free(*list);
+        *list = cleanup.next;
+        cleanup.run(cleanup.arg);
+    }
+}
+
+void session_run_cleanups(void)
+{
+    run_all(&session.cleanups);
+}
+
+void session_forget(void)
+{
+    regions_clear(&session.regions);
+    run_all(&session.allocations);
+    if (session.resident)
+        session.resident->taken = false;
+    session.resident = NULL;
+    session.resident_bytes = session.warmed_for = 0;
+    session.refused_region = session.failure = FTCKPT_OK;
+    session.halted = false;
+}
+
+void session_end(void)
+{
+    warmer_stop(&session.warmer);
+    session_forget();
+    exchange_release(&session.exchange);
+    guards_clear(&session.guards);
+    strays_close(&session.strays);
+    store_close(session.store);
+    store_close(session.prepared);
+    crew_disband(&session.crew);
+    free(session.names);
+    session = (struct session){0};
+    manager_enter(PHASE_FINISHED);
+}
+
+/* The first worker speaks for all, or the first process when there is no session. */
+static bool speaks(void)
+{
+    int started = 0, ended = 0, rank = 0;
+    if (session.active)
+        return session_is_leader();
+    MPI_Initialized(&started);
+    MPI_Finalized(&ended);
+    if (started && !ended)
+        PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    return rank == 0;
+}
+
+static int meet_fault(void)
+{
+    if (session.repair)
+        session.repair();
+    problem_describe(&session.problem, "a rank failed, and the job has no spares");
+    return session_give_up(FTCKPT_ERR_FAULT);
+}
+
+int session_report(int code)
+{
+    if (code == FTCKPT_ERR_FAULT)
+        return meet_fault();
+    if (code < 0)
+        error_record(&session.problem, speaks());
+    return code;
+}
+
+int session_report_own(int code)
+{
+    if (code < 0)
+        error_record(&session.problem, true);
+    return code;
+}
+
+static enum status_note_kind note_for(int code)
+{
+    switch (code) {
+    case FTCKPT_ERR_FAULT:
+        return NOTE_RELAUNCH;
+    case FTCKPT_ERR_LOST:
+        return NOTE_LOST;
+    case FTCKPT_ERR_STORE:
+    case FTCKPT_ERR_MEMORY:
+    case FTCKPT_ERR_REJECTED:
+        return NOTE_FAILED;
+    default:
+        return NOTE_MISUSED;
+    }
+}
+
+int session_give_up(int code)
+{
+    session.failure = code;
+    error_record(&session.problem, false);
+    bool lost_rank = code == FTCKPT_ERR_FAULT;
+    /* After a fault, rank 0 may be the one that is gone. */
+    if (lost_rank ? session.crew.everyone.rank == 0 || manager_is_present() : speaks())
+        manager_say(session.cannot_regroup ? NOTE_FAILED : note_for(code), 0, "%s",
+                    session.problem.text);
+    if (lost_rank)
+        manager_await_relaunch();
+    return code;
+}
+
+int session_admit(const char *call)
+{
+    if (session.active)
+        return session.failure;
+    problem_describe(&session.problem, "%s must come after ftckpt_init, or inside ftckpt_run",
+                     call);
+    error_record(&session.problem, speaks());
+    return FTCKPT_ERR_ORDER;
+}

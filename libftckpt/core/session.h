@@ -1,0 +1,128 @@
+/* All that the library knows, from ftckpt_init or ftckpt_run to their end. The API has no handle.
+ */
+#ifndef LIBFTCKPT_CORE_SESSION_H
+#define LIBFTCKPT_CORE_SESSION_H
+
+#include "libftckpt/core/pacing.h"
+#include "libftckpt/core/warmer.h"
+#include "libftckpt/injob/crew.h"
+#include "libftckpt/redundancy/exchange.h"
+#include "libftckpt/redundancy/incremental.h"
+
+#include "libftckpt/store/store.h"
+
+struct cleanup {
+    struct cleanup *next;
+    void (*run)(void *);
+    void *arg;
+};
+
+/* The checkpoint that a restore would give. */
+struct checkpoint {
+    struct generation generation;
+    int64_t step;
+    struct extent *data; /* NULL on a parity keeper */
+    struct image image;
+    bool verified; /* and the application has not computed since */
+};
+
+/* The checkpoint being written. */
+struct writing {
+    bool active;
+    bool partial;
+    struct extent_header header;
+    struct snapshot snapshot;
+    struct extent *data;
+    struct extent *copy; /* with --lean, where `data` goes once it is committed */
+    struct incremental incremental;
+    double stood_still;
+    uint64_t sent_before;
+    int code;
+    struct problem problem;
+};
+
+/* Directories on this host of ranks that now run elsewhere. */
+struct strays {
+    struct store **stores;
+    int *roles;
+    int count;
+};
+
+struct session {
+    bool active;
+    bool has_body;
+    struct settings settings;
+    struct launch launch;
+    struct crew crew;
+    int *names; /* the world rank that each role began as, which names its directory */
+    struct problem problem;
+
+    struct store *store;
+    struct store *prepared; /* on a spare: warm files for the day it takes over */
+    struct strays strays;
+    bool spans_domains; /* else each rank counts as a domain of its own */
+
+    bool cannot_regroup; /* the scheme fitted the job until it lost hosts */
+    struct guards guards;
+    struct exchange exchange;
+    struct warmer warmer;
+    size_t warmed_for;
+
+    struct regions regions;
+    struct cleanup *cleanups;
+    struct cleanup *allocations;
+    struct extent *resident; /* with --lean, the memory of ftckpt_alloc */
+    size_t resident_bytes;
+
+    struct checkpoint last;
+    struct generation older;
+    uint32_t sequence;
+    unsigned commits_in_a_row;
+    struct writing writing;
+    struct ftckpt_cost cost;
+    uint64_t job_bytes;
+
+    struct pacing pacing;
+    struct injection injections[INJECT_MAX];
+    int injection_count;
+
+    bool must_restore;
+    bool halted;
+    int failure;        /* of init or a restore: every later collective call returns it */
+    int refused_region; /* a failed ftckpt_protect, which no checkpoint may pass over */
+    struct problem refusal, refused_name;
+    void (*repair)(void); /* does not return; set while a fault can be repaired in the job */
+};
+
+extern struct session session;
+
+/* Reads the settings and holds the first meeting. Call session_end whatever it returns. */
+int session_begin(MPI_Comm comm, bool has_body);
+void session_end(void);
+
+static inline bool session_is_leader(void)
+{
+    return session.crew.role == 0;
+}
+
+void session_run_cleanups(void);
+
+/* Drops what the application gave or was given: its regions and its allocations. */
+void session_forget(void);
+
+/*
+ * The way out of every public call: reports an error, whose cause is session.problem, and returns
+ * the code. A fault never returns while it can be repaired.
+ */
+int session_report(int code);
+
+/* The same for an error of this rank alone. */
+int session_report_own(int code);
+
+/* The same for an error that ends the job, which ftrun must know of. */
+int session_give_up(int code);
+
+/* Whether the public function `call` may be used now. An error has been reported. */
+int session_admit(const char *call);
+
+#endif

@@ -1,0 +1,56 @@
+/*
+ * The job's processes and their roles: workers, then parity keepers, and spares that have none yet.
+ * Roles are given out at a meeting of all survivors: at the start, after each fault, and at the
+ * end.
+ */
+#ifndef LIBFTCKPT_INJOB_CREW_H
+#define LIBFTCKPT_INJOB_CREW_H
+
+#include "common/inject.h"
+#include "common/status.h"
+#include "libftckpt/core/team.h"
+#include "libftckpt/redundancy/placement.h"
+
+/* What any survivor may be the only one to know. A meeting gives all of them the union. */
+struct crew_memory {
+    uint64_t run;
+    uint32_t epoch;
+    int32_t finished; /* every body has returned, and `status` is the result */
+    int32_t status;
+    int32_t unsafe; /* a process cannot vouch for its memory */
+    struct generation committed;
+    struct placement placement; /* as last announced */
+    uint8_t injected[INJECT_MAX / CHAR_BIT];
+};
+
+struct crew {
+    /* Set before the first meeting. */
+    MPI_Comm parent;
+    bool repairable; /* there are spares, and ULFM to put them to work */
+    bool separate_workers;
+    int workers, keepers;
+    int role;
+    uint64_t host, domain;
+
+    struct crew_memory memory;
+    struct team everyone;
+    struct team team;     /* the workers and keepers, ranked by role */
+    struct team *working; /* the workers alone, for use beside what `team` has in flight */
+    struct team own_working;
+    MPI_Comm application;
+    int first_worker; /* its rank in `everyone` */
+    int *spares;      /* theirs */
+    int spare_count;
+    uint64_t *hosts, *domains; /* by role */
+};
+
+/* FTCKPT_ERR_FAULT if roles stay empty. If `memory.finished` is then set, none was given out. */
+int crew_meet(struct crew *crew, struct problem *problem);
+void crew_disband(struct crew *crew);
+
+static inline bool crew_is_worker(const struct crew *crew)
+{
+    return crew->role != STATUS_SPARE && crew->role < crew->workers;
+}
+
+#endif

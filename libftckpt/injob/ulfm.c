@@ -1,0 +1,144 @@
+#include "libftckpt/injob/ulfm.h"
+
+#ifdef HAVE_ULFM
+
+#include "common/clock.h"
+
+#include <mpi-ext.h>
+
+/*
+ * MPI has no call that lists communicators or requests. Open MPI's tables of Fortran handles serve:
+ * every communicator has an entry, a request has one from MPI_Request_c2f until it is freed, and
+ * an unused entry gives NULL. Both are filled from the bottom.
+ */
+enum {
+    LONGEST_GAP = 16384,
+    REMEMBERED = 1024
+};
+
+static const double SETTLE_PATIENCE = 20;
+
+static MPI_Comm remembered[REMEMBERED];
+
+bool ulfm_is_on(void)
+{
+    int *enabled, found = 0;
+    PMPI_Comm_get_attr(MPI_COMM_WORLD, MPIX_FT, &enabled, &found);
+    return found && *enabled;
+}
+
+bool ulfm_is_fault(int mpi_error)
+{
+    int class;
+    MPI_Error_class(mpi_error, &class);
+    return class == MPIX_ERR_PROC_FAILED || class == MPIX_ERR_PROC_FAILED_PENDING ||
+           class == MPIX_ERR_REVOKED;
+}
+
+void ulfm_revoke(MPI_Comm comm)
+{
+    PMPIX_Comm_revoke(comm);
+}
+
+int ulfm_shrink(MPI_Comm comm, MPI_Comm *survivors)
+{
+    return PMPIX_Comm_shrink(comm, survivors);
+}
+
+bool ulfm_agree(MPI_Comm comm, bool fine)
+{
+    int flag = fine;
+    return PMPIX_Comm_agree(comm, &flag) == MPI_SUCCESS && flag;
+}
+
+void ulfm_remember_communicators(void)
+{
+    for (MPI_Fint handle = 0; handle < REMEMBERED; handle++)
+        remembered[handle] = PMPI_Comm_f2c(handle);
+}
+
+void ulfm_revoke_newer(void)
+{
+    for (MPI_Fint handle = 0, last = 0; handle - last < LONGEST_GAP; handle++) {
+        MPI_Comm comm = PMPI_Comm_f2c(handle);
+        /* While an id is being agreed on, its entry holds a marker or a half-built communicator. */
+        if ((size_t)comm < 4096)
+            continue;
+        last = handle;
+        if (comm != MPI_COMM_NULL && (handle >= REMEMBERED || comm != remembered[handle]))
+            PMPIX_Comm_revoke(comm);
+    }
+}
+
+void ulfm_track(MPI_Request request)
+{
+    PMPI_Request_c2f(request);
+}
+
+bool ulfm_settle_requests(void)
+{
+    double deadline = clock_now() + SETTLE_PATIENCE;
+    for (MPI_Fint handle = 0, last = 0; handle - last < LONGEST_GAP; handle++) {
+        MPI_Request request;
+        /* A matched receive refuses to be cancelled until it is whole or its sender is known dead.
+         */
+        for (int done = 0; !done && (request = PMPI_Request_f2c(handle));) {
+            last = handle;
+            PMPI_Request_get_status(request, &done, MPI_STATUS_IGNORE);
+            if (!done && clock_now() > deadline)
+                return false;
+            if (!done && PMPI_Request_f2c(handle) == request)
+                PMPI_Cancel(&request);
+        }
+    }
+    return true;
+}
+
+#else
+
+bool ulfm_is_on(void)
+{
+    return false;
+}
+
+bool ulfm_is_fault(int mpi_error)
+{
+    (void)mpi_error;
+    return false;
+}
+
+void ulfm_revoke(MPI_Comm comm)
+{
+    (void)comm;
+}
+
+int ulfm_shrink(MPI_Comm comm, MPI_Comm *survivors)
+{
+    return PMPI_Comm_dup(comm, survivors);
+}
+
+bool ulfm_agree(MPI_Comm comm, bool fine)
+{
+    (void)comm;
+    return fine;
+}
+
+void ulfm_remember_communicators(void)
+{
+}
+
+void ulfm_revoke_newer(void)
+{
+}
+
+void ulfm_track(MPI_Request request)
+{
+    (void)request;
+}
+
+bool ulfm_settle_requests(void)
+{
+    return true;
+}
+
+#endif

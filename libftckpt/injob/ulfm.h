@@ -1,0 +1,32 @@
+/* All that is asked of ULFM and of Open MPI's own ways. Without them, nothing here is reached. */
+#ifndef LIBFTCKPT_INJOB_ULFM_H
+#define LIBFTCKPT_INJOB_ULFM_H
+
+#include <mpi.h>
+#include <stdbool.h>
+
+/* Whether the MPI has ULFM, and mpirun has switched it on. */
+bool ulfm_is_on(void);
+
+/* Whether an MPI error comes from a lost process, and not from a mistake. */
+bool ulfm_is_fault(int mpi_error);
+
+void ulfm_revoke(MPI_Comm comm);
+int ulfm_shrink(MPI_Comm comm, MPI_Comm *survivors);
+
+/* True on all survivors if `fine` was true on all members and none has died. */
+bool ulfm_agree(MPI_Comm comm, bool fine);
+
+/* Remembers the communicators that exist now, for ulfm_revoke_newer to leave alone. */
+void ulfm_remember_communicators(void);
+
+/* Revokes all the others, which frees peers that wait for this rank on a derived communicator. */
+void ulfm_revoke_newer(void);
+
+/* Makes a request known to ulfm_settle_requests. */
+void ulfm_track(MPI_Request request);
+
+/* Cancels the tracked requests, and waits until none can write. False if that takes too long. */
+bool ulfm_settle_requests(void);
+
+#endif

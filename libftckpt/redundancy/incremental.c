@@ -1,0 +1,174 @@
+#include "libftckpt/redundancy/incremental.h"
+
+#include "libftckpt/core/manager.h"
+#include "libftckpt/store/checksum.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+/* A changed block costs about three times as much here as in a full checkpoint. */
+static const size_t BREAK_EVEN_DIVISOR = 4;
+
+static size_t block_bytes(size_t block, size_t total)
+{
+    size_t left = total - block * CHECKSUM_BLOCK;
+    return left < CHECKSUM_BLOCK ? left : CHECKSUM_BLOCK;
+}
+
+static bool block_is_sound(const struct extent *extent, size_t block, size_t total)
+{
+    uint32_t sum;
+    checksum_blocks(extent->payload + block * CHECKSUM_BLOCK, block_bytes(block, total), &sum);
+    return sum == extent->sums[block];
+}
+
+static void xor_into(uint8_t *restrict target, const uint8_t *restrict source, size_t bytes)
+{
+    /* Extents are whole words, and the compiler widens this further. */
+    for (size_t i = 0; i < bytes / sizeof(uint64_t); i++)
+        ((uint64_t *)target)[i] ^= ((const uint64_t *)source)[i];
+}
+
+static size_t table_stride(const struct guard *guard)
+{
+    const struct layout *layout = guard->layout;
+    return checksum_block_count(layout->group.rounds * layout->group.cell_bytes *
+                                (size_t)layout->round_cells[PART_DATA]);
+}
+
+static uint8_t *carve(struct incremental *incremental, size_t bytes)
+{
+    uint8_t *start = incremental->arena ? incremental->arena + incremental->arena_bytes : NULL;
+    incremental->arena_bytes += checksum_block_count(bytes) * CHECKSUM_BLOCK;
+    return start;
+}
+
+/* Without an arena it only measures. A copy takes the new bytes as they are, not differences. */
+static void lay_out(struct incremental *incremental, size_t data_bytes, struct guards *guards)
+{
+    incremental->arena_bytes = 0;
+    incremental->changed = carve(incremental, checksum_block_count(data_bytes) + 1);
+    incremental->delta = carve(incremental, data_bytes);
+    guards_each (guard, guards) {
+        guard->changed_stride = table_stride(guard);
+        guard->changed = carve(incremental, guard->layout->group.count * guard->changed_stride);
+        guard->sums_target = false;
+        if (group_is_copy(&guard->layout->group))
+            continue;
+        guard->memory[PART_DATA] = incremental->delta;
+        guard->memory[PART_PARITY] = carve(incremental, guard_parity_bytes(guard));
+    }
+}
+
+static bool find_changes(uint8_t *changed, const struct snapshot *snapshot,
+                         const struct extent *data)
+{
+    size_t total = snapshot->bytes, blocks = checksum_block_count(total), count = 0;
+    for (size_t block = 0; block < blocks; block++) {
+        size_t at = block * CHECKSUM_BLOCK;
+        changed[block] =
+            !snapshot_equals(snapshot, at, block_bytes(block, total), data->payload + at);
+        count += changed[block];
+        if (count > blocks / BREAK_EVEN_DIVISOR + 1)
+            return false;
+        manager_beat();
+    }
+    for (size_t block = 0; block < blocks; block++)
+        if (changed[block] && !block_is_sound(data, block, total))
+            return false;
+    return true;
+}
+
+bool incremental_scan(struct incremental *incremental, const struct snapshot *snapshot,
+                      const struct extent *data, struct guards *guards)
+{
+    lay_out(incremental, snapshot->bytes, guards);
+    void *arena = mmap(NULL, incremental->arena_bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (arena == MAP_FAILED)
+        return false;
+    incremental->arena = arena;
+    lay_out(incremental, snapshot->bytes, guards);
+    if (!find_changes(incremental->changed, snapshot, data))
+        return false;
+    guards_each (guard, guards)
+        if (!guard_is_guest(guard))
+            memcpy(guard->changed + (size_t)guard->member * guard->changed_stride,
+                   incremental->changed, checksum_block_count(snapshot->bytes));
+    return true;
+}
+
+void incremental_copy(struct incremental *incremental, const struct snapshot *snapshot,
+                      struct extent *data)
+{
+    for (size_t block = 0; block < checksum_block_count(snapshot->bytes); block++) {
+        if (!incremental->changed[block])
+            continue;
+        size_t at = block * CHECKSUM_BLOCK, bytes = block_bytes(block, snapshot->bytes);
+        memcpy(incremental->delta + at, data->payload + at, bytes);
+        snapshot_read(snapshot, at, bytes, data->payload + at);
+        xor_into(incremental->delta + at, data->payload + at, bytes);
+        checksum_blocks(data->payload + at, bytes, &data->sums[block]);
+    }
+    if (data)
+        data->summed_bytes = snapshot->bytes;
+}
+
+static void *changes_entry(struct guard *guard, int member, size_t *bytes)
+{
+    *bytes = checksum_block_count(guard_member(guard, member)->bytes);
+    return guard->changed + (size_t)member * guard->changed_stride;
+}
+
+int incremental_share_changes(struct guards *guards, struct team *team)
+{
+    return guards_share(guards, team, changes_entry);
+}
+
+/* `next` is the first block not yet folded; neighbouring pieces can share one. */
+static bool fold_piece(const struct guard *guard, struct piece piece, size_t *next)
+{
+    struct extent *parity = guard->target;
+    size_t total = guard_parity_bytes(guard), first = piece.offset / CHECKSUM_BLOCK;
+    size_t end = checksum_block_count(piece.offset + piece.bytes);
+    for (size_t block = first > *next ? first : *next; block < end; *next = ++block) {
+        size_t at = block * CHECKSUM_BLOCK, bytes = block_bytes(block, total);
+        if (!block_is_sound(parity, block, total))
+            return false;
+        xor_into(parity->payload + at, guard->memory[PART_PARITY] + at, bytes);
+        checksum_blocks(parity->payload + at, bytes, &parity->sums[block]);
+    }
+    return true;
+}
+
+static bool fold_guard(const struct guard *guard)
+{
+    const struct layout *layout = guard->layout;
+    int members = (int)layout->group.count;
+    size_t next = 0;
+    for (size_t round = 0; round < layout->group.rounds; round++) {
+        for (int column = 0; column < layout->columns; column++) {
+            int stripe = (guard->member - column + members) % members;
+            if (stripe < layout->stripes && layout->cells[PART_PARITY][column] > 0 &&
+                guard_stripe_changed(guard, round, stripe) &&
+                !fold_piece(guard, layout_piece(layout, round, stripe, column, PART_PARITY), &next))
+                return false;
+        }
+    }
+    return true;
+}
+
+bool incremental_fold(struct guards *guards)
+{
+    guards_each (guard, guards)
+        if (guard->target && !group_is_copy(&guard->layout->group) && !fold_guard(guard))
+            return false;
+    return true;
+}
+
+void incremental_release(struct incremental *incremental)
+{
+    if (incremental->arena)
+        munmap(incremental->arena, incremental->arena_bytes);
+    *incremental = (struct incremental){0};
+}

@@ -1,0 +1,36 @@
+/*
+ * Rewriting only the blocks of a slot that differ. The codes are linear, so the parity of the
+ * differences, XORed into the old parity, gives the new.
+ */
+#ifndef LIBFTCKPT_REDUNDANCY_INCREMENTAL_H
+#define LIBFTCKPT_REDUNDANCY_INCREMENTAL_H
+
+#include "libftckpt/core/snapshot.h"
+#include "libftckpt/redundancy/guard.h"
+
+struct incremental {
+    uint8_t *changed; /* a flag for each block of this rank's data */
+    uint8_t *delta;   /* old XOR new in those blocks, and zero elsewhere */
+    uint8_t *arena;   /* these and the guards' tables; only the pages in use take memory */
+    size_t arena_bytes;
+};
+
+/*
+ * Compares, and changes nothing in the store. True if few blocks differ and the old bytes of all of
+ * them are sound; the guards are then set up to exchange differences.
+ */
+bool incremental_scan(struct incremental *incremental, const struct snapshot *snapshot,
+                      const struct extent *data, struct guards *guards);
+
+/* Copies the changed blocks, and keeps their differences. */
+void incremental_copy(struct incremental *incremental, const struct snapshot *snapshot,
+                      struct extent *data);
+
+int incremental_share_changes(struct guards *guards, struct team *team);
+
+/* After the exchange. False if a block of old parity was damaged: all must be encoded anew. */
+bool incremental_fold(struct guards *guards);
+
+void incremental_release(struct incremental *incremental);
+
+#endif

@@ -1,0 +1,150 @@
+#include "libftckpt/redundancy/regroup.h"
+
+#include <string.h>
+
+static int keep_group(const struct group *group, void *guards)
+{
+    return guards_add(guards, group, session.crew.role);
+}
+
+static bool spans_domains(const struct crew *crew)
+{
+    for (int role = 1; role < crew->workers; role++)
+        if (crew->domains[role] != crew->domains[0])
+            return true;
+    return false;
+}
+
+static void announce(const struct placement *placement)
+{
+    const char *unit = session.spans_domains ? "node" : "rank";
+    const char *caveat = session.spans_domains ? ""
+                                               : "; on a single host each rank is its own failure "
+                                                 "domain, and losing the host loses all";
+    const char *lean = session.settings.lean ? "; --lean keeps no older checkpoint" : "";
+    int tolerance = placement->tolerance;
+    if (placement->scheme == SCHEME_LOCAL)
+        manager_say(NOTE_PROTECTION, 0,
+                    "scheme local: a checkpoint survives a crash, but not the loss of any %s's "
+                    "memory%s",
+                    unit, lean);
+    else
+        manager_say(NOTE_PROTECTION, tolerance,
+                    "scheme %s survives %d lost %s%s in each group of up to %d%s%s",
+                    scheme_name(placement->scheme), tolerance, unit, tolerance > 1 ? "s" : "",
+                    placement->largest_group, caveat, lean);
+}
+
+int regroup(bool recovering, struct problem *problem)
+{
+    const struct settings *settings = &session.settings;
+    const struct crew *crew = &session.crew;
+    if (crew->memory.epoch == 0)
+        session.spans_domains = session.launch.domain || spans_domains(crew);
+    struct placement_request request = {settings->scheme,
+                                        settings->stride,
+                                        settings->group_size,
+                                        settings->parity,
+                                        crew->workers,
+                                        crew->keepers,
+                                        session.spans_domains ? crew->domains : NULL};
+    struct placement *placement = &session.crew.memory.placement, before = *placement;
+    exchange_forget(&session.exchange);
+    guards_clear(&session.guards);
+    enum placement_result result =
+        placement_visit(&request, placement, keep_group, &session.guards, problem);
+    if (result == PLACEMENT_BAD_STRIDE && recovering) {
+        if (session_is_leader())
+            manager_say(NOTE_NOTICE, 0, "ranks have moved, so --stride %d no longer binds",
+                        settings->stride);
+        request.stride = 0;
+        result = placement_visit(&request, placement, keep_group, &session.guards, problem);
+    }
+    if (result == PLACEMENT_NO_MEMORY)
+        return fail_memory(problem);
+    if (result != PLACEMENT_OK) {
+        session.cannot_regroup = session.launch.faults > 0 || crew->memory.epoch > 0;
+        return FTCKPT_ERR_SETTING;
+    }
+    if (session_is_leader() && memcmp(&before, placement, sizeof before) != 0)
+        announce(placement);
+    return FTCKPT_OK;
+}
+
+static struct extent *find_parity(const struct guard *guard, struct generation generation)
+{
+    for (struct extent *extent = session.store->extents; extent; extent = extent->next)
+        if (extent_holds(extent, generation) && extent->part == PART_PARITY &&
+            memcmp(&extent->header.group, &guard->layout->group, sizeof(struct group)) == 0)
+            return extent;
+    return NULL;
+}
+
+static void *missing_parity_entry(struct guard *guard, int member, size_t *bytes)
+{
+    *bytes = sizeof(bool);
+    return &guard->holdings.missing[PART_PARITY][member];
+}
+
+static int prepare(struct guard *guard, struct generation generation, const struct extent *data,
+                   struct problem *problem)
+{
+    layout_fit(guard->layout);
+    size_t bytes = guard_parity_bytes(guard);
+    guard->memory[PART_DATA] = data ? data->payload : NULL;
+    if (bytes == 0 || find_parity(guard, generation))
+        return FTCKPT_OK;
+    guard->holdings.missing[PART_PARITY][guard->member] = true;
+    guard->sums_target = !group_is_copy(&guard->layout->group);
+    guard->target = store_take(session.store, PART_PARITY, NULL, problem);
+    if (!guard->target || extent_reserve(guard->target, bytes, problem) < 0)
+        return FTCKPT_ERR_STORE;
+    extent_blank(guard->target);
+    extent_trim(guard->target, bytes);
+    guard->memory[PART_PARITY] = guard->target->payload;
+    return FTCKPT_OK;
+}
+
+static bool is_in_use(const struct extent *extent, struct generation generation)
+{
+    guards_each (guard, &session.guards)
+        if (find_parity(guard, generation) == extent)
+            return true;
+    return extent == store_find_data(session.store, generation);
+}
+
+int regroup_encode(const struct extent_header *generation, struct problem *problem)
+{
+    struct team *team = &session.crew.team;
+    struct guards *guards = &session.guards;
+    const struct extent *data = store_find_data(session.store, generation->generation);
+    int code = guards_share_members(guards, team, data ? data->header.bytes : 0,
+                                    data ? data->header.digest : 0);
+    guards_each (guard, guards) {
+        guard->holdings = (struct holdings){0};
+        guard->target = NULL;
+        code = code ? code : prepare(guard, generation->generation, data, problem);
+    }
+    guards_share(guards, team, missing_parity_entry);
+    code = code ? code : exchange_plan(&session.exchange, guards, PART_PARITY, problem);
+    code = team_agree(team, code, problem);
+    code = code ? code : exchange_run(&session.exchange, team, NULL, NULL);
+    guards_each (guard, guards) {
+        if (!guard->target)
+            continue;
+        guard->target->taken = false;
+        code = code ? code : guard_seal_parity(guard, generation, problem);
+    }
+    code = team_agree(team, code, problem);
+
+    for (struct extent *extent = session.store->extents, *next; !code && extent; extent = next) {
+        next = extent->next;
+        if (!extent_holds(extent, generation->generation))
+            continue;
+        if (is_in_use(extent, generation->generation))
+            extent_commit(extent, NULL);
+        else
+            store_drop(session.store, extent);
+    }
+    return code;
+}

@@ -1,0 +1,214 @@
+/*
+ * An application that checks itself. Its bytes are a function of rank and step, so it knows after
+ * each restore whether every one is right, and exits with WRONG_BYTES if not. It prints "resumed at
+ * step N" or "fresh start" whenever it begins, and at the end "result HASH".
+ */
+#include "common/clock.h"
+#include "tests/programs/tripwire.h"
+
+#include <ftckpt.h>
+#include <glib.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    WRONG_BYTES = 99
+};
+
+static int steps = 40, regions = 1, hot_percent = 100, crash_step = -1, crash_resumed = -1;
+static gint64 bytes = 100003, skew = 1009, growth;
+static double delay;
+static gboolean use_init, use_alloc, threads, derived, halves, own_handler;
+static char **trips;
+
+static const GOptionEntry options[] = {
+    {"init", 0, 0, G_OPTION_ARG_NONE, &use_init, "use ftckpt_init, not ftckpt_run", NULL},
+    {"steps", 0, 0, G_OPTION_ARG_INT, &steps, "how many", "N"},
+    {"delay", 0, 0, G_OPTION_ARG_DOUBLE, &delay, "sleep in each step", "SECONDS"},
+    {"bytes", 0, 0, G_OPTION_ARG_INT64, &bytes, "the state of rank 0", "N"},
+    {"skew", 0, 0, G_OPTION_ARG_INT64, &skew, "each rank has this much more, or less", "N"},
+    {"growth", 0, 0, G_OPTION_ARG_INT64, &growth, "grow and shrink by this much a step", "N"},
+    {"regions", 0, 0, G_OPTION_ARG_INT, &regions, "cut the state into so many", "N"},
+    {"hot", 0, 0, G_OPTION_ARG_INT, &hot_percent, "how much changes in a step", "PERCENT"},
+    {"alloc", 0, 0, G_OPTION_ARG_NONE, &use_alloc, "get the state from ftckpt_alloc", NULL},
+    {"threads", 0, 0, G_OPTION_ARG_NONE, &threads, "ask for MPI_THREAD_MULTIPLE", NULL},
+    {"derived", 0, 0, G_OPTION_ARG_NONE, &derived, "wait on split and duplicated communicators",
+     NULL},
+    {"halves", 0, 0, G_OPTION_ARG_NONE, &halves, "run on each half of the world", NULL},
+    {"own-handler", 0, 0, G_OPTION_ARG_NONE, &own_handler, "set an error handler", NULL},
+    {"crash-step", 0, 0, G_OPTION_ARG_INT, &crash_step, "rank 0 always segfaults here", "STEP"},
+    {"crash-resumed", 0, 0, G_OPTION_ARG_INT, &crash_resumed, "or on resuming from here", "STEP"},
+    {"trip", 0, 0, G_OPTION_ARG_STRING_ARRAY, &trips, "see tripwire.h", "SPEC"},
+    {0}};
+
+struct state {
+    int rank, size;
+    uint8_t *memory;
+    size_t bytes;
+    uint64_t chain; /* depends on every rank at every step so far */
+    MPI_Comm comm, pair, pair_copy;
+};
+
+static uint64_t mix(uint64_t x)
+{
+    x = (x ^ x >> 31) * 0x9e3779b97f4a7c15U;
+    return x ^ x >> 29;
+}
+
+static size_t bytes_at(int rank, int64_t step)
+{
+    return (size_t)(MAX(bytes + skew * rank, 0) + growth * llabs(step % 24 - 12));
+}
+
+/* Writes the bytes of `step`, or only compares with them. */
+static bool visit(const struct state *state, int64_t step, bool compare, bool all)
+{
+    size_t hot = state->bytes / 100 * (size_t)hot_percent;
+    size_t hot_from = (state->bytes - hot) / (size_t)state->size * (size_t)state->rank / 8 * 8;
+    size_t hot_to = hot_percent == 100 ? state->bytes : hot_from + hot;
+    for (size_t at = all ? 0 : hot_from; at < (all ? state->bytes : hot_to); at += 8) {
+        uint64_t version = at >= hot_from && at < hot_to ? (uint64_t)step : 0;
+        uint64_t word = mix(at + (version << 40) + ((uint64_t)state->rank << 56) + 1);
+        size_t length = MIN(8, state->bytes - at);
+        if (!compare)
+            memcpy(state->memory + at, &word, length);
+        else if (memcmp(state->memory + at, &word, length) != 0)
+            return false;
+    }
+    return true;
+}
+
+static void protect(const struct state *state)
+{
+    for (size_t i = 0, count = (size_t)regions; i < count; i++) {
+        char name[32];
+        size_t from = state->bytes / count * i;
+        snprintf(name, sizeof name, "part %zu", i);
+        ftckpt_protect(name, state->memory + from,
+                       i + 1 < count ? state->bytes / count : state->bytes - from);
+    }
+}
+
+/* A fault elsewhere leaves these two waiting for each other, with no dead rank in sight. */
+static void talk_in_pairs(const struct state *state)
+{
+    int value = 0;
+    MPI_Bcast(&value, 1, MPI_INT, 0, state->pair);
+    MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, state->pair_copy);
+}
+
+static void advance(struct state *state, int64_t step)
+{
+    uint64_t word = mix(state->chain + (uint64_t)state->rank + (uint64_t)step);
+    int rank_in_pair = state->rank % 2;
+    if (derived && rank_in_pair == 1)
+        talk_in_pairs(state);
+    if (derived && rank_in_pair == 0) {
+        /* The even ranks meet first, so that a death among them strands the odd ones above. */
+        int next = (state->rank + 2) % (state->size + state->size % 2);
+        int previous = state->rank >= 2 ? state->rank - 2 : (state->size - 1) / 2 * 2;
+        MPI_Sendrecv_replace(&rank_in_pair, 1, MPI_INT, next, 0, previous, 0, state->comm,
+                             MPI_STATUS_IGNORE);
+        talk_in_pairs(state);
+    }
+    MPI_Allreduce(&word, &state->chain, 1, MPI_UINT64_T, MPI_BXOR, state->comm);
+    if (growth) {
+        state->bytes = bytes_at(state->rank, step + 1);
+        protect(state);
+    }
+    visit(state, step + 1, false, growth != 0);
+    if (delay > 0)
+        clock_sleep(delay);
+}
+
+static int set_up(struct state *state)
+{
+    size_t most = bytes_at(state->rank, 0);
+    if (use_alloc) {
+        if (ftckpt_alloc("part 0", most, (void **)&state->memory) < 0)
+            return -1;
+    } else {
+        state->memory = g_malloc(most + 1);
+        ftckpt_defer(g_free, state->memory);
+    }
+    state->bytes = most;
+    if (growth)
+        ftckpt_stored_size("part 0", &state->bytes);
+    protect(state);
+    ftckpt_protect("chain", &state->chain, sizeof state->chain);
+    if (own_handler)
+        MPI_Comm_set_errhandler(state->comm, MPI_ERRORS_ARE_FATAL);
+    if (derived) {
+        MPI_Comm_split(state->comm, state->rank / 2, 0, &state->pair);
+        MPI_Comm_dup(state->pair, &state->pair_copy);
+    }
+    return 0;
+}
+
+static int body(MPI_Comm comm, void *unused)
+{
+    (void)unused;
+    struct state state = {.comm = comm};
+    MPI_Comm_rank(comm, &state.rank);
+    MPI_Comm_size(comm, &state.size);
+    int64_t step = 0;
+    int restored = set_up(&state) < 0 ? -1 : ftckpt_restore(&step);
+    if (restored < 0)
+        return 1;
+    if (!visit(&state, step, restored == FTCKPT_OK, true) ||
+        state.bytes != bytes_at(state.rank, step)) {
+        printf("WRONG BYTES on rank %d at step %" PRId64 "\n", state.rank, step);
+        exit(WRONG_BYTES);
+    }
+    if (state.rank == 0 && restored == FTCKPT_OK)
+        printf("resumed at step %" PRId64 "\n", step);
+    else if (state.rank == 0)
+        printf("fresh start\n");
+    if (state.rank == 0 && restored == FTCKPT_OK && step == crash_resumed)
+        raise(SIGSEGV);
+
+    for (; step < steps && ftckpt_step(step) == FTCKPT_OK; step++) {
+        if (state.rank == 0 && step == crash_step)
+            raise(SIGSEGV);
+        advance(&state, step);
+    }
+    if (step < steps)
+        return 0;
+    if (!visit(&state, step, true, true))
+        exit(WRONG_BYTES);
+    if (state.rank == 0)
+        printf("result %016" PRIx64 "\n", state.chain);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    g_autoptr(GOptionContext) parser = g_option_context_new(NULL);
+    g_autoptr(GError) error = NULL;
+    g_option_context_add_main_entries(parser, options, NULL);
+    if (!g_option_context_parse(parser, &argc, &argv, &error))
+        g_error("%s", error->message);
+    for (char **trip = trips; trip && *trip; trip++)
+        tripwire_set(*trip);
+    setvbuf(stdout, NULL, _IOLBF, 0);
+
+    int provided, rank, status;
+    MPI_Init_thread(&argc, &argv, threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
+    MPI_Comm comm = MPI_COMM_WORLD;
+    MPI_Comm_rank(comm, &rank);
+    if (halves)
+        MPI_Comm_split(MPI_COMM_WORLD, rank % 2, 0, &comm);
+    if (use_init) {
+        status = ftckpt_init(comm) < 0 ? 1 : body(comm, NULL);
+        if (halves)
+            MPI_Barrier(MPI_COMM_WORLD);
+        ftckpt_finalize();
+    } else {
+        status = ftckpt_run(comm, body, NULL);
+    }
+    MPI_Finalize();
+    return status < 0 ? 1 : status;
+}
