@@ -1,6 +1,6 @@
 /* ftbench codec: the erasure codes on one core, beside the plain kernels that bound them. */
 #include "bench/commands.h"
-#include "codes/code.h"
+#include "bench/measure.h"
 #include "common/clock.h"
 
 #include <isa-l/erasure_code.h>
@@ -228,6 +228,27 @@ static void measure_all(struct report *report, const struct number_list *groups,
     }
 }
 
+static int arena_fill(struct arena *arena, struct problem *problem)
+{
+    arena->memory = aligned_alloc(PAGE_BYTES, arena->bytes);
+    if (!arena->memory)
+        return problem_set(problem, "cannot allocate %zu MiB", arena->bytes >> 20);
+    for (size_t i = 0; i < arena->bytes / sizeof(uint64_t); i++)
+        ((uint64_t *)arena->memory)[i] = i * i * UINT64_C(0x9e3779b97f4a7c15);
+    return 0;
+}
+
+int measure_codec(enum code_kind kind, bool repair, double *ratio, struct problem *problem)
+{
+    struct arena arena = {.bytes = 512 << 20, .column_bytes = 256 << 10, .repeat = 15};
+    if (arena_fill(&arena, problem) < 0)
+        return -1;
+    struct subject subject = {"", run_code, 2, kind, repair ? REPAIR_TWO : ENCODE};
+    *ratio = measure(&subject, 8, &arena, false).ratio;
+    free(arena.memory);
+    return 0;
+}
+
 int bench_codec(char **argv, struct report *report, struct problem *problem)
 {
     g_autofree char *group_text = NULL, *size_text = NULL, *column_text = NULL;
@@ -243,25 +264,20 @@ int bench_codec(char **argv, struct report *report, struct problem *problem)
     int64_t size, column;
     if (options_parse(argv, "Times each erasure code on one core.", entries, report, problem) < 0 ||
         options_check_range("--repeat", repeat, 1, MAX_REPEAT, problem) < 0 ||
-        options_read_list("--group-size", group_text ? group_text : "8", 3, CODE_MAX_COLUMNS,
-                          &groups, problem) < 0 ||
-        options_read_number("--size", size_text ? size_text : "512M", 1, INT64_C(1) << 40, &size,
+        options_read_list("--group-size", given_or(group_text, "8"), 3, CODE_MAX_COLUMNS, &groups,
+                          problem) < 0 ||
+        options_read_number("--size", given_or(size_text, "512M"), 1, INT64_C(1) << 40, &size,
                             problem) < 0 ||
-        options_read_number("--column", column_text ? column_text : "256K", CACHED_COLUMN_BYTES,
-                            1 << 30, &column, problem) < 0)
+        options_read_number("--column", given_or(column_text, "256K"), CACHED_COLUMN_BYTES, 1 << 30,
+                            &column, problem) < 0)
         return EX_USAGE;
 
     column -= column % PAGE_BYTES;
     for (int i = 0; i < groups.count; i++)
         size = MAX(size - size % PAGE_BYTES, groups.values[i] * column);
-    struct arena arena = {aligned_alloc(PAGE_BYTES, (size_t)size), (size_t)size, (size_t)column,
-                          repeat};
-    if (!arena.memory) {
-        problem_describe(problem, "cannot allocate %zu MiB; lower --size", arena.bytes >> 20);
+    struct arena arena = {NULL, (size_t)size, (size_t)column, repeat};
+    if (arena_fill(&arena, problem) < 0)
         return EX_UNAVAILABLE;
-    }
-    for (size_t i = 0; i < arena.bytes / sizeof(uint64_t); i++)
-        ((uint64_t *)arena.memory)[i] = i * i * UINT64_C(0x9e3779b97f4a7c15);
     measure_all(report, &groups, &arena);
     free(arena.memory);
     return 0;

@@ -16,6 +16,13 @@
 /* Returns 0, or else EX_USAGE or EX_UNAVAILABLE and a sentence. `argv` begins with the name. */
 typedef int bench_command_f(char **argv, struct report *report, struct problem *problem);
 
+bench_command_f bench_checkpoint;
+bench_command_f bench_recovery;
+bench_command_f bench_overhead;
+bench_command_f bench_solver;
+bench_command_f bench_targets;
+bench_command_f bench_plan;
+bench_command_f bench_plan_check;
 bench_command_f bench_codec;
 bench_command_f bench_diagnosis;
 

@@ -10,6 +10,13 @@ static const struct command {
     bench_command_f *run;
     const char *summary;
 } commands[] = {
+    {"checkpoint", bench_checkpoint, "time and memory of a checkpoint, beside the floor"},
+    {"recovery", bench_recovery, "time from a loss until every rank has its data"},
+    {"overhead", bench_overhead, "cost of ftrun and ftckpt_step when no checkpoint is due"},
+    {"solver", bench_solver, "a real solver with no, one and two faults"},
+    {"targets", bench_targets, "each goal for speed and memory, and whether it is met"},
+    {"plan", bench_plan, "a model of memory, risk and useful time on a large machine"},
+    {"plan-check", bench_plan_check, "that model beside a real job with random faults"},
     {"codec", bench_codec, "encode and repair speed of each erasure code"},
     {"diagnosis", bench_diagnosis, "classifying log lines, and verdicts on a large rule base"},
 };

@@ -23,6 +23,16 @@ int options_parse(char **argv, const char *summary, const GOptionEntry *entries,
     return 0;
 }
 
+GOptionEntry *options_join(const GOptionEntry *first, const GOptionEntry *second)
+{
+    GArray *all = g_array_new(TRUE, TRUE, sizeof *first);
+    for (; first->long_name; first++)
+        g_array_append_vals(all, first, 1);
+    for (; second->long_name; second++)
+        g_array_append_vals(all, second, 1);
+    return (GOptionEntry *)g_array_free(all, FALSE);
+}
+
 int options_check_range(const char *option, double value, double least, double most,
                         struct problem *problem)
 {
@@ -57,18 +67,56 @@ int options_read_number(const char *option, const char *text, int64_t least, int
     return 0;
 }
 
+/* Counts the items into `list`, or returns NULL. */
+static char **split_list(const char *option, const char *text, struct number_list *list,
+                         struct problem *problem)
+{
+    char **items = g_strsplit(text, ",", -1);
+    list->count = (int)g_strv_length(items);
+    for (int i = 0; i < list->count; i++)
+        g_strstrip(items[i]);
+    if (list->count >= 1 && list->count <= OPTIONS_MAX_VALUES)
+        return items;
+    problem_describe(problem, "%s takes from 1 to %d values", option, OPTIONS_MAX_VALUES);
+    g_strfreev(items);
+    return NULL;
+}
+
 int options_read_list(const char *option, const char *text, int64_t least, int64_t most,
                       struct number_list *list, struct problem *problem)
 {
-    g_auto(GStrv) items = g_strsplit(text, ",", -1);
-    list->count = (int)g_strv_length(items);
-    if (list->count < 1 || list->count > OPTIONS_MAX_VALUES)
-        return problem_set(problem, "%s takes from 1 to %d values", option, OPTIONS_MAX_VALUES);
-    for (int i = 0; i < list->count; i++)
-        if (options_read_number(option, g_strstrip(items[i]), least, most, &list->values[i],
-                                problem) < 0)
+    g_auto(GStrv) items = split_list(option, text, list, problem);
+    for (int i = 0; items && i < list->count; i++)
+        if (options_read_number(option, items[i], least, most, &list->values[i], problem) < 0)
             return -1;
-    return 0;
+    return items ? 0 : -1;
+}
+
+int options_read_choices(const char *option, const char *text, const char *const *choices,
+                         struct number_list *list, struct problem *problem)
+{
+    g_auto(GStrv) items = split_list(option, text, list, problem);
+    for (int i = 0; items && i < list->count; i++) {
+        int choice = 0;
+        while (choices[choice] && g_ascii_strcasecmp(choices[choice], items[i]) != 0)
+            choice++;
+        if (!choices[choice]) {
+            g_autofree char *valid = g_strjoinv(", ", (char **)choices);
+            return problem_set(problem, "%s has no \"%s\"; choose from %s", option, items[i],
+                               valid);
+        }
+        list->values[i] = choice;
+    }
+    return items ? 0 : -1;
+}
+
+char *format_bytes(size_t bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
+    size_t unit = 0;
+    for (; bytes >= 1024 && bytes % 1024 == 0 && unit + 1 < G_N_ELEMENTS(units); unit++)
+        bytes /= 1024;
+    return g_strdup_printf("%zu %s", bytes, units[unit]);
 }
 
 char *sibling_program(const char *name)

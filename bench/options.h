@@ -11,6 +11,9 @@
 int options_parse(char **argv, const char *summary, const GOptionEntry *entries,
                   struct report *report, struct problem *problem);
 
+/* One list of the entries of both. Free it with g_free. */
+GOptionEntry *options_join(const GOptionEntry *first, const GOptionEntry *second);
+
 /* `option` is the name to blame, as in "--repeat". */
 int options_check_range(const char *option, double value, double least, double most,
                         struct problem *problem);
@@ -31,6 +34,19 @@ int options_read_number(const char *option, const char *text, int64_t least, int
 /* Such numbers with commas between them. */
 int options_read_list(const char *option, const char *text, int64_t least, int64_t most,
                       struct number_list *list, struct problem *problem);
+
+/* Words with commas between them, as indexes into `choices`, which ends with NULL. */
+int options_read_choices(const char *option, const char *text, const char *const *choices,
+                         struct number_list *list, struct problem *problem);
+
+/* The text of an option, or its default. */
+static inline const char *given_or(const char *given, const char *fallback)
+{
+    return given ? given : fallback;
+}
+
+/* As "64 MiB", in the largest unit that is exact. Free it with g_free. */
+char *format_bytes(size_t bytes);
 
 /* The path of another of our programs, in the directory of this one. Free it with g_free. */
 char *sibling_program(const char *name);

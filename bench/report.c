@@ -1,5 +1,6 @@
 #include "bench/report.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -72,6 +73,11 @@ json_t *table_rows(const struct table *table)
     return json_object_get(table->content, "rows");
 }
 
+const char *table_title(const struct table *table)
+{
+    return json_string_value(json_object_get(table->content, "title"));
+}
+
 json_t *table_row(struct table *table, const char *pack_format, ...)
 {
     va_list arguments;
@@ -85,6 +91,12 @@ json_t *table_row(struct table *table, const char *pack_format, ...)
     }
     json_array_append_new(table_rows(table), row);
     return row;
+}
+
+void row_set(json_t *row, const char *key, double value)
+{
+    if (isfinite(value))
+        json_object_set_new(row, key, json_real(value));
 }
 
 void table_note(struct table *table, const char *format, ...)
@@ -109,6 +121,15 @@ static char *cell_text(const json_t *value, int decimals)
     if (json_is_boolean(value))
         return g_strdup(json_is_true(value) ? "yes" : "no");
     return g_strdup("-");
+}
+
+char *table_cell(const struct table *table, const json_t *row, const char *key)
+{
+    const struct column *column = table->columns;
+    while (column->key && strcmp(column->key, key) != 0)
+        column++;
+    const json_t *value = json_object_get(row, key);
+    return value ? cell_text(value, column->decimals) : NULL;
 }
 
 /* Appends one column to each line: the heading, then the rows. Text goes left and numbers right. */
@@ -143,7 +164,7 @@ static void print_table(const struct table *table)
     for (const struct column *column = table->columns; column->key; column++)
         append_column(table, column, lines);
 
-    printf("%s\n\n", json_string_value(json_object_get(table->content, "title")));
+    printf("%s\n\n", table_title(table));
     for (size_t i = 0; i < count; i++) {
         printf("  %s\n", g_strchomp(lines[i]->str));
         g_string_free(lines[i], TRUE);

@@ -31,11 +31,18 @@ struct table *report_table(struct report *report, const char *name, const struct
  */
 json_t *table_row(struct table *table, const char *pack_format, ...);
 
+/* Adds a real number to a row, unless it is NAN. */
+void row_set(json_t *row, const char *key, double value);
+
 /* Adds a sentence below the table. */
 void table_note(struct table *table, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* The array of rows, borrowed. */
+/* Both borrowed. */
 json_t *table_rows(const struct table *table);
+const char *table_title(const struct table *table);
+
+/* A row's value as the table shows it, or NULL if it has none. Free it with g_free. */
+char *table_cell(const struct table *table, const json_t *row, const char *key);
 
 /* Prints the tables that have rows, if any. `error` may be NULL. -1 and errno if stdout failed. */
 int report_print(const struct report *report, const char *error);

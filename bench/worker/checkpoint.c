@@ -1,0 +1,135 @@
+/* Checkpoints in turns with the floor, and the memory that they take. */
+#include "bench/worker/worker.h"
+
+#include <ftw.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct run {
+    const struct workload *workload;
+    double private_bytes_at_start;
+    MPI_Comm comm;
+    struct state state;
+    int64_t step;
+};
+
+/* Resident memory that is neither a file nor shared. */
+static double private_bytes(void)
+{
+    long resident = 0, shared = 0;
+    FILE *file = fopen("/proc/self/statm", "r");
+    if (file) {
+        if (fscanf(file, "%*s %ld %ld", &resident, &shared) != 2)
+            resident = 0;
+        fclose(file);
+    }
+    return (double)(resident - shared) * (double)sysconf(_SC_PAGESIZE);
+}
+
+static double bytes_in_files;
+
+static int count_file(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)path, (void)place;
+    if (type == FTW_F)
+        bytes_in_files += (double)status->st_blocks * 512;
+    return 0;
+}
+
+/* As the kernel counts it, which does not rest on the library's word. */
+static double store_bytes(int rank)
+{
+    char fallback[64], path[PATH_MAX];
+    snprintf(fallback, sizeof fallback, "/dev/shm/ftckpt-%u", (unsigned)geteuid());
+    const char *store = getenv("FTCKPT_STORE"), *job = getenv("FTCKPT_JOB");
+    snprintf(path, sizeof path, "%s/%s/rank-%d", store && *store ? store : fallback, job ? job : "",
+             rank);
+    bytes_in_files = 0;
+    nftw(path, count_file, 8, FTW_PHYS);
+    return bytes_in_files;
+}
+
+static int time_checkpoint(struct run *run, const char *key)
+{
+    state_write(&run->state, ++run->step, run->workload->changed_percent);
+    double start = stopwatch_start(run->comm);
+    int status = ftckpt_checkpoint(run->step);
+    double stopped = stopwatch_stop(run->comm, start, run->state.bytes);
+    if (status == FTCKPT_OK)
+        status = ftckpt_wait();
+    double committed = stopwatch_stop(run->comm, start, run->state.bytes);
+    struct ftckpt_cost cost;
+    if (status != FTCKPT_OK || ftckpt_last_cost(&cost) != FTCKPT_OK)
+        return FTCKPT_ERR_STORE;
+
+    /* The mean, since a change to part of the state falls on the owners of its stripes. */
+    int size;
+    MPI_Comm_size(run->comm, &size);
+    MPI_Allreduce(MPI_IN_PLACE, &cost.sent_bytes, 1, MPI_UINT64_T, MPI_SUM, run->comm);
+    print_record(run->comm, "{\"%s\": %.9f, \"%s_committed\": %.9f, \"%s_sent\": %.0f}", key,
+                 stopped, key, committed, key, (double)cost.sent_bytes / size);
+    return FTCKPT_OK;
+}
+
+/* Each finds the state as freshly written as a checkpoint does. */
+static void time_floor(struct run *run, const struct floor *floor)
+{
+    state_write(&run->state, ++run->step, run->workload->changed_percent);
+    print_record(run->comm, "{\"memcpy\": %.9f}", floor_time_memcpy(floor));
+    if (run->state.bytes < WORKLOAD_SMALL_BYTES)
+        print_record(run->comm, "{\"allreduce\": %.9f}", floor_time_allreduce(floor));
+    state_write(&run->state, ++run->step, run->workload->changed_percent);
+    print_record(run->comm, "{\"floor\": %.9f}", floor_time_exchange(floor));
+}
+
+static int take_samples(struct run *run)
+{
+    state_write(&run->state, 0, 100);
+    struct floor floor = floor_create(run->comm, &run->state);
+    int status = compute_for(run->comm, &run->state, run->workload->warm_up_ms / 1e3, &run->step);
+    if (status == FTCKPT_OK)
+        status = time_checkpoint(run, "first");
+    if (status == FTCKPT_OK)
+        status = time_checkpoint(run, "second");
+    for (int i = 0; status == FTCKPT_OK && i < run->workload->repeat; i++) {
+        time_floor(run, &floor);
+        status = time_checkpoint(run, "checkpoint");
+    }
+    floor_destroy(&floor);
+
+    double added = store_bytes(run->state.rank) + private_bytes() - run->private_bytes_at_start -
+                   (double)run->state.bytes;
+    print_record(run->comm, "{\"added_bytes\": %.0f, \"hosts\": %d}", largest(run->comm, added),
+                 floor.hosts);
+    return status;
+}
+
+static int protect_state(struct run *run)
+{
+    if (run->workload->flags & WORKLOAD_IN_STORE)
+        return ftckpt_alloc("state", run->state.bytes, (void **)&run->state.words);
+    run->state.words = allocate(run->state.bytes);
+    ftckpt_defer(free, run->state.words);
+    return ftckpt_protect("state", run->state.words, run->state.bytes);
+}
+
+static int body(MPI_Comm comm, void *argument)
+{
+    struct run *run = argument;
+    run->comm = comm;
+    run->state.bytes = run->workload->bytes;
+    MPI_Comm_rank(comm, &run->state.rank);
+    int status = protect_state(run);
+    /* A restart would mix its samples with those already printed. */
+    if (largest(comm, status != FTCKPT_OK) > 0 || ftckpt_restore(NULL) != FTCKPT_FRESH)
+        return 1;
+    return take_samples(run) != FTCKPT_OK;
+}
+
+int task_checkpoint(const struct workload *workload)
+{
+    struct run run = {.workload = workload, .private_bytes_at_start = private_bytes()};
+    return ftckpt_run(MPI_COMM_WORLD, body, &run);
+}
