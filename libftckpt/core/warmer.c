@@ -1,6 +1,7 @@
 #include "libftckpt/core/warmer.h"
 
 #include "libftckpt/core/background.h"
+#include "libftckpt/store/room.h"
 
 static const size_t CHUNK_BYTES = 2 << 20;
 
@@ -16,26 +17,30 @@ void warmer_add(struct warmer *warmer, struct extent *extent, size_t bytes)
     warmer->bytes[warmer->count++] = bytes;
 }
 
-/* It gives up quietly: a checkpoint that finds no room will say so. */
-static void warm(struct warmer *warmer, struct extent *extent, size_t bytes)
+/*
+ * It leaves half of the room that it found, since the memory may never be needed, and it gives up
+ * quietly: a checkpoint that finds no room will say so.
+ */
+static bool warm(struct warmer *warmer, struct extent *extent, size_t bytes, uint64_t kept_free)
 {
-    size_t before = extent->touched_bytes;
     if (extent_map(extent, bytes, NULL) < 0)
-        return;
-    while (!warmer->stopping && extent->touched_bytes < bytes) {
+        return false;
+    for (size_t chunk = 0; extent->touched_bytes < bytes; chunk++) {
         size_t next = extent->touched_bytes + CHUNK_BYTES;
-        if (extent_reserve(extent, next < bytes ? next : bytes, NULL) < 0) {
-            extent_trim(extent, before > extent->header.bytes ? before : extent->header.bytes);
-            return;
-        }
+        if (warmer->stopping || (chunk % 8 == 0 && room_for_file(extent->fd) < kept_free) ||
+            extent_reserve(extent, next < bytes ? next : bytes, NULL) < 0)
+            return false;
     }
+    return true;
 }
 
 static void *run(void *context)
 {
     struct warmer *warmer = context;
+    uint64_t kept_free = room_for_file(warmer->extents[0]->fd) / 2;
     for (int i = 0; i < warmer->count; i++)
-        warm(warmer, warmer->extents[i], warmer->bytes[i]);
+        if (!warm(warmer, warmer->extents[i], warmer->bytes[i], kept_free))
+            break;
     return NULL;
 }
 

@@ -1,6 +1,7 @@
 #include "libftckpt/store/extent.h"
 
 #include "libftckpt/store/checksum.h"
+#include "libftckpt/store/room.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -196,22 +197,30 @@ static void populate(const struct extent *extent, size_t from, size_t to)
     madvise(start, (size_t)(extent->payload + to - start), MADV_POPULATE_READ);
 }
 
+/* Returns an errno. It refuses what the kernel would answer with a fatal signal. */
+static int allocate(int fd, size_t from, size_t file_bytes)
+{
+    struct rlimit limit;
+    struct stat status;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && file_bytes > limit.rlim_cur)
+        return EFBIG;
+    size_t growth = fstat(fd, &status) == 0 ? room_left(file_bytes, (uint64_t)status.st_size) : 0;
+    if (growth > CHUNK_BYTES && growth > room_for_file(fd))
+        return ENOSPC;
+    int error = EINTR;
+    while (error == EINTR)
+        error = posix_fallocate(fd, (off_t)from, (off_t)(file_bytes - from));
+    return error;
+}
+
 int extent_reserve(struct extent *extent, size_t bytes, struct problem *problem)
 {
     if (extent->payload && bytes <= extent->touched_bytes)
         return 0;
     if (extent_map(extent, bytes, problem) < 0)
         return -1;
-    /* Past this limit the kernel would answer with a fatal signal. */
-    struct rlimit limit;
-    getrlimit(RLIMIT_FSIZE, &limit);
     size_t from = extent->touched_bytes;
-    int error = EINTR;
-    while (error == EINTR)
-        error = EXTENT_HEADER_BYTES + bytes > limit.rlim_cur
-                    ? EFBIG
-                    : posix_fallocate(extent->fd, (off_t)from,
-                                      (off_t)(EXTENT_HEADER_BYTES + bytes - from));
+    int error = allocate(extent->fd, from, EXTENT_HEADER_BYTES + bytes);
     if (error)
         return problem_set(problem, "no room for %zu bytes in %s: %s", bytes, describe(extent),
                            strerror(error));
