@@ -31,6 +31,7 @@ include sidecar/bus/build.am
 include sidecar/daemon/build.am
 include sidecar/sensors/build.am
 include sidecar/rank/build.am
+include sidecar/job/build.am
 include sidecar/ftrun/build.am
 include sidecar/ftctl/build.am
 include examples/build.am

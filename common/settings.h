@@ -67,6 +67,9 @@ struct settings {
     double launch_timeout, repair_timeout, exit_timeout;
     int max_restarts;
     const char *events;
+    const char *service_net;
+    double halt_before; /* 0: never */
+    bool requeue;
 };
 
 enum setting_type {

@@ -55,6 +55,12 @@ const struct setting setting_table[] = {
      "Cause a fault, as kill:rank=2,step=120; also lose, hang and corrupt; repeatable", 0, 0, true},
     {"events", SETTING_PATH, FIELD(events), "FILE", NULL,
      "Append the job's events to a file, as JSON Lines", 0, 0, false},
+    {"service-net", SETTING_TEXT, FIELD(service_net), "NET", NULL,
+     "A second network for reports: a subnet, an interface or a host name suffix", 0, 0, false},
+    {"halt-before", SETTING_DURATION, FIELD(halt_before), "T", NULL,
+     "Halt this long before the Slurm allocation ends", 0, 0, false},
+    {"requeue", SETTING_FLAG, FIELD(requeue), NULL, NULL,
+     "Requeue the Slurm job after --halt-before or SIGUSR1 has halted it", 0, 0, false},
     {0},
 };
 /* clang-format on */

@@ -1,0 +1,93 @@
+/*
+ * One run of ftrun. job_run() goes through it from top to bottom, and turns the event loop whenever
+ * it waits. What comes in meanwhile is fed to the ladder, which decides what job_run() does next.
+ */
+#ifndef SIDECAR_FTRUN_JOB_H
+#define SIDECAR_FTRUN_JOB_H
+
+#include "sidecar/daemon/tree.h"
+#include "sidecar/ftrun/injections.h"
+#include "sidecar/ftrun/journal.h"
+#include "sidecar/ftrun/ladder.h"
+#include "sidecar/ftrun/launch.h"
+#include "sidecar/ftrun/nodes.h"
+#include "sidecar/ftrun/options.h"
+#include "sidecar/ftrun/record.h"
+#include "sidecar/ftrun/watchdog.h"
+
+struct tally {
+    int64_t checkpoints;
+    double checkpoint_seconds, last_checkpoint_seconds;
+    double last_checkpoint_at;
+    int faults;
+    int64_t steps_repeated;
+};
+
+struct job {
+    const struct options *options; /* not owned */
+    const struct settings *settings;
+    char *name;
+    bool named;    /* by the user */
+    char *scratch; /* MPI's files, on every host */
+    double tick;   /* how often progress is reported */
+
+    struct event_base *base;
+    struct tree *tree;
+    struct module *root; /* to send with */
+    struct input *input;
+    struct journal journal;
+    struct record record;
+    struct injections injections;
+
+    struct hosts hosts;
+    struct mapping mapping;
+    struct placement placement;
+    struct nodes nodes;
+
+    struct ladder ladder;
+    double state_since;
+    struct launch launch;
+    struct watchdog watchdog;
+
+    double started_at, record_saved_at;
+    double fault_at;      /* of the first fault that is not yet recovered from; 0 if none */
+    double halt_asked_at; /* or a move */
+    int64_t step;         /* the furthest that a rank is known to be */
+    bool began_fresh;     /* the library found no checkpoint */
+    bool memory_lost;     /* the last launch could restore nothing from the stores */
+    bool out_of_time;     /* halting, as the allocation ends */
+    bool interrupted;     /* by Ctrl-C, once */
+    bool hurried;         /* the user wants it gone */
+    struct problem protection;
+    struct tally tally;
+};
+
+/* Returns the exit status. */
+int job_run(const struct options *options);
+
+/* Turns the event loop once, for at most `seconds`. */
+void job_wait(struct job *job, double seconds);
+
+/* Feeds the ladder, and passes on what it then wants of the ranks. */
+void job_decide(struct job *job, struct ladder_input input);
+
+/* Says the cause and feeds the ladder. `kind` and `fields`, which it takes over, are the event's.
+ */
+void job_fault(struct job *job, const char *kind, json_t *fields, struct ladder_input input);
+
+/* Steering. Each may be called at any time, from the event loop too, and returns at once. */
+void job_checkpoint_now(struct job *job);
+void job_halt(struct job *job, const char *why);
+void job_stop(struct job *job, int status, const char *why);
+void job_kill_rank(struct job *job, int rank);
+
+/* The next launch passes over the newest checkpoint. */
+void job_avoid_newest(struct job *job);
+
+/* Drains the host. If it runs ranks, they are saved and launched elsewhere: no step is lost. */
+void job_move_off(struct job *job, struct host *host, const char *why);
+
+/* Drains the host. If it runs ranks, the job is relaunched from its last checkpoint. */
+void job_drop_host(struct job *job, struct host *host, const char *why);
+
+#endif

@@ -1,0 +1,75 @@
+/* What to do next, given what has happened to a job. Pure: no clock, no I/O. */
+#ifndef SIDECAR_FTRUN_LADDER_H
+#define SIDECAR_FTRUN_LADDER_H
+
+#include "common/problem.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Beside an application's own status, and those of <sysexits.h>. */
+enum {
+    STATUS_GO_ON = -1
+};
+
+enum ladder_state {
+    LADDER_STARTING, /* launched, and the application has not begun */
+    LADDER_RUNNING,
+    LADDER_REPAIRING, /* the in-job rung */
+    LADDER_SETTLING,  /* a rank has left: on purpose, unless a fault that explains it comes in */
+    LADDER_LEAVING,   /* the outcome is known, and the processes are given time to exit */
+    LADDER_OVER,      /* no launch is wanted alive. `status` says whether another follows */
+};
+
+enum ladder_event {
+    ON_LAUNCH,
+    ON_READY,
+    ON_COMMIT, /* number: its step */
+    ON_REPAIR, /* the ranks have begun one */
+    ON_SPARE_LOST,
+    ON_WORKER_LOST,    /* a spare could take its place */
+    ON_BROKEN,         /* a fault that only a relaunch can mend */
+    ON_QUIT,           /* number: a status other than 0, or what was given to MPI_Abort */
+    ON_DISMISSED,      /* a rank was ended from outside, perhaps by mpirun */
+    ON_LAUNCHER_ENDED, /* number: its status, or 128 plus its signal */
+    ON_WORKERS_DONE,
+    ON_REFUSED, /* by the library. number: the status to end with */
+    ON_HALTED,
+    ON_TIMEOUT, /* of settling, leaving or halting */
+
+    ON_HALT_ASKED,
+    ON_MOVE_ASKED, /* halt, then launch again */
+    ON_STOP,       /* at once. number: the status to end with */
+};
+
+struct ladder_input {
+    enum ladder_event event;
+    int64_t number;
+    bool own_fault;    /* a crash or hang that the restored data could have caused */
+    const char *cause; /* a clause, for the sentence that ends the job; may be NULL */
+};
+
+struct ladder {
+    int max_restarts, spares; /* set by the caller */
+
+    enum ladder_state state;
+    int status; /* ftrun's, or STATUS_GO_ON */
+    struct problem cause;
+    bool halting, moving;
+    bool avoid_newest; /* the next launch goes back to the checkpoint before it */
+    int restarts;      /* in a row, without a checkpoint at a later step */
+    int spares_left;
+
+    int64_t best_step;
+    int strikes;  /* own faults since the last commit */
+    bool counted; /* the recovery under way is among the restarts */
+    bool has_run; /* in this launch */
+    bool quit;    /* `suspected_status` is the application's own */
+    bool dismissed;
+    int suspected_status;
+};
+
+void ladder_init(struct ladder *ladder, int max_restarts, int spares);
+void ladder_step(struct ladder *ladder, const struct ladder_input *input);
+
+#endif

@@ -1,0 +1,19 @@
+/* The options that ftrun passes on to mpirun, and what it must know of them itself. */
+#ifndef SIDECAR_FTRUN_PASSED_H
+#define SIDECAR_FTRUN_PASSED_H
+
+#include "common/problem.h"
+#include "sidecar/ftrun/placement.h"
+
+struct passed {
+    GPtrArray *words;
+    struct mapping mapping;
+    bool maps_ranks; /* in a way that only mpirun understands: ftrun then picks just the hosts */
+    bool binds_ranks;
+    const char *agent; /* a replacement for ssh, or NULL */
+};
+
+/* Takes one option and its values from `words`, which must outlive `passed`. Returns how many. */
+int passed_take(struct passed *passed, char **words, struct problem *problem);
+
+#endif

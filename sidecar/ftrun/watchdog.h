@@ -1,0 +1,37 @@
+/* Deadlines on a launch. They measure the lack of progress, so the size of a job never trips one.
+ */
+#ifndef SIDECAR_FTRUN_WATCHDOG_H
+#define SIDECAR_FTRUN_WATCHDOG_H
+
+#include "sidecar/daemon/module.h"
+
+#include <glib.h>
+
+struct job;
+
+struct watchdog {
+    /* Learned, and kept across launches. */
+    double gap;      /* the longest step */
+    double start_up; /* the longest time from a launch to its first step; 0 if none got there */
+    bool seen_steps;
+    int doubts; /* hangs found with a timeout of our own, any of which may have been slow work */
+
+    double moved_at, checkpointing_at;
+    int64_t phases, first_step;
+    bool computing, all_started;
+
+    int survey;
+    double surveyed_at; /* 0 unless one is under way */
+    double next_survey_at;
+    GArray *evidence;
+    double still;
+};
+
+void watchdog_subscribe(struct module *module);
+void watchdog_begin(struct job *job);
+void watchdog_ready(struct job *job, int64_t step);
+
+/* Call it at least every tick while the launch should be making progress. */
+void watchdog_check(struct job *job);
+
+#endif

@@ -1,0 +1,61 @@
+/*
+ * What ftrun, the job's modules and the sidecars say to each other. A launch is one run of mpirun,
+ * numbered from 1. A process is a rank of its MPI_COMM_WORLD, whichever rank of the job it plays.
+ *
+ * From a sidecar; each has {launch, process}:
+ *   greeting        {pid}: the child, which leads a process group
+ *   rank.progress   {rank, pid, step, phases, gap}: something moved; at most once a tick
+ *   rank.note       {count}, and a struct status_note as payload
+ *   rank.exit       {ending, code, rank, phase, step, committed, committed_step}
+ *   rank.evidence   {survey, phase, still, activity}
+ *
+ * From a node or a group:
+ *   job.progress    {launch, step, phases, gap}: the largest step and gap below, and all phases
+ *   job.answer      {request, error, ...}: to one of the requests below; {working} asks for more
+ * time
+ *
+ * From ftrun:
+ *   job.orders      {launch, halt, checkpoint}: all that is wanted now. Earlier launches must end
+ *   job.kill        {launch, process}
+ *   job.signal      {launch, signal, unless_managed}: the latter spares ranks that use the library
+ *   job.survey      {launch, survey, closely}
+ *
+ * Requests, from ftrun; each has {request}, and may be repeated:
+ *   job.prepare     {discard}; answered with {cores, machine, ranks, warning}
+ *   job.domains     {domains}: {host: its failure domain}; a host that is not named is its own
+ *   job.discard
+ *   job.evacuate    {hosts}: {rank: where its store must go}
+ *
+ * Each module takes the configuration {store, job, scratch, tick, keep}, the paths escaped with
+ * g_strescape, and does not start without it.
+ */
+#ifndef SIDECAR_JOB_PROTOCOL_H
+#define SIDECAR_JOB_PROTOCOL_H
+
+enum ending {
+    ENDING_EXITED,    /* code: its status */
+    ENDING_SIGNALLED, /* code: the signal */
+    ENDING_ORDERED,   /* by ftrun */
+    ENDING_DISMISSED, /* by mpirun, which is ending the launch */
+    ENDING_ORPHANED,  /* mpirun, or its daemon on that host, has died */
+    ENDING_VANISHED,  /* its sidecar was killed */
+};
+
+/* What a rank that makes no progress is seen to do. */
+enum activity {
+    ACTIVITY_UNKNOWN, /* not looked at closely */
+    ACTIVITY_STOPPED,
+    ACTIVITY_ASLEEP,
+    ACTIVITY_BUSY,    /* running outside MPI, or blocked in the kernel */
+    ACTIVITY_WORKING, /* reading or writing */
+    ACTIVITY_POLLING, /* in many short sleeps, as MPI_Init, MPI_Finalize and a spare are */
+    ACTIVITY_IN_MPI,
+};
+
+/* In the scratch directory of a node: its failure domain, for the sidecars to hand on. */
+#define SCRATCH_DOMAIN "domain"
+
+/* Each word of the rank's command begins with this, so that mpirun finds no option or ":" in it. */
+#define COMMAND_MARK '+'
+
+#endif

@@ -1,0 +1,195 @@
+/* A node's half of the mutual watch between daemon and sidecars. */
+#include "common/clock.h"
+#include "sidecar/job/modules.h"
+#include "sidecar/job/protocol.h"
+#include "sidecar/rank/activity.h"
+
+#include <glib.h>
+#include <signal.h>
+
+#define SWEEP_SECONDS 0.01
+#define OBEY_SECONDS 1.0
+
+struct sidecar {
+    uint32_t client;
+    pid_t pid, child;
+    int launch, process;
+    bool reported_exit, left, silent;
+    double kill_at; /* 0 until its launch is over */
+};
+
+struct ranks {
+    struct module *module;
+    GArray *sidecars;
+    json_t *orders;
+    struct module_timer *sweeper;
+};
+
+static struct sidecar *sidecar_at(const struct ranks *ranks, unsigned index)
+{
+    return &g_array_index(ranks->sidecars, struct sidecar, index);
+}
+
+static struct sidecar *find_sender(const struct ranks *ranks, const struct message *message)
+{
+    for (unsigned i = 0; i < ranks->sidecars->len; i++)
+        if (sidecar_at(ranks, i)->client == message->client && !sidecar_at(ranks, i)->left)
+            return sidecar_at(ranks, i);
+    return NULL;
+}
+
+static bool is_alive(const struct sidecar *sidecar)
+{
+    char state = process_state(sidecar->pid);
+    return state != 'X' && state != 'Z';
+}
+
+/* The sidecar is woken, in case it was stopped too, to report the death. */
+static void kill_rank(const struct sidecar *sidecar)
+{
+    kill(-sidecar->child, SIGKILL);
+    if (!sidecar->left)
+        kill(sidecar->pid, sidecar->silent ? SIGKILL : SIGCONT);
+}
+
+static void report_vanished(const struct ranks *ranks, const struct sidecar *sidecar)
+{
+    json_t *body = json_pack("{s:i, s:i, s:i}", "launch", sidecar->launch, "process",
+                             sidecar->process, "ending", ENDING_VANISHED);
+    module_report(ranks->module, message_new("rank.exit", body));
+}
+
+static void sweep(void *state)
+{
+    struct ranks *ranks = state;
+    bool again = false;
+    for (unsigned i = ranks->sidecars->len; i-- > 0;) {
+        struct sidecar *sidecar = sidecar_at(ranks, i);
+        if (sidecar->left && !sidecar->reported_exit && !is_alive(sidecar)) {
+            kill_rank(sidecar);
+            report_vanished(ranks, sidecar);
+            sidecar->reported_exit = true;
+        }
+        if (sidecar->left && sidecar->reported_exit) {
+            g_array_remove_index_fast(ranks->sidecars, i);
+            continue;
+        }
+        if (sidecar->kill_at > 0 && clock_now() > sidecar->kill_at) {
+            kill_rank(sidecar);
+            sidecar->kill_at = 0;
+        }
+        again |= sidecar->left || sidecar->kill_at > 0;
+    }
+    if (again)
+        module_timer_start(ranks->sweeper, SWEEP_SECONDS, 0);
+}
+
+static enum disposition on_joined(void *state, const struct message *message)
+{
+    struct ranks *ranks = state;
+    struct sidecar joined = {.client = message->client,
+                             .pid = (pid_t)message_integer(message, "pid")};
+    if (json_unpack(message->body, "{s:{s:i, s:i, s:i}}", "greeting", "launch", &joined.launch,
+                    "process", &joined.process, "pid", &joined.child) < 0 ||
+        joined.child <= 1 || joined.pid <= 1)
+        return MESSAGE_PASS;
+    for (unsigned i = ranks->sidecars->len; i-- > 0;)
+        if (sidecar_at(ranks, i)->pid == joined.pid)
+            g_array_remove_index_fast(ranks->sidecars, i);
+    g_array_append_val(ranks->sidecars, joined);
+    if (ranks->orders)
+        module_tell_client(ranks->module, joined.client,
+                           message_new("job.orders", json_incref(ranks->orders)));
+    return MESSAGE_PASS;
+}
+
+static enum disposition on_sidecar_news(void *state, const struct message *message)
+{
+    struct ranks *ranks = state;
+    struct sidecar *sidecar = find_sender(ranks, message);
+    if (!sidecar)
+        return MESSAGE_PASS;
+    sidecar->silent = g_str_equal(message->type, "client.silent");
+    sidecar->reported_exit |= g_str_equal(message->type, "rank.exit");
+    sidecar->left = g_str_equal(message->type, "client.left");
+    if (sidecar->left)
+        module_timer_start(ranks->sweeper, 0, 0);
+    return MESSAGE_PASS;
+}
+
+static enum disposition on_orders(void *state, const struct message *message)
+{
+    struct ranks *ranks = state;
+    json_decref(ranks->orders);
+    ranks->orders = json_incref(message->body);
+    for (unsigned i = 0; i < ranks->sidecars->len; i++)
+        if (sidecar_at(ranks, i)->launch < message_integer(message, "launch"))
+            sidecar_at(ranks, i)->kill_at = clock_now() + OBEY_SECONDS;
+    module_timer_start(ranks->sweeper, SWEEP_SECONDS, 0);
+    return MESSAGE_PASS;
+}
+
+static enum disposition on_kill(void *state, const struct message *message)
+{
+    const struct ranks *ranks = state;
+    for (unsigned i = 0; i < ranks->sidecars->len; i++) {
+        const struct sidecar *sidecar = sidecar_at(ranks, i);
+        if (sidecar->launch == message_integer(message, "launch") &&
+            sidecar->process == message_integer(message, "process"))
+            kill_rank(sidecar);
+    }
+    return MESSAGE_PASS;
+}
+
+/* A sidecar that was stopped along with its rank could not say so. */
+static enum disposition wake_sidecars(void *state, const struct message *message)
+{
+    const struct ranks *ranks = state;
+    (void)message;
+    for (unsigned i = 0; i < ranks->sidecars->len; i++)
+        if (!sidecar_at(ranks, i)->left && process_state(sidecar_at(ranks, i)->pid) == 'T')
+            kill(sidecar_at(ranks, i)->pid, SIGCONT);
+    return MESSAGE_PASS;
+}
+
+static enum disposition on_end(void *state, const struct message *message)
+{
+    const struct ranks *ranks = state;
+    (void)message;
+    for (unsigned i = 0; i < ranks->sidecars->len; i++)
+        if (!sidecar_at(ranks, i)->reported_exit)
+            kill_rank(sidecar_at(ranks, i));
+    return MESSAGE_PASS;
+}
+
+static void *start(struct module *module, struct problem *problem)
+{
+    (void)problem;
+    if (!module_config(module))
+        return NULL;
+    struct ranks *ranks = g_new0(struct ranks, 1);
+    ranks->module = module;
+    ranks->sidecars = g_array_new(FALSE, FALSE, sizeof(struct sidecar));
+    ranks->sweeper = module_timer_new(module, sweep);
+    module_subscribe(module, "client.joined", on_joined);
+    module_subscribe(module, "client.left", on_sidecar_news);
+    module_subscribe(module, "client.silent", on_sidecar_news);
+    module_subscribe(module, "client.heard", on_sidecar_news);
+    module_subscribe(module, "rank.exit", on_sidecar_news);
+    module_subscribe(module, "job.orders", on_orders);
+    module_subscribe(module, "job.kill", on_kill);
+    module_subscribe(module, "job.survey", wake_sidecars);
+    module_subscribe(module, "client.silent", wake_sidecars);
+    module_subscribe(module, "tree.end", on_end);
+    return ranks;
+}
+
+static void stop(void *state)
+{
+    struct ranks *ranks = state;
+    g_array_unref(ranks->sidecars);
+    json_decref(ranks->orders);
+    g_free(ranks);
+}
+
+const struct module_type ranks_module = {MODULE_ABI, "ranks", LEVEL_NODE, start, stop};
