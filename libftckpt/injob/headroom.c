@@ -7,8 +7,7 @@
 
 struct footprint footprint_now(void)
 {
-    return (struct footprint){room_used("VmData:"),
-                              room_used("RssAnon:")};
+    return (struct footprint){room_used("VmData:"), room_used("RssAnon:")};
 }
 
 int headroom_check(struct footprint before, int ranks, struct problem *problem)

@@ -30,7 +30,6 @@ static uint64_t read_number(const char *path, const char *key, uint64_t otherwis
     return strstr(end, "kB") ? number * 1024 : number;
 }
 
-
 static uint64_t read_cgroup(const char *group, const char *file, const char *key,
                             uint64_t otherwise)
 {
@@ -54,7 +53,6 @@ uint64_t room_in_memory(void)
     }
     return least;
 }
-
 
 uint64_t room_for_file(int fd)
 {

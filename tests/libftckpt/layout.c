@@ -48,7 +48,8 @@ Test(layout, pieces_cover_every_byte_once)
 
 Test(layout, parity_takes_the_share_that_the_code_promises)
 {
-    const double shares[] = {[CODE_XOR] = 1 / 7., [CODE_RDP] = 2 / 6., [CODE_XCODE] = 2 / 5., [CODE_RS] = 3 / 5.};
+    const double shares[] = {
+        [CODE_XOR] = 1 / 7., [CODE_RDP] = 2 / 6., [CODE_XCODE] = 2 / 5., [CODE_RS] = 3 / 5.};
     for (enum code_kind code = CODE_XOR; code <= CODE_RS; code++) {
         struct layout *layout = fitted(code, 8, (64 << 20) + 72, 0);
         cr_assert_float_eq((double)layout_bytes(layout, 0, PART_PARITY) / (64 << 20), shares[code],

@@ -55,25 +55,28 @@ Test(placement, guards_every_rank_once_across_domains_for_any_layout)
     g_autoptr(GRand) random = g_rand_new_with_seed(3);
     for (int trial = 0; trial < 3000; trial++) {
         uint64_t domains[MOST_RANKS];
-        int hosts = g_rand_int_range(random, 4, 20), ranks = g_rand_int_range(random, hosts, MOST_RANKS);
+        int hosts = g_rand_int_range(random, 4, 20),
+            ranks = g_rand_int_range(random, hosts, MOST_RANKS);
         for (int rank = 0; rank < ranks; rank++) {
             bool crowded = trial % 3 == 0 && g_rand_int(random) % 8;
             int host = trial % 3 == 1 ? rank % hosts : g_rand_int_range(random, 0, hosts);
             domains[rank] = (uint64_t)(rank < hosts ? rank : crowded ? 0 : host) * 7919 % 101;
         }
-        const char *groups = place((struct placement_request){.scheme = schemes[trial % 7],
-                                                              .group_size = g_rand_int_range(random, 4, 18),
-                                                              .parity = 3,
-                                                              .workers = ranks,
-                                                              .domains = trial % 5 ? domains : NULL},
-                                   NULL);
+        const char *groups =
+            place((struct placement_request){.scheme = schemes[trial % 7],
+                                             .group_size = g_rand_int_range(random, 4, 18),
+                                             .parity = 3,
+                                             .workers = ranks,
+                                             .domains = trial % 5 ? domains : NULL},
+                  NULL);
         cr_assert_neq(groups, problem.text, "%s", groups);
     }
 }
 
 Test(placement, auto_follows_the_number_of_domains)
 {
-    const enum scheme expected[] = {SCHEME_LOCAL, SCHEME_DOUBLE, SCHEME_RAID5, SCHEME_RDP, SCHEME_RDP};
+    const enum scheme expected[] = {SCHEME_LOCAL, SCHEME_DOUBLE, SCHEME_RAID5, SCHEME_RDP,
+                                    SCHEME_RDP};
     for (int ranks = 1; ranks <= 5; ranks++) {
         struct placement placement;
         place((struct placement_request){SCHEME_AUTO, 0, 8, 2, ranks, 0, NULL}, &placement);
