@@ -2,6 +2,7 @@
 
 #include <isa-l/crc.h>
 #include <isa-l/crc64.h>
+#include <stdbool.h>
 #include <string.h>
 
 #ifdef __x86_64__
@@ -9,51 +10,58 @@
 
 enum {
     LANES = CHECKSUM_SPAN / CHECKSUM_BLOCK,
-    LINE = 64
+    LINE = 64,
+    PREFETCH_DISTANCE = 2048
 };
 
 /*
- * Four blocks side by side hide the latency of the CRC instruction, and doing the copy in the same
- * loop hides that of memory. ISA-L has no such fused kernel; its CRC and then a copy take 1.4 times
- * as long.
+ * Copies one span while summing another, which is still in cache from its own copy. The sums then
+ * cost almost nothing beside the wait for memory; ISA-L's CRC and then a copy take 1.6 times as
+ * long. Four blocks side by side hide the latency of the CRC instruction.
  */
 __attribute__((target("sse4.2"), always_inline)) static inline void
-sum_span(uint8_t *target, const uint8_t *source, uint32_t *sums)
+work_on_spans(bool copies, uint8_t *target, const uint8_t *source, const uint8_t *summed,
+              uint32_t *sums)
 {
     uint64_t crc[LANES] = {UINT32_MAX, UINT32_MAX, UINT32_MAX, UINT32_MAX};
     for (size_t line = 0; line < CHECKSUM_BLOCK; line += LINE) {
-#pragma GCC unroll 4
-        for (size_t lane = 0; lane < LANES; lane++) {
-            size_t at = lane * CHECKSUM_BLOCK + line;
-#pragma GCC unroll 4
-            for (size_t i = at; i < at + LINE; i += sizeof(__m128i)) {
-                uint64_t words[2];
-                memcpy(words, source + i, sizeof words);
-                crc[lane] = _mm_crc32_u64(_mm_crc32_u64(crc[lane], words[0]), words[1]);
-                if (target)
-                    _mm_stream_si128((__m128i *)(target + i),
-                                     _mm_loadu_si128((const __m128i *)(source + i)));
-            }
+#pragma GCC unroll 16
+        for (size_t i = 0; copies && i < LANES * LINE; i += sizeof(__m128i)) {
+            size_t at = LANES * line + i;
+            if (i % LINE == 0)
+                _mm_prefetch(source + at + PREFETCH_DISTANCE, _MM_HINT_T0);
+            _mm_stream_si128((__m128i *)(target + at),
+                             _mm_loadu_si128((const __m128i *)(source + at)));
+        }
+#pragma GCC unroll 32
+        for (size_t i = 0; summed && i < LANES * LINE / sizeof(uint64_t); i++) {
+            uint64_t word;
+            memcpy(&word, summed + i % LANES * CHECKSUM_BLOCK + line + i / LANES * sizeof word,
+                   sizeof word);
+            crc[i % LANES] = _mm_crc32_u64(crc[i % LANES], word);
         }
     }
-    for (size_t lane = 0; lane < LANES; lane++)
+    for (size_t lane = 0; summed && lane < LANES; lane++)
         sums[lane] = ~(uint32_t)crc[lane];
 }
 
-__attribute__((target("sse4.2"))) static size_t sum_spans(uint8_t *target, const uint8_t *source,
-                                                          size_t bytes, uint32_t *sums)
+__attribute__((target("sse4.2"), nonnull(2))) static size_t
+sum_spans(uint8_t *target, const uint8_t *source, size_t bytes, uint32_t *sums)
 {
-    if (!__builtin_cpu_supports("sse4.2"))
+    size_t whole = bytes - bytes % CHECKSUM_SPAN;
+    if (whole == 0 || !__builtin_cpu_supports("sse4.2"))
         return 0;
-    size_t done = 0;
-    for (; done + CHECKSUM_SPAN <= bytes; done += CHECKSUM_SPAN, sums += LANES) {
-        if (target)
-            sum_span(target + done, source + done, sums);
+    if (target)
+        work_on_spans(true, target, source, NULL, NULL);
+    for (size_t at = 0, next; at < whole; at = next, sums += LANES) {
+        next = at + CHECKSUM_SPAN;
+        if (target && next < whole)
+            work_on_spans(true, target + next, source + next, source + at, sums);
         else
-            sum_span(NULL, source + done, sums);
+            work_on_spans(false, NULL, NULL, source + at, sums);
     }
     _mm_sfence();
-    return done;
+    return whole;
 }
 #else
 static size_t sum_spans(uint8_t *target, const uint8_t *source, size_t bytes, uint32_t *sums)
