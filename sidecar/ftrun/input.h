@@ -1,5 +1,5 @@
 /*
- * The application's standard input. mpirun runs in a process group of its own, so that Ctrl-C
+ * The application's standard input. mpirun runs in a session of its own, so that Ctrl-C
  * reaches ftrun alone; it then cannot read a terminal, and ftrun reads it for it.
  */
 #ifndef SIDECAR_FTRUN_INPUT_H

@@ -88,11 +88,10 @@ static char **make_sidecar_command(const struct job *job)
 
 static void become_mpirun(void *parent)
 {
-    setpgid(0, 0);
+    setsid();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != GPOINTER_TO_INT(parent))
         _exit(EX_UNAVAILABLE);
-    signal(SIGTTOU, SIG_IGN);
 }
 
 static char *name_scratch(const struct job *job)
@@ -162,6 +161,7 @@ int launch_start(struct job *job, struct problem *problem)
         launch->cleared = true;
         return -1;
     }
+    launch->session = launch->mpirun;
     job_decide(job, (struct ladder_input){.event = ON_LAUNCH});
     watchdog_begin(job);
     announce(job);
@@ -211,8 +211,7 @@ void launch_reap(struct job *job)
     if (!launch->mpirun ||
         waitid(P_PID, (id_t)launch->mpirun, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || !info.si_pid)
         return;
-    kill(-launch->mpirun, SIGKILL); /* while its number is still its own */
-    waitpid(launch->mpirun, NULL, 0);
+
     launch->mpirun = 0;
     launch->mpirun_status = info.si_status + (info.si_code == CLD_EXITED ? 0 : 128);
     launch->last_exit_at = clock_now();
@@ -318,6 +317,18 @@ static bool output_is_blocked(void)
     return poll(streams, 2, 0) < 2;
 }
 
+/* mpirun leaves its ssh clients behind, each in a process group of its own. */
+static void kill_session(pid_t session)
+{
+    kill(session, SIGKILL);
+    g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
+    for (const char *name; processes && (name = g_dir_read_name(processes));) {
+        pid_t pid = atoi(name);
+        if (pid > 0 && getsid(pid) == session)
+            kill(pid, SIGKILL);
+    }
+}
+
 void launch_clear(struct job *job)
 {
     struct launch *launch = &job->launch;
@@ -337,10 +348,11 @@ void launch_clear(struct job *job)
         if (!job->hurried && output_is_blocked())
             since = clock_now();
     }
-    if (launch->mpirun)
-        kill(-launch->mpirun, SIGKILL);
+    kill_session(launch->session);
     for (since = clock_now(); launch->mpirun && clock_now() - since < CLEAR_SECONDS;)
         job_wait(job, GLANCE_SECONDS);
+
+    waitpid(launch->session, NULL, WNOHANG);
 
     if (job->ladder.status == STATUS_GO_ON)
         nodes_await_verdicts(job);

@@ -17,8 +17,9 @@ struct rank_process {
 };
 
 struct launch {
-    int number;   /* 0 before the first */
-    pid_t mpirun; /* 0 once it has ended */
+    int number;    /* 0 before the first */
+    pid_t mpirun;  /* 0 once it has ended */
+    pid_t session; /* which it leads. It is reaped last, so that the number stays its own */
     int mpirun_status;
     struct rank_process *processes;
     int count, ended, workers_done;

@@ -300,9 +300,10 @@ static void on_outside_end(struct job *job, const struct rank_process *process, 
     g_autofree char *who = reports_name_process(job, process);
     g_autofree char *cause =
         g_strdup_printf("%s %s", who,
-                        ending == ENDING_ORPHANED   ? "lost the mpirun process that had started it"
-                        : ending == ENDING_VANISHED ? "was killed along with its sidecar"
-                                                    : "was ended from outside the job");
+                        ending == ENDING_ORPHANED    ? "lost the mpirun process that had started it"
+                        : ending == ENDING_VANISHED  ? "was killed along with its sidecar"
+                        : ending == ENDING_SIGNALLED ? "died of SIGPIPE"
+                                                     : "was ended from outside the job");
     if (ending != ENDING_ORPHANED)
         job_decide(job, (struct ladder_input){.event = ON_DISMISSED, .cause = cause});
     else if (job->ladder.state < LADDER_LEAVING && !job->ladder.quit)
@@ -330,6 +331,8 @@ static enum disposition on_exit_report(void *state, const struct message *messag
     int code = (int)message_integer(message, "code");
     if (ending == ENDING_EXITED)
         on_own_exit(job, process, code, message_integer(message, "phase"));
+    else if (ending == ENDING_SIGNALLED && code == SIGPIPE && !job->settings->spares)
+        on_outside_end(job, process, ending); /* most likely, it wrote to a peer that has gone */
     else if (ending == ENDING_SIGNALLED || (ending == ENDING_VANISHED && job->settings->spares))
         on_death(job, process, code, message);
     else

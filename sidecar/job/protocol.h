@@ -3,7 +3,7 @@
  * numbered from 1. A process is a rank of its MPI_COMM_WORLD, whichever rank of the job it plays.
  *
  * From a sidecar; each has {launch, process}:
- *   greeting        {pid}: the child, which leads a process group
+ *   greeting        {pid, launcher}: its child, which leads a process group, and its parent
  *   rank.progress   {rank, pid, step, phases, gap}: something moved; at most once a tick
  *   rank.note       {count}, and a struct status_note as payload
  *   rank.exit       {ending, code, rank, phase, step, committed, committed_step}

@@ -6,6 +6,8 @@
 
 #include <glib.h>
 #include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define SWEEP_SECONDS 0.01
 #define OBEY_SECONDS 1.0
@@ -21,6 +23,8 @@ struct sidecar {
 struct ranks {
     struct module *module;
     GArray *sidecars;
+    GArray *launchers; /* pidfds of the MPI daemons that started them */
+    pid_t last_launcher;
     json_t *orders;
     struct module_timer *sweeper;
 };
@@ -84,19 +88,47 @@ static void sweep(void *state)
         module_timer_start(ranks->sweeper, SWEEP_SECONDS, 0);
 }
 
+static bool signal_launcher(const struct ranks *ranks, unsigned index, int number)
+{
+    return syscall(SYS_pidfd_send_signal, g_array_index(ranks->launchers, int, index), number, NULL,
+                   0) == 0;
+}
+
+static void close_launcher(void *pidfd)
+{
+    close(*(int *)pidfd);
+}
+
+/* On a node that is cut off, MPI's daemon never learns that its launch is over. */
+static void remember_launcher(struct ranks *ranks, pid_t pid)
+{
+    if (pid <= 1 || pid == ranks->last_launcher)
+        return;
+    ranks->last_launcher = pid;
+    for (unsigned i = ranks->launchers->len; i-- > 0;)
+        if (!signal_launcher(ranks, i, 0))
+            g_array_remove_index_fast(ranks->launchers, i);
+    int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (pidfd >= 0)
+        g_array_append_val(ranks->launchers, pidfd);
+}
+
 static enum disposition on_joined(void *state, const struct message *message)
 {
     struct ranks *ranks = state;
     struct sidecar joined = {.client = message->client,
                              .pid = (pid_t)message_integer(message, "pid")};
-    if (json_unpack(message->body, "{s:{s:i, s:i, s:i}}", "greeting", "launch", &joined.launch,
-                    "process", &joined.process, "pid", &joined.child) < 0 ||
+    pid_t launcher;
+    if (json_unpack(message->body, "{s:{s:i, s:i, s:i, s:i}}", "greeting", "launcher", &launcher,
+                    "launch", &joined.launch, "process", &joined.process, "pid",
+                    &joined.child) < 0 ||
         joined.child <= 1 || joined.pid <= 1)
         return MESSAGE_PASS;
     for (unsigned i = ranks->sidecars->len; i-- > 0;)
         if (sidecar_at(ranks, i)->pid == joined.pid)
             g_array_remove_index_fast(ranks->sidecars, i);
     g_array_append_val(ranks->sidecars, joined);
+    remember_launcher(ranks, launcher);
     if (ranks->orders)
         module_tell_client(ranks->module, joined.client,
                            message_new("job.orders", json_incref(ranks->orders)));
@@ -159,6 +191,8 @@ static enum disposition on_end(void *state, const struct message *message)
     for (unsigned i = 0; i < ranks->sidecars->len; i++)
         if (!sidecar_at(ranks, i)->reported_exit)
             kill_rank(sidecar_at(ranks, i));
+    for (unsigned i = 0; i < ranks->launchers->len; i++)
+        signal_launcher(ranks, i, SIGKILL);
     return MESSAGE_PASS;
 }
 
@@ -170,6 +204,8 @@ static void *start(struct module *module, struct problem *problem)
     struct ranks *ranks = g_new0(struct ranks, 1);
     ranks->module = module;
     ranks->sidecars = g_array_new(FALSE, FALSE, sizeof(struct sidecar));
+    ranks->launchers = g_array_new(FALSE, FALSE, sizeof(int));
+    g_array_set_clear_func(ranks->launchers, close_launcher);
     ranks->sweeper = module_timer_new(module, sweep);
     module_subscribe(module, "client.joined", on_joined);
     module_subscribe(module, "client.left", on_sidecar_news);
@@ -188,6 +224,7 @@ static void stop(void *state)
 {
     struct ranks *ranks = state;
     g_array_unref(ranks->sidecars);
+    g_array_unref(ranks->launchers);
     json_decref(ranks->orders);
     g_free(ranks);
 }

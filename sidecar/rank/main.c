@@ -204,8 +204,8 @@ static int start(struct sidecar *sidecar, char **argv, struct problem *problem)
         return -1;
     signal(SIGPIPE, SIG_IGN);
 
-    json_t *greeting = json_pack("{s:i, s:i, s:i}", "launch", launch, "process", process, "pid",
-                                 sidecar->child.pid);
+    json_t *greeting = json_pack("{s:i, s:i, s:i, s:i}", "launcher", sidecar->launcher, "launch",
+                                 launch, "process", process, "pid", sidecar->child.pid);
     sidecar->client =
         client_open(argv[ARGUMENT_DIRECTORY], CLIENT_TO_NODE, orders, greeting, problem);
     sidecar->reporter = (struct reporter){.client = sidecar->client,

@@ -42,6 +42,10 @@ static struct process start(const char *format, va_list arguments)
     const char *path = format_text(
         BUILD_DIR "/bin:" BUILD_DIR "/examples:" BUILD_DIR "/tests/programs:%s", getenv("PATH"));
     environment = g_environ_setenv(environment, "PATH", path, TRUE);
+    /* Jobs keep to the test's own directory, and out of any allocation that the tests run in. */
+    environment = g_environ_setenv(environment, "XDG_STATE_HOME", scratch_path("state"), TRUE);
+    environment = g_environ_setenv(environment, "FTCKPT_RUN_DIR", scratch_path("run"), FALSE);
+    environment = g_environ_unsetenv(environment, "SLURM_JOB_ID");
     const char *line = format_text("exec %s", command);
 
     process.pid = fork();
