@@ -18,8 +18,8 @@ struct child {
 };
 
 /*
- * -1 and a sentence, with the end of its stderr, unless it exits with 0. A first Ctrl-C lets it
- * finish, so that it removes its store, and makes this and all later runs fail.
+ * -1 and a sentence, with the end of its stderr, unless it exits with 0. A first SIGINT or SIGTERM
+ * lets it finish, so that it removes its store, and makes this and all later runs fail.
  */
 int child_run(struct child *child, struct problem *problem);
 

@@ -182,42 +182,41 @@ const char *job_output(const struct job *job)
     return job->child.out->str;
 }
 
-static size_t gather(const struct job *job, const char *key, double **values)
+static size_t gather(const struct job *job, const char *key, double values[WORKLOAD_MAX_REPEAT])
 {
-    *values = g_new(double, json_array_size(job->records));
     size_t count = 0, index;
     json_t *record;
     json_array_foreach (job->records, index, record)
-        if (json_object_get(record, key))
-            (*values)[count++] = json_number_value(json_object_get(record, key));
+        if (json_object_get(record, key) && count < WORKLOAD_MAX_REPEAT)
+            values[count++] = json_number_value(json_object_get(record, key));
     return count;
 }
 
 size_t job_count(const struct job *job, const char *key)
 {
-    g_autofree double *values = NULL;
-    return gather(job, key, &values);
+    double values[WORKLOAD_MAX_REPEAT];
+    return gather(job, key, values);
 }
 
 double job_least(const struct job *job, const char *key)
 {
-    g_autofree double *values = NULL;
-    size_t count = gather(job, key, &values);
+    double values[WORKLOAD_MAX_REPEAT];
+    size_t count = gather(job, key, values);
     return count > 0 ? samples_quantile(values, count, 0) : NAN;
 }
 
 double job_median(const struct job *job, const char *key)
 {
-    g_autofree double *values = NULL;
-    size_t count = gather(job, key, &values);
+    double values[WORKLOAD_MAX_REPEAT];
+    size_t count = gather(job, key, values);
     return count > 0 ? samples_median(values, count) : NAN;
 }
 
 double job_median_ratio(const struct job *job, const char *key, const char *base)
 {
-    g_autofree double *values = NULL, *bases = NULL;
-    size_t count = gather(job, key, &values);
-    if (gather(job, base, &bases) != count || count == 0)
+    double values[WORKLOAD_MAX_REPEAT], bases[WORKLOAD_MAX_REPEAT];
+    size_t count = gather(job, key, values);
+    if (gather(job, base, bases) != count || count == 0)
         return NAN;
     for (size_t i = 0; i < count; i++)
         values[i] /= bases[i];

@@ -37,7 +37,11 @@ struct experiment experiment_standard(const struct site *site, enum scheme schem
 
 struct job *experiment_job(const struct experiment *experiment)
 {
-    struct job *job = job_create(experiment->site, experiment->ranks, experiment->without_ftrun);
+    /* ftrun adds raid4's parity keepers itself. */
+    int processes = experiment->ranks, group_size = experiment->protection.group_size;
+    if (experiment->without_ftrun && experiment->protection.scheme == SCHEME_RAID4)
+        processes += (experiment->ranks + group_size - 1) / group_size;
+    struct job *job = job_create(experiment->site, processes, experiment->without_ftrun);
     job_set(job, "FTCKPT_SCHEME=%s", scheme_name(experiment->protection.scheme));
     job_set(job, "FTCKPT_GROUP_SIZE=%d", experiment->protection.group_size);
     job_set(job, "FTCKPT_PARITY=%d", experiment->protection.parity);
@@ -129,8 +133,8 @@ int measure_recovery(const struct experiment *experiment, bool in_job, int losse
                      struct recovery_result *result, struct problem *problem)
 {
     size_t count = (size_t)experiment->workload.repeat;
-    g_autofree double *seconds = g_new(double, count), *floors = g_new(double, count);
-    g_autofree double *starts = g_new(double, count), *ratios = g_new(double, count);
+    double seconds[WORKLOAD_MAX_REPEAT], floors[WORKLOAD_MAX_REPEAT];
+    double starts[WORKLOAD_MAX_REPEAT], ratios[WORKLOAD_MAX_REPEAT];
     for (size_t i = 0; i < count; i++) {
         struct recovery_result sample;
         if (recover_once(experiment, in_job, losses, &sample, problem) < 0)
@@ -164,7 +168,7 @@ struct pairs {
 
 static struct comparison compare(struct pairs *pairs, size_t count)
 {
-    g_autofree double *ratios = g_new(double, count);
+    double ratios[WORKLOAD_MAX_REPEAT];
     for (size_t i = 0; i < count; i++)
         ratios[i] = pairs->times[1][i] / pairs->times[0][i];
     return (struct comparison){samples_median(pairs->times[0], count),
@@ -176,7 +180,7 @@ int measure_supervision(const struct experiment *experiment, double seconds,
                         struct comparison *loop, struct comparison *whole, struct problem *problem)
 {
     size_t count = (size_t)experiment->workload.repeat;
-    g_autofree struct pairs *loops = g_new(struct pairs, 1), *wholes = g_new(struct pairs, 1);
+    struct pairs loops = {0}, wholes = {0};
     for (size_t i = 0; i < 2 * count; i++) {
         bool supervised = i % 2;
         g_autoptr(job_t) job = supervised ? experiment_job(experiment)
@@ -186,10 +190,10 @@ int measure_supervision(const struct experiment *experiment, double seconds,
         workload.flags = supervised ? 0 : WORKLOAD_PLAIN;
         if (job_run_worker(job, "compute", &workload, problem) < 0)
             return -1;
-        loops->times[supervised][i / 2] = job_median(job, "loop");
-        wholes->times[supervised][i / 2] = job_seconds(job);
+        loops.times[supervised][i / 2] = job_median(job, "loop");
+        wholes.times[supervised][i / 2] = job_seconds(job);
     }
-    *loop = compare(loops, count);
-    *whole = compare(wholes, count);
+    *loop = compare(&loops, count);
+    *whole = compare(&wholes, count);
     return 0;
 }

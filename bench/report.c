@@ -158,7 +158,7 @@ static void append_column(const struct table *table, const struct column *column
 static void print_table(const struct table *table)
 {
     size_t count = json_array_size(table_rows(table)) + 1;
-    g_autofree GString **lines = g_new(GString *, count);
+    GString **lines = g_new(GString *, count);
     for (size_t i = 0; i < count; i++)
         lines[i] = g_string_new("");
     for (const struct column *column = table->columns; column->key; column++)
@@ -169,6 +169,7 @@ static void print_table(const struct table *table)
         printf("  %s\n", g_strchomp(lines[i]->str));
         g_string_free(lines[i], TRUE);
     }
+    g_free(lines);
     size_t index;
     json_t *note;
     json_array_foreach (json_object_get(table->content, "notes"), index, note)

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 enum {
-    WORKLOAD_MAX_REPEAT = 10000,
+    WORKLOAD_MAX_REPEAT = 2000,
     WORKLOAD_FAULT_STEP = 1000000,     /* where the task "recover" expects an injected fault */
     WORKLOAD_SMALL_BYTES = 1024 * 1024 /* below this, latency counts for more than bandwidth */
 };

@@ -7,12 +7,6 @@ enum {
     MAX_FIELDS = 4096
 };
 
-struct csv csv_start(const char *text)
-{
-    const char *separator = strpbrk(text, ",;\t");
-    return (struct csv){.next = text, .separator = *(separator ? separator : ",")};
-}
-
 /* Stops at what ends the field. NULL if a quote is never closed. */
 static char *read_field(struct csv *csv)
 {

@@ -7,14 +7,11 @@
 #include <glib.h>
 
 struct csv {
-    const char *next;
+    const char *next; /* the text, whose lines end in "\n" */
     char separator;
     int line; /* where the last record began */
     int lines_read;
 };
-
-/* The separator is the first comma, semicolon or tab in the text, whose lines end in "\n". */
-struct csv csv_start(const char *text);
 
 /*
  * Replaces the contents of `fields` by the next record that is not empty, without outer spaces.

@@ -142,7 +142,7 @@ static void describe_faults(struct table *table, const struct request *request)
                trace->faults->len, trace_seconds(trace) / DAY, faults.pool,
                g_array_index(bursts, struct burst, bursts->len - 1).nodes);
     if (trace->skipped > 0)
-        table_note(table, "%d records name no node and were left out.", trace->skipped);
+        table_note(table, "Records left out because they name no node: %d.", trace->skipped);
     if (request->trace_nodes == 0 && trace->nodes_stated == 0)
         table_note(table, "Only nodes that failed were counted, which overstates the rate: give "
                           "--trace-nodes.");

@@ -3,12 +3,17 @@
 #include "bench/plan/csv.h"
 #include "diag/text.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define DAY 86400.0
+
+enum {
+    MAX_TITLE_ROWS = 20
+};
 
 struct fault {
     double time;
@@ -87,10 +92,12 @@ static int read_json(struct reader *reader, const char *text, struct problem *pr
     return 0;
 }
 
-/* ISO 8601, or month/day/year hour:minute. Seconds may be left out. */
-static int read_time(const char *text, double *seconds, struct problem *problem)
+/* Year first or, as only the Los Alamos data is known to be, month first. Seconds are optional. */
+static int read_time(const char *text, bool month_first, double *seconds, struct problem *problem)
 {
-    static const char *const formats[] = {"%m/%d/%Y %H:%M", "%m/%d/%Y %T", "%F %H:%M", "%FT%H:%M"};
+    const char *const formats[] = {"%F %H:%M", "%FT%H:%M",
+                                   month_first ? "%m/%d/%Y %H:%M" : "%Y/%m/%d %H:%M",
+                                   month_first ? "%m/%d/%Y %T" : "%Y/%m/%d %T"};
     g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
     g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(text, utc);
     for (size_t i = 0; !time && i < G_N_ELEMENTS(formats); i++) {
@@ -101,10 +108,8 @@ static int read_time(const char *text, double *seconds, struct problem *problem)
                                    parts.tm_hour, parts.tm_min, parts.tm_sec);
     }
     if (!time)
-        return problem_set(problem,
-                           "\"%.40s\" is not a time like 2005-06-21 10:54:00 or "
-                           "6/21/2005 10:54",
-                           text);
+        return problem_set(problem, "\"%.40s\" is not a time like %s", text,
+                           month_first ? "6/21/2005 10:54" : "2005-06-21 10:54:00");
     *seconds = (double)g_date_time_to_unix(time) + g_date_time_get_microsecond(time) / 1e6;
     return 0;
 }
@@ -112,6 +117,7 @@ static int read_time(const char *text, double *seconds, struct problem *problem)
 /* Positions in a record, or -1. */
 struct header {
     int node, time, system, nodes;
+    bool month_first;
 };
 
 static int find_column(const GPtrArray *fields, const char *name, const char *other_name)
@@ -146,40 +152,47 @@ static int read_record(struct reader *reader, const struct header *header, const
         return 0;
     }
     double time;
-    if (read_time(field_at(fields, header->time), &time, problem) < 0)
+    if (read_time(field_at(fields, header->time), header->month_first, &time, problem) < 0)
         return -1;
-    gint64 stated = 0;
-    if (*nodes && !g_ascii_string_to_signed(nodes, 10, 1, G_MAXINT, &stated, NULL))
+    char *end;
+    double stated = g_ascii_strtod(nodes, &end);
+    if (*nodes && (*end || !(stated >= 1 && stated <= G_MAXINT) || stated != floor(stated)))
         return problem_set(problem, "\"%.40s\" is not a number of nodes", nodes);
     reader->trace->nodes_stated = MAX(reader->trace->nodes_stated, (int)stated);
     add_fault(reader, find_node(reader, node), time);
     return 0;
 }
 
-static int read_records(struct reader *reader, struct csv *csv, struct problem *problem)
+/* Leaves `csv` after the row that names the columns. Rows above it are a title. */
+static bool find_header(struct csv *csv, const char *text, GPtrArray *fields, struct header *header)
 {
-    g_autoptr(GPtrArray) fields = g_ptr_array_new_with_free_func(g_free);
-    int status = csv_read(csv, fields, problem);
-    if (status <= 0)
-        return status;
-    struct header header = {
-        find_column(fields, "node", "nodenumz"), find_column(fields, "time", "Prob Started"),
-        find_column(fields, "system", NULL), find_column(fields, "nodes", NULL)};
-    if (header.node < 0 || header.time < 0)
-        return problem_set(problem, "the first row must name the columns \"node\" and \"time\", or "
-                                    "\"nodenumz\" and \"Prob Started\"");
-    while ((status = csv_read(csv, fields, problem)) > 0)
-        if (read_record(reader, &header, fields, problem) < 0)
-            return -1;
-    return status;
+    for (const char *separator = ",;\t"; *separator; separator++) {
+        *csv = (struct csv){.next = text, .separator = *separator};
+        for (int row = 0; row <= MAX_TITLE_ROWS && csv_read(csv, fields, NULL) > 0; row++) {
+            *header = (struct header){find_column(fields, "node", "nodenumz"),
+                                      find_column(fields, "time", "Prob Started"),
+                                      find_column(fields, "system", NULL),
+                                      find_column(fields, "nodes", NULL),
+                                      .month_first = find_column(fields, "time", NULL) < 0};
+            if (header->node >= 0 && header->time >= 0)
+                return true;
+        }
+    }
+    return false;
 }
 
 static int read_csv(struct reader *reader, const char *text, struct problem *problem)
 {
-    struct csv csv = csv_start(text);
+    g_autoptr(GPtrArray) fields = g_ptr_array_new_with_free_func(g_free);
+    struct csv csv;
+    struct header header;
+    if (!find_header(&csv, text, fields, &header))
+        return problem_set(problem, "no row at the top names the columns \"node\" and \"time\", or "
+                                    "\"nodenumz\" and \"Prob Started\"");
     struct problem cause;
-    if (read_records(reader, &csv, &cause) < 0)
-        return problem_set(problem, "line %d: %s", csv.line, cause.text);
+    for (int status; (status = csv_read(&csv, fields, &cause)) != 0;)
+        if (status < 0 || read_record(reader, &header, fields, &cause) < 0)
+            return problem_set(problem, "line %d: %s", csv.line, cause.text);
     if (!reader->system && g_hash_table_size(reader->systems) > 1)
         return problem_set(problem, "it holds several systems; choose one with --system:%s",
                            reader->system_names->str);
@@ -264,8 +277,8 @@ double trace_seconds(const struct trace *trace)
 GArray *trace_bursts(const struct trace *trace, double window)
 {
     const struct fault *faults = (const struct fault *)trace->faults->data;
-    g_autofree int *of_size = g_new0(int, (size_t)trace->nodes_seen + 1);
-    g_autofree int *last_burst = g_new0(int, (size_t)trace->nodes_seen);
+    int *of_size = g_new0(int, (size_t)trace->nodes_seen + 1);
+    int *last_burst = g_new0(int, (size_t)trace->nodes_seen);
     int burst = 1, size = 0;
     for (guint i = 0; i < trace->faults->len; i++) {
         size += last_burst[faults[i].node] != burst;
@@ -283,5 +296,7 @@ GArray *trace_bursts(const struct trace *trace, double window)
         if (of_size[size] > 0)
             g_array_append_val(bursts, entry);
     }
+    g_free(of_size);
+    g_free(last_burst);
     return bursts;
 }

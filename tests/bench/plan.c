@@ -38,7 +38,9 @@ static const char *const same_traces[] = {
     "node,time\na,2020-01-01 00:00:00\nb,2020-01-05T12:00:00Z\nc,2020-01-05 12:00:05\n"
     "a,2020-01-11 00:00\n",
 
-    "\xef\xbb\xbf\"Time\"; Note ; NODE\r\n\r\n2020-01-11 00:00:00;\"x;\"\"y\r\nz\";A\r\n;;\r\n"
+    "\xef\xbb\xbf"
+    "Faults, by node\r\n\"Time\"; Note ; NODE\r\n\r\n2020-01-11 "
+    "00:00:00;\"x;\"\"y\r\nz\";A\r\n;;\r\n"
     "2020-01-05 12:00:00;;b\r\n2020-01-05 12:00:00;;B\r\n2020-01-05 12:00:05;;c\r\n"
     "2020-01-01 00:00:00;;a",
 
@@ -79,11 +81,11 @@ Test(plan, a_file_of_several_systems_needs_a_choice)
 Test(plan, a_bad_trace_is_refused_with_its_cause)
 {
     static const char *const cases[][2] = {
-        {"", "two different times"},
+        {"node,time\n", "two different times"},
         {"node,time\na,2020-01-01 00:00\nb,2020-01-01 00:00\n", "two different times"},
-        {"host,when\n", "line 1: the first row must name"},
-        {"node,time\n\na,21/6/2005 10:54\n", "line 3: \"21/6/2005 10:54\" is not a time"},
-        {"node,time\na,6/21/05 10:54\n", "line 2: \"6/21/05 10:54\" is not a time"},
+        {"host,when\n", "no row at the top names"},
+        {"node,time\n\na,1/6/2005 10:54\n", "line 3: \"1/6/2005 10:54\" is not a time"},
+        {"nodenumz,Prob Started\na,6/21/05 10:54\n", "line 2: \"6/21/05 10:54\" is not a time"},
         {"node,time\na,\"2020\n", "line 2: a quotation mark"},
         {"node,time,nodes\na,2020-01-01 00:00,many\n", "line 2: \"many\" is not a number"},
         {"[\n{\"node_id\": ", "line 2"},
