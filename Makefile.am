@@ -7,6 +7,8 @@ AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(top_srcdir) -I$(top_srcdir)/li
 	$(MPI_CFLAGS) $(ISAL_CFLAGS) $(HWLOC_CFLAGS) $(ZMQ_CFLAGS) $(EVENT_CFLAGS) $(GLIB_CFLAGS) \
 	$(JANSSON_CFLAGS) $(SQLITE_CFLAGS) $(EXPAT_CFLAGS) $(CRITERION_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread $(STRICT_CFLAGS)
+AM_CXXFLAGS = -std=c++11 -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX $(STRICT_CFLAGS)
+AM_FCFLAGS = $(MPI_FCFLAGS)
 AM_LDFLAGS = -pthread
 
 bin_PROGRAMS =
@@ -25,6 +27,8 @@ EXTRA_DIST = LICENSE README.md docs scripts
 include common/build.am
 include codes/build.am
 include libftckpt/build.am
+include libftckpt/bindings/build.am
+include libftckpt/handover/build.am
 include diag/build.am
 include diag/topology/build.am
 include sidecar/bus/build.am
@@ -36,14 +40,15 @@ include sidecar/ftrun/build.am
 include sidecar/ftctl/build.am
 include examples/build.am
 include bench/build.am
+include man/build.am
 include tests/build.am
 
 # For scripts/check and scripts/lint.
 .PHONY: list-suites
 list-suites:
 	@printf '%s\n' $(TESTS) >suites
-lint/flags: Makefile
-	@printf '%s ' $(DEFS) -I$(abs_builddir) -std=c11 $(AM_CPPFLAGS) $(CPPFLAGS) | \
+lint/flags: Makefile $(BUILT_SOURCES)
+	@printf '%s ' $(DEFS) -I$(abs_builddir) -std=c11 $(AM_CPPFLAGS) $(DESCRIPTOR_CFLAGS) $(CPPFLAGS) | \
 		sed 's|-I$(top_srcdir)|-I$(abs_top_srcdir)|g' >$@
 
 # In a clone, the tarball gets every tracked file: fixtures, samples and data too.

@@ -7,11 +7,17 @@ AM_SILENT_RULES([yes])
 
 AC_PROG_CC
 AC_PROG_CXX
+AC_PROG_FC([gfortran])
+AC_PROG_AWK
+AC_PROG_RANLIB
+AR_FLAGS=cr
+AC_SUBST([ARFLAGS], [cr])
 AM_PROG_AR
 LT_INIT([disable-static])
 PKG_INSTALLDIR
 
 FTCKPT_MPI
+FTCKPT_FORTRAN
 FTCKPT_PACKAGE([ISAL], [libisal >= 2.30])
 FTCKPT_PACKAGE([HWLOC], [hwloc >= 2.0])
 FTCKPT_PACKAGE([ZMQ], [libzmq >= 4.3])
@@ -20,7 +26,8 @@ FTCKPT_PACKAGE([GLIB], [glib-2.0 >= 2.72])
 FTCKPT_PACKAGE([JANSSON], [jansson >= 2.13])
 FTCKPT_PACKAGE([SQLITE], [sqlite3])
 FTCKPT_PACKAGE([EXPAT], [expat >= 2.4])
-PKG_CHECK_MODULES([CRITERION], [criterion], [],
+PKG_CHECK_MODULES([CRITERION], [criterion],
+  [CRITERION_CFLAGS=`echo " $CRITERION_CFLAGS" | sed 's/ -I/ -isystem /g'`],
   [AC_MSG_WARN([Criterion was not found: "make check" needs it])])
 
 AC_ARG_ENABLE([examples],
@@ -33,5 +40,9 @@ AS_IF([test "$enable_strict" = yes],
   [STRICT_CFLAGS="-Wall -Wextra -Wconversion -Wshadow -Werror"])
 AC_SUBST([STRICT_CFLAGS])
 
-AC_CONFIG_FILES([Makefile libftckpt/ftckpt.pc])
+dnl What libftckpt/bindings/main.c takes over.
+AC_SUBST([MAIN_WRAP_FLAGS], [-Wl,--wrap=main,--wrap=exit,--wrap=ftckpt_init,--wrap=ftckpt_finalize,--wrap=ftckpt_step,--wrap=ftckpt_due,--wrap=ftckpt_write_end])
+
+AC_CONFIG_FILES([Makefile libftckpt/ftckpt.pc libftckpt/bindings/ftckpt-main.pc
+  libftckpt/bindings/ftckpt-fortran.pc])
 AC_OUTPUT

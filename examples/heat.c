@@ -48,6 +48,7 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
+    memset(u, 0, sizeof u);
     for (int j = COLUMNS / 4; j < COLUMNS / 2; j++)
         u[ROWS - 2][j] = 100.0 * (rank + 1);
 

@@ -22,6 +22,11 @@ AC_DEFUN([FTCKPT_MPI], [
   AC_ARG_VAR([MPICC], [MPI's C compiler wrapper])
   AC_ARG_VAR([MPIRUN], [MPI's launcher])
   AC_PATH_PROG([MPICC], [mpicc])
+  AC_ARG_VAR([MPICXX], [MPI's C++ compiler wrapper])
+  AC_ARG_VAR([MPIFC], [MPI's Fortran compiler wrapper])
+  mpi_path=`AS_DIRNAME(["$MPICC"])`
+  AC_PATH_PROG([MPICXX], [mpicxx], [], [$mpi_path])
+  AC_PATH_PROG([MPIFC], [mpifort], [], [$mpi_path])
   AC_PATH_PROGS([MPIRUN], [mpirun mpiexec])
   AS_IF([test -z "$MPICC" || test -z "$MPIRUN"],
     [AC_MSG_ERROR([no MPI was found; set MPICC and MPIRUN, or use scripts/install])])
@@ -33,6 +38,16 @@ AC_DEFUN([FTCKPT_MPI], [
     esac
   done
   FTCKPT_RPATH([$MPI_LIBS])
+  # For ftckpt.pc, so that a program gets the very MPI that the library was built with.
+  for flag in `$MPICC -show`; do
+    case $flag in
+      -I* | -D*) MPI_PUBLIC_CFLAGS="$MPI_PUBLIC_CFLAGS $flag" ;;
+      -L*) MPI_PUBLIC_LIBS="$MPI_PUBLIC_LIBS $flag -Wl,-rpath,`echo "$flag" | cut -c3-`" ;;
+      -l* | -pthread | -Wl,--allow*) MPI_PUBLIC_LIBS="$MPI_PUBLIC_LIBS $flag" ;;
+    esac
+  done
+  AC_SUBST([MPI_PUBLIC_CFLAGS])
+  AC_SUBST([MPI_PUBLIC_LIBS])
   AC_SUBST([MPI_CFLAGS])
   AC_SUBST([MPI_LIBS])
   AC_DEFINE_UNQUOTED([MPIRUN_PATH], ["$MPIRUN"], [The launcher of the MPI that ftckpt is built with.])
@@ -48,4 +63,39 @@ AC_DEFUN([FTCKPT_MPI], [
     [AC_DEFINE([HAVE_ULFM], [1], [The MPI can repair a job in place.])],
     [AC_MSG_WARN([this MPI has no usable ULFM: only relaunch recovery is available])])
   AM_CONDITIONAL([HAVE_ULFM], [test "$have_ulfm" = yes])
+])
+
+# FTCKPT_FORTRAN: whether the Fortran module can be built, and the flags for it.
+AC_DEFUN([FTCKPT_FORTRAN], [
+  have_fortran=no
+  AS_IF([test -n "$FC" && test "$FC" != no && test -n "$MPIFC"], [
+    for flag in `$MPIFC -show`; do
+      case $flag in
+        -I*) MPI_FCFLAGS="$MPI_FCFLAGS $flag" ;;
+        -L* | -l* | -pthread | -Wl,--allow*) MPI_FCLIBS="$MPI_FCLIBS $flag" ;;
+      esac
+    done
+    # The C side reads this compiler's array descriptors.
+    DESCRIPTOR_CFLAGS="-idirafter `$FC -print-file-name=include`"
+    saved_FCFLAGS=$FCFLAGS
+    FCFLAGS="$FCFLAGS $MPI_FCFLAGS"
+    AC_MSG_CHECKING([whether $FC can build the Fortran module])
+    AC_LANG_PUSH([Fortran])
+    AC_COMPILE_IFELSE([[
+      subroutine probe(name, item) bind(C)
+      use mpi_f08
+      character(len=*) :: name
+      type(*), dimension(..) :: item
+      end]], [have_fortran=yes])
+    AC_LANG_POP([Fortran])
+    AC_MSG_RESULT([$have_fortran])
+    FCFLAGS=$saved_FCFLAGS
+  ])
+  AS_IF([test "$have_fortran" = yes],
+    [AC_DEFINE([HAVE_FORTRAN], [1], [The Fortran module is built.])],
+    [AC_MSG_WARN([the Fortran module is left out: it needs gfortran 12 and MPI's mpi_f08])])
+  AM_CONDITIONAL([HAVE_FORTRAN], [test "$have_fortran" = yes])
+  AC_SUBST([MPI_FCFLAGS])
+  AC_SUBST([MPI_FCLIBS])
+  AC_SUBST([DESCRIPTOR_CFLAGS])
 ])

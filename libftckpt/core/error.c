@@ -41,6 +41,8 @@ const char *ftckpt_strerror(int code)
         return "there is no checkpoint";
     case FTCKPT_HALT:
         return "the state is saved and the job is halting";
+    case FTCKPT_DUE:
+        return "a checkpoint is due";
     case FTCKPT_ERR_ARGUMENT:
         return "an argument is wrong";
     case FTCKPT_ERR_ORDER:

@@ -58,6 +58,7 @@ void pacing_attempted(struct pacing *pacing, int64_t step)
 
 void pacing_measured(struct pacing *pacing, double seconds)
 {
+    seconds += pacing->preparation;
     pacing->cost = pacing->cost > 0 ? (pacing->cost + seconds) / 2 : seconds;
     pacing->polled_at += seconds;
 }

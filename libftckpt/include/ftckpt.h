@@ -20,6 +20,7 @@ enum {
     FTCKPT_OK = 0,
     FTCKPT_FRESH = 1, /* there is no checkpoint: this is a first start */
     FTCKPT_HALT = 2,  /* the state is saved: leave without writing results */
+    FTCKPT_DUE = 3,   /* write the files of a checkpoint now */
 
     FTCKPT_ERR_ARGUMENT = -1,
     FTCKPT_ERR_ORDER = -2,   /* the call is not allowed at this point */
@@ -110,6 +111,123 @@ int ftckpt_last_cost(struct ftckpt_cost *cost);
 
 const char *ftckpt_strerror(int code);
 const char *ftckpt_last_error(void);
+
+/* More ways to hand over state. All of them go into the same checkpoint. */
+
+/*
+ * Several regions in one call, each named by its own text. At most 24.
+ *   FTCKPT_VALUES(time, counters)  scalars, structures and arrays of fixed size; never a pointer
+ *   FTCKPT_ARRAYS(n, x, y, z)      n elements at each pointer
+ */
+#define FTCKPT_VALUES(...) ftckpt_protect_list(FTCKPT_EACH_(FTCKPT_VALUE_, 0, __VA_ARGS__), NULL)
+#define FTCKPT_ARRAYS(count, ...)                                                                  \
+    ftckpt_protect_list(FTCKPT_EACH_(FTCKPT_ARRAY_, count, __VA_ARGS__), NULL)
+
+/* Triples of a name, a void * and a size_t, and then NULL. */
+int ftckpt_protect_list(const char *name, ...);
+
+/*
+ * An array, by the variables that hold its address and its number of elements; both are read at
+ * each checkpoint. A restore sets the length. If that grows, the pointer must be NULL or from
+ * malloc, and is reallocated where its block is too small.
+ */
+#define FTCKPT_POINTER(pointer, length)                                                            \
+    ftckpt_protect_pointer(#pointer, &(pointer), sizeof *(pointer), &(length), sizeof(length))
+int ftckpt_protect_pointer(const char *name, void *pointer_address, size_t element_size,
+                           void *length_address, size_t length_size);
+
+/*
+ * Memory that `locate` finds when it is needed. When `restoring`, *bytes is the stored size, and
+ * it must make room for that. It returns 0 or a negative number, and calls neither MPI nor ftckpt.
+ */
+typedef int (*ftckpt_locate_f)(void *arg, int restoring, void **addr, size_t *bytes);
+int ftckpt_protect_dynamic(const char *name, ftckpt_locate_f locate, void *arg);
+
+/*
+ * What `save` writes and `load` reads back. A negative result, or a failed call on the stream,
+ * rejects the checkpoint. The callbacks call no MPI function, and of ftckpt only those on streams.
+ */
+typedef struct ftckpt_stream ftckpt_stream;
+typedef int (*ftckpt_stream_f)(ftckpt_stream *stream, void *arg);
+int ftckpt_protect_stream(const char *name, ftckpt_stream_f save, ftckpt_stream_f load, void *arg);
+int ftckpt_stream_write(ftckpt_stream *stream, const void *data, size_t bytes);
+int ftckpt_stream_read(ftckpt_stream *stream, void *data, size_t bytes);
+
+/* Writes when saving and reads when loading, so that one function can be both callbacks. */
+int ftckpt_stream_io(ftckpt_stream *stream, void *data, size_t bytes);
+int ftckpt_stream_loading(const ftckpt_stream *stream); /* 1 or 0 */
+
+/* Collective, after a restore. If `invalid` on some rank, the next restore gives the older one. */
+int ftckpt_reject(int invalid);
+
+/* Collective. ftckpt_step for a program with files: it returns FTCKPT_DUE and takes nothing. */
+int ftckpt_due(int64_t step);
+
+/*
+ * Collective. Between these, each rank writes any files under ftckpt_path. They are committed with
+ * the regions, unless `valid` is 0 on some rank. FTCKPT_HALT from the end means leave.
+ */
+int ftckpt_write_begin(int64_t step);
+int ftckpt_write_end(int valid);
+
+/*
+ * Collective. The beginning restores the regions and the files; only after FTCKPT_OK is there an
+ * end. If `valid` is 0 on some rank, the next beginning offers the older checkpoint.
+ */
+int ftckpt_read_begin(int64_t *step);
+int ftckpt_read_end(int valid);
+
+/* The full path for a relative name, good until the end call; or NULL. */
+const char *ftckpt_path(const char *name);
+
+/* Used by the macros above. */
+/* clang-format off */
+#define FTCKPT_ARRAY_(count, item) #item, (void *)(item), (size_t)(count) * sizeof *(item)
+#define FTCKPT_VALUE_(unused, item) #item, (void *)&(item), sizeof(item) + 0 * FTCKPT_NO_POINTER_(item)
+#if defined(__GNUC__) && defined(__cplusplus)
+extern "C++" {
+template <class T> struct ftckpt_value_ { char use_FTCKPT_PROTECT[__is_trivially_copyable(T) ? 1 : -1]; };
+template <class T> struct ftckpt_value_<T *>;
+template <class T> struct ftckpt_value_<T *const>;
+}
+#define FTCKPT_NO_POINTER_(item) sizeof(ftckpt_value_<__typeof__(item)>)
+#elif defined(__GNUC__)
+#define FTCKPT_NO_POINTER_(item) sizeof(struct { int use_FTCKPT_ARRAYS_for_a_pointer : 1 - 2 * \
+    (__builtin_classify_type(item) == __builtin_classify_type((void *)0) && \
+     __builtin_types_compatible_p(__typeof__(item), __typeof__((void)0, (item)))); })
+#else
+#define FTCKPT_NO_POINTER_(item) 0
+#endif
+#define FTCKPT_EACH_(f, c, ...) FTCKPT_PICK_(__VA_ARGS__, \
+    24, 23, 22, 21, 20, 19, 18, 17, 16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0) \
+    (f, c, __VA_ARGS__)
+#define FTCKPT_PICK_(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x, \
+    count, ...) FTCKPT_##count##_
+#define FTCKPT_1_(f, c, item) f(c, item)
+#define FTCKPT_2_(f, c, item, ...) f(c, item), FTCKPT_1_(f, c, __VA_ARGS__)
+#define FTCKPT_3_(f, c, item, ...) f(c, item), FTCKPT_2_(f, c, __VA_ARGS__)
+#define FTCKPT_4_(f, c, item, ...) f(c, item), FTCKPT_3_(f, c, __VA_ARGS__)
+#define FTCKPT_5_(f, c, item, ...) f(c, item), FTCKPT_4_(f, c, __VA_ARGS__)
+#define FTCKPT_6_(f, c, item, ...) f(c, item), FTCKPT_5_(f, c, __VA_ARGS__)
+#define FTCKPT_7_(f, c, item, ...) f(c, item), FTCKPT_6_(f, c, __VA_ARGS__)
+#define FTCKPT_8_(f, c, item, ...) f(c, item), FTCKPT_7_(f, c, __VA_ARGS__)
+#define FTCKPT_9_(f, c, item, ...) f(c, item), FTCKPT_8_(f, c, __VA_ARGS__)
+#define FTCKPT_10_(f, c, item, ...) f(c, item), FTCKPT_9_(f, c, __VA_ARGS__)
+#define FTCKPT_11_(f, c, item, ...) f(c, item), FTCKPT_10_(f, c, __VA_ARGS__)
+#define FTCKPT_12_(f, c, item, ...) f(c, item), FTCKPT_11_(f, c, __VA_ARGS__)
+#define FTCKPT_13_(f, c, item, ...) f(c, item), FTCKPT_12_(f, c, __VA_ARGS__)
+#define FTCKPT_14_(f, c, item, ...) f(c, item), FTCKPT_13_(f, c, __VA_ARGS__)
+#define FTCKPT_15_(f, c, item, ...) f(c, item), FTCKPT_14_(f, c, __VA_ARGS__)
+#define FTCKPT_16_(f, c, item, ...) f(c, item), FTCKPT_15_(f, c, __VA_ARGS__)
+#define FTCKPT_17_(f, c, item, ...) f(c, item), FTCKPT_16_(f, c, __VA_ARGS__)
+#define FTCKPT_18_(f, c, item, ...) f(c, item), FTCKPT_17_(f, c, __VA_ARGS__)
+#define FTCKPT_19_(f, c, item, ...) f(c, item), FTCKPT_18_(f, c, __VA_ARGS__)
+#define FTCKPT_20_(f, c, item, ...) f(c, item), FTCKPT_19_(f, c, __VA_ARGS__)
+#define FTCKPT_21_(f, c, item, ...) f(c, item), FTCKPT_20_(f, c, __VA_ARGS__)
+#define FTCKPT_22_(f, c, item, ...) f(c, item), FTCKPT_21_(f, c, __VA_ARGS__)
+#define FTCKPT_23_(f, c, item, ...) f(c, item), FTCKPT_22_(f, c, __VA_ARGS__)
+#define FTCKPT_24_(f, c, item, ...) f(c, item), FTCKPT_23_(f, c, __VA_ARGS__)
+/* clang-format on */
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,335 @@
+! ftckpt for Fortran, with either the mpi or the mpi_f08 module. See ftckpt_fortran(3).
+module ftckpt
+    use, intrinsic :: iso_c_binding
+    use, intrinsic :: iso_fortran_env, only: int32, int64
+    use mpi_f08, only: MPI_Comm
+    implicit none
+    private
+
+    public :: ftckpt_init, ftckpt_finalize, ftckpt_run, ftckpt_is_spare
+    public :: ftckpt_protect, ftckpt_protect_all, ftckpt_unprotect, ftckpt_stored_size
+    public :: ftckpt_resuming, ftckpt_restore, ftckpt_checkpoint, ftckpt_step, ftckpt_due
+    public :: ftckpt_write_begin, ftckpt_write_end, ftckpt_read_begin, ftckpt_read_end, ftckpt_path
+    public :: ftckpt_strerror, ftckpt_last_error
+
+    integer, parameter, public :: FTCKPT_OK = 0, FTCKPT_FRESH = 1, FTCKPT_HALT = 2, FTCKPT_IS_DUE = 3
+    integer, parameter, public :: FTCKPT_ERR_ARGUMENT = -1, FTCKPT_ERR_ORDER = -2, &
+        FTCKPT_ERR_SETTING = -3, FTCKPT_ERR_MEMORY = -4, FTCKPT_ERR_STORE = -5, &
+        FTCKPT_ERR_REGION = -6, FTCKPT_ERR_LOST = -7, FTCKPT_ERR_FAULT = -8, FTCKPT_ERR_REJECTED = -9
+
+    ! These go straight to C. On the way through a Fortran procedure, a section such as
+    ! particles%x would be copied into a contiguous temporary, and that would be protected.
+    interface
+        subroutine ftckpt_protect(name, item, status) bind(C, name="ftckpt_fortran_protect")
+            import :: c_char, c_int
+            character(kind=c_char, len=*), intent(in) :: name
+            type(*), dimension(..), target, intent(inout) :: item
+            integer(c_int), optional, intent(out) :: status
+        end subroutine
+
+        subroutine ftckpt_protect_all(name, a, b, c, d, e, f, g, h, status) &
+            bind(C, name="ftckpt_fortran_protect_all")
+            import :: c_char, c_int
+            character(kind=c_char, len=*), intent(in) :: name
+            type(*), dimension(..), target, intent(inout) :: a
+            type(*), dimension(..), target, intent(inout), optional :: b, c, d, e, f, g, h
+            integer(c_int), optional, intent(out) :: status
+        end subroutine
+    end interface
+
+    abstract interface
+        integer function handle_body(comm)
+            integer, intent(in) :: comm
+        end function
+
+        integer function typed_body(comm)
+            import :: MPI_Comm
+            type(MPI_Comm), intent(in) :: comm
+        end function
+
+        integer(c_int) function c_plain() bind(C)
+            import :: c_int
+        end function
+
+        integer(c_int) function c_of_int(number) bind(C)
+            import :: c_int
+            integer(c_int), value :: number
+        end function
+
+        integer(c_int) function c_of_step(step) bind(C)
+            import :: c_int, c_int64_t
+            integer(c_int64_t), value :: step
+        end function
+
+        integer(c_int) function c_gives_step(step) bind(C)
+            import :: c_int, c_int64_t
+            integer(c_int64_t), intent(inout) :: step
+        end function
+    end interface
+
+    procedure(c_plain), bind(C, name="ftckpt_finalize") :: c_finalize
+    procedure(c_plain), bind(C, name="ftckpt_is_spare") :: c_is_spare
+    procedure(c_plain), bind(C, name="ftckpt_resuming") :: c_resuming
+    procedure(c_of_int), bind(C, name="ftckpt_fortran_init") :: c_init
+    procedure(c_of_int), bind(C, name="ftckpt_write_end") :: c_write_end
+    procedure(c_of_int), bind(C, name="ftckpt_read_end") :: c_read_end
+    procedure(c_of_step), bind(C, name="ftckpt_checkpoint") :: c_checkpoint
+    procedure(c_of_step), bind(C, name="ftckpt_step") :: c_step
+    procedure(c_of_step), bind(C, name="ftckpt_due") :: c_due
+    procedure(c_of_step), bind(C, name="ftckpt_write_begin") :: c_write_begin
+    procedure(c_gives_step), bind(C, name="ftckpt_restore") :: c_restore
+    procedure(c_gives_step), bind(C, name="ftckpt_read_begin") :: c_read_begin
+
+    interface
+        integer(c_int) function c_run(comm, body) bind(C, name="ftckpt_fortran_run")
+            import :: c_int, c_funptr
+            integer(c_int), value :: comm
+            type(c_funptr), value :: body
+        end function
+
+        integer(c_int) function c_unprotect(name) bind(C, name="ftckpt_unprotect")
+            import :: c_char, c_int
+            character(kind=c_char), intent(in) :: name(*)
+        end function
+
+        integer(c_int) function c_stored_size(name, bytes) bind(C, name="ftckpt_stored_size")
+            import :: c_char, c_int, c_size_t
+            character(kind=c_char), intent(in) :: name(*)
+            integer(c_size_t), intent(inout) :: bytes
+        end function
+
+        type(c_ptr) function c_path(name) bind(C, name="ftckpt_path")
+            import :: c_char, c_ptr
+            character(kind=c_char), intent(in) :: name(*)
+        end function
+
+        type(c_ptr) function c_strerror(code) bind(C, name="ftckpt_strerror")
+            import :: c_int, c_ptr
+            integer(c_int), value :: code
+        end function
+
+        type(c_ptr) function c_last_error() bind(C, name="ftckpt_last_error")
+            import :: c_ptr
+        end function
+
+        integer(c_size_t) function c_strlen(text) bind(C, name="strlen")
+            import :: c_ptr, c_size_t
+            type(c_ptr), value :: text
+        end function
+    end interface
+
+    interface ftckpt_init
+        module procedure init_handle, init_typed
+    end interface
+    interface ftckpt_run
+        module procedure run_handle, run_typed
+    end interface
+    interface ftckpt_restore
+        module procedure restore_32, restore_64
+    end interface
+    interface ftckpt_checkpoint
+        module procedure checkpoint_32, checkpoint_64
+    end interface
+    interface ftckpt_step
+        module procedure step_32, step_64
+    end interface
+    interface ftckpt_due
+        module procedure due_32, due_64
+    end interface
+    interface ftckpt_write_begin
+        module procedure write_begin_32, write_begin_64
+    end interface
+    interface ftckpt_read_begin
+        module procedure read_begin_32, read_begin_64
+    end interface
+
+    procedure(handle_body), pointer :: body_of_handle => null()
+    procedure(typed_body), pointer :: body_of_typed => null()
+
+contains
+
+    subroutine report(code, status)
+        integer(c_int), intent(in) :: code
+        integer, optional, intent(out) :: status
+        if (present(status)) status = code
+    end subroutine
+
+    function from_c(pointer) result(text)
+        type(c_ptr), intent(in) :: pointer
+        character(len=:), allocatable :: text
+        character(kind=c_char), pointer :: letters(:)
+        text = ""
+        if (.not. c_associated(pointer)) return
+        call c_f_pointer(pointer, letters, [c_strlen(pointer)])
+        text = transfer(letters, repeat(" ", size(letters)))
+    end function
+
+    subroutine init_handle(comm, status)
+        integer, intent(in) :: comm
+        integer, optional, intent(out) :: status
+        call report(c_init(comm), status)
+    end subroutine
+
+    subroutine init_typed(comm, status)
+        type(MPI_Comm), intent(in) :: comm
+        integer, optional, intent(out) :: status
+        call report(c_init(comm%MPI_VAL), status)
+    end subroutine
+
+    subroutine ftckpt_finalize(status)
+        integer, optional, intent(out) :: status
+        call report(c_finalize(), status)
+    end subroutine
+
+    ! Recursive, since a fault leaves it without a return.
+    recursive function enter_body(comm) result(status) bind(C, name="ftckpt_fortran_enter_body")
+        integer(c_int), value :: comm
+        integer(c_int) :: status
+        if (associated(body_of_handle)) then
+            status = body_of_handle(comm)
+        else
+            status = body_of_typed(MPI_Comm(comm))
+        end if
+    end function
+
+    subroutine run_handle(comm, body, status)
+        integer, intent(in) :: comm
+        procedure(handle_body) :: body
+        integer, optional, intent(out) :: status
+        body_of_handle => body
+        call report(c_run(comm, c_funloc(enter_body)), status)
+        body_of_handle => null()
+    end subroutine
+
+    subroutine run_typed(comm, body, status)
+        type(MPI_Comm), intent(in) :: comm
+        procedure(typed_body) :: body
+        integer, optional, intent(out) :: status
+        body_of_typed => body
+        call report(c_run(comm%MPI_VAL, c_funloc(enter_body)), status)
+    end subroutine
+
+    logical function ftckpt_is_spare()
+        ftckpt_is_spare = c_is_spare() == 1
+    end function
+
+    logical function ftckpt_resuming()
+        ftckpt_resuming = c_resuming() == 1
+    end function
+
+    subroutine ftckpt_unprotect(name, status)
+        character(len=*), intent(in) :: name
+        integer, optional, intent(out) :: status
+        call report(c_unprotect(trim(name)//c_null_char), status)
+    end subroutine
+
+    subroutine ftckpt_stored_size(name, bytes, status)
+        character(len=*), intent(in) :: name
+        integer(int64), intent(inout) :: bytes
+        integer, optional, intent(out) :: status
+        call report(c_stored_size(trim(name)//c_null_char, bytes), status)
+    end subroutine
+
+    subroutine restore_64(step, status)
+        integer(int64), intent(inout) :: step
+        integer, optional, intent(out) :: status
+        call report(c_restore(step), status)
+    end subroutine
+
+    subroutine restore_32(step, status)
+        integer(int32), intent(inout) :: step
+        integer, optional, intent(out) :: status
+        integer(int64) :: wide
+        wide = step
+        call restore_64(wide, status)
+        step = int(wide, int32)
+    end subroutine
+
+    subroutine checkpoint_64(step, status)
+        integer(int64), intent(in) :: step
+        integer, optional, intent(out) :: status
+        call report(c_checkpoint(step), status)
+    end subroutine
+
+    subroutine checkpoint_32(step, status)
+        integer(int32), intent(in) :: step
+        integer, optional, intent(out) :: status
+        call checkpoint_64(int(step, int64), status)
+    end subroutine
+
+    integer function step_64(step)
+        integer(int64), intent(in) :: step
+        step_64 = c_step(step)
+    end function
+
+    integer function step_32(step)
+        integer(int32), intent(in) :: step
+        step_32 = c_step(int(step, int64))
+    end function
+
+    integer function due_64(step)
+        integer(int64), intent(in) :: step
+        due_64 = c_due(step)
+    end function
+
+    integer function due_32(step)
+        integer(int32), intent(in) :: step
+        due_32 = c_due(int(step, int64))
+    end function
+
+    subroutine write_begin_64(step, status)
+        integer(int64), intent(in) :: step
+        integer, optional, intent(out) :: status
+        call report(c_write_begin(step), status)
+    end subroutine
+
+    subroutine write_begin_32(step, status)
+        integer(int32), intent(in) :: step
+        integer, optional, intent(out) :: status
+        call write_begin_64(int(step, int64), status)
+    end subroutine
+
+    subroutine ftckpt_write_end(valid, status)
+        logical, intent(in) :: valid
+        integer, optional, intent(out) :: status
+        call report(c_write_end(merge(1, 0, valid)), status)
+    end subroutine
+
+    subroutine read_begin_64(step, status)
+        integer(int64), intent(inout) :: step
+        integer, optional, intent(out) :: status
+        call report(c_read_begin(step), status)
+    end subroutine
+
+    subroutine read_begin_32(step, status)
+        integer(int32), intent(inout) :: step
+        integer, optional, intent(out) :: status
+        integer(int64) :: wide
+        wide = step
+        call read_begin_64(wide, status)
+        step = int(wide, int32)
+    end subroutine
+
+    subroutine ftckpt_read_end(valid, status)
+        logical, intent(in) :: valid
+        integer, optional, intent(out) :: status
+        call report(c_read_end(merge(1, 0, valid)), status)
+    end subroutine
+
+    function ftckpt_path(name) result(path)
+        character(len=*), intent(in) :: name
+        character(len=:), allocatable :: path
+        path = from_c(c_path(trim(name)//c_null_char))
+    end function
+
+    function ftckpt_strerror(code) result(text)
+        integer, intent(in) :: code
+        character(len=:), allocatable :: text
+        text = from_c(c_strerror(code))
+    end function
+
+    function ftckpt_last_error() result(text)
+        character(len=:), allocatable :: text
+        text = from_c(c_last_error())
+    end function
+end module

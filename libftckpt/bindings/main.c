@@ -1,0 +1,169 @@
+/*
+ * ftckpt-main: runs a program's own main as the body of ftckpt_run. The linker's --wrap sends main,
+ * exit and a few calls of ours here; the MPI calls defined here take precedence over MPI's.
+ * It is all one object, so that the linker takes it whole wherever the flags stand.
+ */
+#include <ftckpt.h>
+#include <setjmp.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sysexits.h>
+#include <unistd.h>
+
+int __real_main(int argc, char **argv, char **environment);
+_Noreturn void __real_exit(int status);
+int __real_ftckpt_step(int64_t step);
+int __real_ftckpt_due(int64_t step);
+int __real_ftckpt_write_end(int valid);
+
+/* ftckpt.hpp defines this, so that a program which includes it is left by an exception. */
+extern int ftckpt_main_run(MPI_Comm comm, ftckpt_body_f body, void *arg) __attribute__((weak));
+
+/* What MPI_COMM_WORLD means to the program. */
+static MPI_Comm world = MPI_COMM_WORLD;
+
+static struct {
+    int argc;
+    char **argv;
+    bool ending; /* every rank is on its way out, so exit() may stand for a return from main */
+    pid_t pid;
+    jmp_buf exit_point;
+    int status;
+} program;
+
+static void *checked(void *memory)
+{
+    if (memory == NULL) {
+        fprintf(stderr, "ftckpt: no memory for the program's arguments\n");
+        __real_exit(EX_OSERR);
+    }
+    return memory;
+}
+
+/* Parsers reorder and cut up their arguments. Never freed: statics may point into them. */
+static char **copy_arguments(void)
+{
+    char **copy = checked(calloc((size_t)program.argc + 1, sizeof *copy));
+    for (int i = 0; i < program.argc; i++)
+        copy[i] = checked(strdup(program.argv[i]));
+    return copy;
+}
+
+static void cancel_ending(void *unused)
+{
+    (void)unused;
+    program.ending = false;
+}
+
+static int run_main(MPI_Comm comm, void *unused)
+{
+    (void)unused;
+    world = comm;
+    program.ending = false;
+    ftckpt_defer(cancel_ending, NULL);
+    if (setjmp(program.exit_point) == 0)
+        program.status = __real_main(program.argc, copy_arguments(), environ);
+    program.ending = false;
+    /* A kill from here on must not take the results with it. */
+    fflush(NULL);
+    return program.status & 0xff;
+}
+
+int __wrap_main(int argc, char **argv)
+{
+    int provided = 0;
+    PMPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
+    program.argc = argc;
+    program.argv = argv;
+    program.pid = getpid();
+
+    int status = (ftckpt_main_run ? ftckpt_main_run : ftckpt_run)(MPI_COMM_WORLD, run_main, NULL);
+    world = MPI_COMM_WORLD;
+
+    PMPI_Finalize();
+    return status < 0 ? EXIT_FAILURE : status;
+}
+
+_Noreturn void __wrap_exit(int status)
+{
+    if (!program.ending || gettid() != program.pid)
+        __real_exit(status);
+    program.status = status;
+    longjmp(program.exit_point, 1);
+}
+
+static int note_ending(int verdict)
+{
+    program.ending = verdict != FTCKPT_OK && verdict != FTCKPT_DUE;
+    return verdict;
+}
+
+int __wrap_ftckpt_step(int64_t step)
+{
+    return note_ending(__real_ftckpt_step(step));
+}
+
+int __wrap_ftckpt_due(int64_t step)
+{
+    return note_ending(__real_ftckpt_due(step));
+}
+
+int __wrap_ftckpt_write_end(int valid)
+{
+    return note_ending(__real_ftckpt_write_end(valid));
+}
+
+/* ftckpt_run stands for these two, so one source serves with and without ftckpt-main. */
+int __wrap_ftckpt_init(MPI_Comm comm)
+{
+    (void)comm;
+    return FTCKPT_OK;
+}
+
+int __wrap_ftckpt_finalize(void)
+{
+    return FTCKPT_OK;
+}
+
+int MPI_Init(int *argc, char ***argv)
+{
+    (void)argc, (void)argv;
+    return MPI_SUCCESS;
+}
+
+int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
+{
+    (void)argc, (void)argv, (void)required;
+    return MPI_Query_thread(provided);
+}
+
+int MPI_Finalize(void)
+{
+    program.ending = true;
+    return MPI_SUCCESS;
+}
+
+static MPI_Comm workers(MPI_Comm comm)
+{
+    return comm == MPI_COMM_WORLD ? world : comm;
+}
+
+/* Every other call that takes a communicator, from world.awk. */
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#include "libftckpt/bindings/world.inc"
+
+/* MPI keeps MPI_TAG_UB and its like on the real world alone. */
+int MPI_Comm_get_attr(MPI_Comm comm, int comm_keyval, void *attribute_val, int *flag)
+{
+    int status = PMPI_Comm_get_attr(workers(comm), comm_keyval, attribute_val, flag);
+    if (status == MPI_SUCCESS && !*flag && comm == MPI_COMM_WORLD)
+        status = PMPI_Comm_get_attr(comm, comm_keyval, attribute_val, flag);
+    return status;
+}
+
+int MPI_Attr_get(MPI_Comm comm, int keyval, void *attribute_val, int *flag)
+{
+    return MPI_Comm_get_attr(comm, keyval, attribute_val, flag);
+}

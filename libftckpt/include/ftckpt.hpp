@@ -1,0 +1,305 @@
+// ftckpt for C++11 and later: containers as regions, and recovery by exception.
+#ifndef FTCKPT_HPP
+#define FTCKPT_HPP
+
+#include <ftckpt.h>
+
+#include <array>
+#include <cstdio>
+#include <exception>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+// Protects each argument under its own text as the name: FTCKPT_PROTECT(time, mesh.x, particles).
+#define FTCKPT_PROTECT(...) ::ftckpt::protect(FTCKPT_EACH_(FTCKPT_NAMED_, 0, __VA_ARGS__))
+#define FTCKPT_NAMED_(unused, item) #item, item
+
+namespace ftckpt
+{
+
+// Unwinds the body after a fault. It is no std::exception, so that ordinary handlers let it pass.
+struct fault {
+};
+
+// Saves or loads values, whichever the stream is for. A class of the application's takes part with
+// a member `void checkpoint(ftckpt::stream &s) { s(first, second); }`.
+class stream
+{
+  public:
+    explicit stream(ftckpt_stream *raw) : raw_(raw)
+    {
+    }
+
+    bool loading() const
+    {
+        return ftckpt_stream_loading(raw_) != 0;
+    }
+
+    void bytes(void *data, size_t size)
+    {
+        if (ftckpt_stream_io(raw_, data, size) < 0)
+            throw failed();
+    }
+
+    void operator()()
+    {
+    }
+
+    template <class T, class... Rest> void operator()(T &item, Rest &...rest);
+
+    // The library has already recorded why.
+    struct failed {
+    };
+
+  private:
+    ftckpt_stream *raw_;
+};
+
+namespace detail
+{
+
+// Of the overloads that fit a type, the one with the highest priority is taken.
+template <int N> struct priority : priority<N - 1> {
+};
+template <> struct priority<0> {
+};
+typedef priority<6> best;
+
+template <class T>
+auto has_member(int)
+    -> decltype(void(std::declval<T &>().checkpoint(std::declval<stream &>())), std::true_type());
+template <class T> std::false_type has_member(...);
+
+// Spans and string views can be copied as bytes, but hold only an address.
+template <class T>
+auto is_range(int) -> decltype(void(std::declval<T &>().begin()), std::true_type());
+template <class T> std::false_type is_range(...);
+
+// Whether a value is all in its own bytes.
+template <class T>
+struct is_flat
+    : std::integral_constant<
+          bool, std::is_trivially_copyable<T>::value && !std::is_pointer<T>::value &&
+                    !decltype(has_member<T>(0))::value && !decltype(is_range<T>(0))::value> {
+};
+template <class T, size_t N> struct is_flat<T[N]> : is_flat<T> {
+};
+template <class T, size_t N> struct is_flat<std::array<T, N>> : is_flat<T> {
+};
+
+// Whether a container's elements lie flat in one block that can be resized.
+template <class T> struct is_block : std::false_type {
+};
+template <class T, class A> struct is_block<std::vector<T, A>> : is_flat<T> {
+};
+template <class A> struct is_block<std::vector<bool, A>> : std::false_type {
+};
+template <class T, class R, class A> struct is_block<std::basic_string<T, R, A>> : std::true_type {
+};
+
+template <bool Condition> using when = typename std::enable_if<Condition>::type;
+
+inline size_t length(stream &s, size_t size)
+{
+    uint64_t stored = size;
+    s.bytes(&stored, sizeof stored);
+    return static_cast<size_t>(stored);
+}
+
+template <class T> when<is_flat<T>::value> transfer(stream &s, T &value, priority<6>)
+{
+    s.bytes(&value, sizeof value);
+}
+
+template <class T>
+auto transfer(stream &s, T &object, priority<5>) -> decltype(void(object.checkpoint(s)))
+{
+    object.checkpoint(s);
+}
+
+template <class T> when<is_block<T>::value> transfer(stream &s, T &block, priority<4>)
+{
+    block.resize(length(s, block.size()));
+    if (!block.empty())
+        s.bytes(&block[0], block.size() * sizeof block[0]);
+}
+
+template <class A> void transfer(stream &s, std::vector<bool, A> &bits, priority<4>)
+{
+    bits.resize(length(s, bits.size()));
+    for (auto bit : bits) {
+        bool value = bit;
+        s(value);
+        bit = value;
+    }
+}
+
+template <class A, class B> void transfer(stream &s, std::pair<A, B> &pair, priority<4>)
+{
+    s(pair.first, pair.second);
+}
+
+template <class T, size_t N> void transfer(stream &s, std::array<T, N> &array, priority<4>)
+{
+    for (T &element : array)
+        s(element);
+}
+
+template <class T, size_t N> void transfer(stream &s, T (&array)[N], priority<4>)
+{
+    for (T &element : array)
+        s(element);
+}
+
+template <class T>
+auto transfer(stream &s, T &map, priority<3>) -> decltype(void(sizeof(typename T::mapped_type)))
+{
+    size_t count = length(s, map.size());
+    if (!s.loading()) {
+        for (auto &entry : map)
+            s(const_cast<typename T::key_type &>(entry.first), entry.second);
+        return;
+    }
+    for (map.clear(); count > 0; count--) {
+        std::pair<typename T::key_type, typename T::mapped_type> entry;
+        s(entry.first, entry.second);
+        map.insert(map.end(), std::move(entry));
+    }
+}
+
+template <class T>
+auto transfer(stream &s, T &set, priority<2>) -> decltype(void(sizeof(typename T::key_type)))
+{
+    size_t count = length(s, set.size());
+    if (!s.loading()) {
+        for (auto &key : set)
+            s(const_cast<typename T::key_type &>(key));
+        return;
+    }
+    for (set.clear(); count > 0; count--) {
+        typename T::key_type key;
+        s(key);
+        set.insert(set.end(), std::move(key));
+    }
+}
+
+template <class T>
+auto transfer(stream &s, T &sequence, priority<1>)
+    -> decltype(void(sequence.resize(sequence.size())))
+{
+    sequence.resize(length(s, sequence.size()));
+    for (auto &&element : sequence)
+        s(element);
+}
+
+template <class T> void transfer(stream &, T &, priority<0>)
+{
+    static_assert(sizeof(T) == 0,
+                  "ftckpt cannot save a pointer, a view or this class: use FTCKPT_ARRAYS, or give "
+                  "the class a member checkpoint(ftckpt::stream &)");
+}
+
+// No exception may pass through the C library.
+template <class Action> int guarded(Action action) noexcept
+{
+    try {
+        action();
+        return FTCKPT_OK;
+    } catch (const std::exception &error) {
+        std::fprintf(stderr, "ftckpt: exception while saving or loading: %s\n", error.what());
+    } catch (...) {
+    }
+    return FTCKPT_ERR_REJECTED;
+}
+
+template <class T> int on_stream(ftckpt_stream *raw, void *item)
+{
+    stream s(raw);
+    return guarded([&] { s(*static_cast<T *>(item)); });
+}
+
+template <class T> int locate_block(void *item, int restoring, void **addr, size_t *bytes)
+{
+    T &block = *static_cast<T *>(item);
+    const size_t element = sizeof(typename T::value_type);
+    return guarded([&] {
+        if (restoring)
+            block.resize(*bytes / element);
+        *addr = block.empty() ? nullptr : &block[0];
+        *bytes = block.size() * element;
+    });
+}
+
+template <class T>
+auto protect(const char *name, T &value, priority<2>) -> decltype(when<is_flat<T>::value>(), int())
+{
+    return ftckpt_protect(name, &value, sizeof value);
+}
+
+template <class T>
+auto protect(const char *name, T &block, priority<1>) -> decltype(when<is_block<T>::value>(), int())
+{
+    return ftckpt_protect_dynamic(name, locate_block<T>, &block);
+}
+
+template <class T> int protect(const char *name, T &object, priority<0>)
+{
+    return ftckpt_protect_stream(name, on_stream<T>, on_stream<T>, &object);
+}
+
+inline void leave()
+{
+    throw fault();
+}
+
+// Any other exception ends the process, as one that leaves main does.
+template <class Body> int enter(MPI_Comm comm, void *body) noexcept
+{
+    try {
+        return (*static_cast<Body *>(body))(comm);
+    } catch (const fault &) {
+        return 0;
+    }
+}
+
+} // namespace detail
+
+template <class T, class... Rest> void stream::operator()(T &item, Rest &...rest)
+{
+    static_assert(!std::is_const<T>::value, "ftckpt cannot restore into a constant");
+    detail::transfer(*this, item, detail::best());
+    (*this)(rest...);
+}
+
+inline int protect()
+{
+    return FTCKPT_OK;
+}
+
+// protect("name", item, "name", item, ...). Containers may grow, shrink and be swapped afterwards,
+// and a restore resizes them. Each item must outlive the checkpoints that it is in.
+template <class T, class... Rest> int protect(const std::string &name, T &item, Rest &&...rest)
+{
+    static_assert(!std::is_const<T>::value, "ftckpt cannot restore into a constant");
+    int status = detail::protect(name.c_str(), item, detail::best());
+    return status < 0 ? status : protect(std::forward<Rest>(rest)...);
+}
+
+// Like ftckpt_run for any `int body(MPI_Comm)`, but a fault leaves it by throwing ftckpt::fault.
+template <class Body> int run(MPI_Comm comm, Body body)
+{
+    return ftckpt_run_with(comm, detail::enter<Body>, &body, detail::leave);
+}
+
+} // namespace ftckpt
+
+// ftckpt-main looks for this, so that a program which includes this header is left by exception.
+extern "C" __attribute__((weak, used)) int ftckpt_main_run(MPI_Comm comm, ftckpt_body_f body,
+                                                           void *arg)
+{
+    return ftckpt::run(comm, [=](MPI_Comm workers) { return body(workers, arg); });
+}
+
+#endif

@@ -1,0 +1,29 @@
+/* Runs the examples and this folder's programs under ftrun. */
+#ifndef TESTS_HANDOVER_JOB_H
+#define TESTS_HANDOVER_JOB_H
+
+#include "tests/support/process.h"
+#include "tests/support/scratch.h"
+
+enum recovery {
+    BY_RELAUNCH,
+    IN_JOB
+};
+
+/* Runs `ftrun ARGUMENTS` to its end, with a store of the test's own. */
+#define job_run(...)                                                                               \
+    process_run("ftrun --store %s %s", scratch_path("store"), format_text(__VA_ARGS__))
+
+/* The last line that begins with "result:". */
+const char *job_result(const struct process *job);
+
+/* Skips the test where the MPI cannot repair a job. */
+void job_require(enum recovery recovery);
+
+/* Runs on 4 ranks, loses rank 1 and its store at step 25, and checks how the job recovered. */
+struct process job_with_loss(enum recovery recovery, const char *program);
+
+/* The same, and compares the result with that of a run without faults. */
+void job_check_recovery(enum recovery recovery, const char *program);
+
+#endif

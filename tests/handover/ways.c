@@ -1,0 +1,140 @@
+#include "tests/handover/job.h"
+
+#include <signal.h>
+
+#define STATES BUILD_DIR "/tests/handover/states"
+#define OBJECTS BUILD_DIR "/tests/handover/objects"
+#define ITEMS BUILD_DIR "/tests/handover/items"
+
+#ifdef HAVE_ULFM
+#define QUICKEST IN_JOB
+#else
+#define QUICKEST BY_RELAUNCH
+#endif
+
+/* The loss comes at step 25, so the checkpoints to choose from are those of steps 20 and 10. */
+static const char *expect_restore(const char *arguments, int step)
+{
+    struct process job = job_with_loss(QUICKEST, format_text(STATES " %s", arguments));
+    assert_contains(job.out, format_text("restored %d\n", step));
+    return job.err;
+}
+
+Test(pointers, follow_reallocation_swaps_and_a_shared_length)
+{
+    expect_restore("pointers", 20);
+}
+
+Test(pointers, a_negative_length_keeps_the_previous_checkpoint)
+{
+    assert_contains(expect_restore("pointers negative", 10), "negative");
+}
+
+Test(stream, carries_many_small_writes)
+{
+    expect_restore("stream", 20);
+}
+
+Test(stream, a_failed_save_keeps_the_previous_checkpoint)
+{
+    assert_contains(expect_restore("stream bad-save", 10), "\"values\"");
+}
+
+Test(stream, reading_too_little_goes_older)
+{
+    assert_contains(expect_restore("stream short-load", 10), "unread");
+}
+
+Test(stream, reading_too_much_goes_older)
+{
+    assert_contains(expect_restore("stream long-load", 10), "past the end");
+}
+
+Test(reject, one_rank_sends_all_to_the_older_checkpoint)
+{
+    expect_restore("stream reject", 10);
+}
+
+Test(files, none_many_large_and_nested)
+{
+    expect_restore("files", 20);
+}
+
+Test(files, invalid_on_writing)
+{
+    expect_restore("files bad-write", 10);
+}
+
+Test(files, invalid_on_reading)
+{
+    expect_restore("files bad-read", 10);
+}
+
+Test(files, a_name_outside_the_directory_is_refused)
+{
+    assert_contains(expect_restore("files bad-name", 10), "a/../../b");
+}
+
+Test(files, a_link_is_refused)
+{
+    assert_contains(expect_restore("files link", 10), "regular file");
+}
+
+Test(files, a_checkpoint_without_them_is_not_committed)
+{
+    assert_contains(expect_restore("files wrong-step", 10), "ftckpt_due");
+}
+
+Test(files, with_none_readable_the_job_does_not_start_again)
+{
+    struct process job =
+        job_run("-n 4 --interval 10steps --inject lose:rank=1,step=25 " STATES " files unreadable");
+    assert_status(job, 69);
+    cr_assert_null(strstr(job.out, "finished"));
+}
+
+Test(handover, misuse_is_refused)
+{
+    struct process job = job_run("-n 2 " STATES " misuse");
+    assert_contains(job.out, "refused");
+    assert_status(job, 64);
+}
+
+Test(cxx, containers_return_and_destructors_run)
+{
+    assert_contains(job_with_loss(IN_JOB, OBJECTS " 0").out, "entry 2 at step 20 with 1 guard");
+}
+
+Test(cxx, containers_return_by_relaunch)
+{
+    assert_contains(job_with_loss(BY_RELAUNCH, OBJECTS " 0").out, "entry 1 at step 20");
+}
+
+Test(main, exit_after_finalize_releases_the_spares_and_keeps_its_status)
+{
+    job_require(IN_JOB);
+    struct process job = job_run("-n 2 --spares 1 " OBJECTS " 7");
+    assert_status(job, 7);
+}
+
+static void require_fortran(void)
+{
+#ifndef HAVE_FORTRAN
+    cr_skip_test("the Fortran module is not built");
+#endif
+}
+
+Test(fortran, any_type_and_rank_and_a_file)
+{
+    require_fortran();
+    assert_contains(job_with_loss(QUICKEST, ITEMS).out, "restored 20");
+}
+
+Test(fortran, a_strided_array_stops_the_job)
+{
+    require_fortran();
+    struct process job = job_run("-n 2 " ITEMS " strided");
+    assert_status(job, 64);
+    assert_contains(job.err, "\"component\" is not contiguous");
+    cr_assert_null(strstr(job.out, "finished"));
+}

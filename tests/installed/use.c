@@ -1,0 +1,131 @@
+/* A user's view of an installation, in the prefix that INSTALLED_PREFIX names. */
+#include "tests/handover/job.h"
+
+#include <glib.h>
+#include <stdlib.h>
+
+#define EXAMPLES SOURCE_DIR "/examples"
+
+static const char *prefix;
+
+static void use_prefix(void)
+{
+    prefix = getenv("INSTALLED_PREFIX");
+    cr_assert_not_null(prefix, "set INSTALLED_PREFIX, or run \"make installcheck\"");
+    setenv("PKG_CONFIG_PATH", format_text("%s/lib/pkgconfig", prefix), 1);
+}
+
+TestSuite(installed, .init = use_prefix);
+
+static void build(const char *command)
+{
+    struct process compiler = process_run("%s", command);
+    assert_status(compiler, 0);
+}
+
+static struct process run_alone(const char *arguments)
+{
+    struct process job =
+        process_run("env -i PATH=/usr/bin:/bin HOME=%s %s/bin/ftrun --store %s -n 4 %s",
+                    scratch_dir(), prefix, scratch_path("store"), arguments);
+    assert_status(job, 0);
+    return job;
+}
+
+static void check_survival(const char *program, enum recovery recovery)
+{
+#ifndef HAVE_ULFM
+    recovery = BY_RELAUNCH;
+#endif
+    struct process clean = run_alone(program);
+    struct process faulty =
+        run_alone(format_text("--spares %d --interval 10steps --inject lose:rank=0,step=25 %s",
+                              recovery == IN_JOB, program));
+    assert_contains(faulty.out, "resuming at step 20");
+    cr_assert_str_eq(job_result(&faulty), job_result(&clean));
+}
+
+Test(installed, pkg_config)
+{
+    build("cc " EXAMPLES "/heat.c -o own $(pkg-config --cflags --libs ftckpt)");
+    check_survival("./own 60", BY_RELAUNCH);
+}
+
+Test(installed, pkg_config_main)
+{
+    build("mpicc " EXAMPLES "/heat.c -o own $(pkg-config --cflags --libs ftckpt-main)");
+    check_survival("./own 60", IN_JOB);
+}
+
+Test(installed, pkg_config_fortran)
+{
+#ifndef HAVE_FORTRAN
+    cr_skip_test("the Fortran module is not built");
+#endif
+    build("mpifort " EXAMPLES "/wave.f90 -o own $(pkg-config --cflags --libs ftckpt-fortran)");
+    check_survival("./own", BY_RELAUNCH);
+}
+
+Test(installed, cmake)
+{
+    scratch_write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.13)\n"
+                                    "project(own C CXX)\n"
+#ifdef HAVE_FORTRAN
+                                    "enable_language(Fortran)\n"
+#endif
+                                    "find_package(ftckpt 0.1 REQUIRED)\n"
+                                    "add_executable(own " EXAMPLES "/unchanged.c)\n"
+                                    "target_link_libraries(own PRIVATE ftckpt::main)\n"
+                                    "add_executable(cxx " EXAMPLES "/containers.cpp)\n"
+                                    "target_link_libraries(cxx PRIVATE ftckpt::ftckpt)\n"
+#ifdef HAVE_FORTRAN
+                                    "add_executable(f " EXAMPLES "/wave.f90)\n"
+                                    "target_link_libraries(f PRIVATE ftckpt::fortran)\n"
+#endif
+    );
+    build(format_text("cmake -B out -DCMAKE_PREFIX_PATH=%s", prefix));
+    build("cmake --build out");
+    check_survival("out/own", IN_JOB);
+}
+
+static char **exported_names(void)
+{
+    struct process nm = process_run("nm -D --defined-only -j %s/lib/libftckpt.so", prefix);
+    assert_status(nm, 0);
+    assert_contains(nm.out, "ftckpt_init\n");
+    return g_strsplit(g_strstrip(g_strdup(nm.out)), "\n", 0);
+}
+
+Test(installed, exports_only_its_prefix)
+{
+    g_auto(GStrv) names = exported_names();
+    for (char **name = names; *name; name++)
+        cr_expect(g_str_has_prefix(*name, "ftckpt_"), "%s is exported", *name);
+}
+
+Test(installed, every_call_has_a_manual_page)
+{
+    g_auto(GStrv) names = exported_names();
+    const char *header = read_text(format_text("%s/include/ftckpt.h", prefix));
+    assert_contains(header, "ftckpt_init(");
+    for (char **name = names; *name; name++)
+        if (strstr(header, format_text("%s(", *name)))
+            cr_expect(
+                strstr(read_text(format_text("%s/share/man/man3/%s.3", prefix, *name)), *name),
+                "%s has no manual page", *name);
+}
+
+Test(installed, a_pointer_is_not_taken_for_a_value)
+{
+    static const char *const cases[][2] = {
+        {"a.c", "#include <ftckpt.h>\nint f(TYPE u) { return FTCKPT_VALUES(u); }\n"},
+        {"a.cpp", "#include <ftckpt.h>\nint f(TYPE u) { return FTCKPT_VALUES(u); }\n"},
+        {"a.cpp", "#include <ftckpt.hpp>\nint f(TYPE u) { return FTCKPT_PROTECT(u); }\n"},
+    };
+    const char *compile = "cc -fsyntax-only $(pkg-config --cflags ftckpt)";
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        scratch_write(cases[i][0], cases[i][1]);
+        build(format_text("%s -DTYPE=double %s", compile, cases[i][0]));
+        cr_expect_neq(process_run("%s -DTYPE='double*' %s", compile, cases[i][0]).status, 0);
+    }
+}
