@@ -21,7 +21,7 @@ module ftckpt
     ! particles%x would be copied into a contiguous temporary, and that would be protected.
     interface
         subroutine ftckpt_protect(name, item, status) bind(C, name="ftckpt_fortran_protect")
-            import :: c_char, c_int
+            import
             character(kind=c_char, len=*), intent(in) :: name
             type(*), dimension(..), target, intent(inout) :: item
             integer(c_int), optional, intent(out) :: status
@@ -29,7 +29,7 @@ module ftckpt
 
         subroutine ftckpt_protect_all(name, a, b, c, d, e, f, g, h, status) &
             bind(C, name="ftckpt_fortran_protect_all")
-            import :: c_char, c_int
+            import
             character(kind=c_char, len=*), intent(in) :: name
             type(*), dimension(..), target, intent(inout) :: a
             type(*), dimension(..), target, intent(inout), optional :: b, c, d, e, f, g, h
@@ -43,77 +43,103 @@ module ftckpt
         end function
 
         integer function typed_body(comm)
-            import :: MPI_Comm
+            import
             type(MPI_Comm), intent(in) :: comm
-        end function
-
-        integer(c_int) function c_plain() bind(C)
-            import :: c_int
-        end function
-
-        integer(c_int) function c_of_int(number) bind(C)
-            import :: c_int
-            integer(c_int), value :: number
-        end function
-
-        integer(c_int) function c_of_step(step) bind(C)
-            import :: c_int, c_int64_t
-            integer(c_int64_t), value :: step
-        end function
-
-        integer(c_int) function c_gives_step(step) bind(C)
-            import :: c_int, c_int64_t
-            integer(c_int64_t), intent(inout) :: step
         end function
     end interface
 
-    procedure(c_plain), bind(C, name="ftckpt_finalize") :: c_finalize
-    procedure(c_plain), bind(C, name="ftckpt_is_spare") :: c_is_spare
-    procedure(c_plain), bind(C, name="ftckpt_resuming") :: c_resuming
-    procedure(c_of_int), bind(C, name="ftckpt_fortran_init") :: c_init
-    procedure(c_of_int), bind(C, name="ftckpt_write_end") :: c_write_end
-    procedure(c_of_int), bind(C, name="ftckpt_read_end") :: c_read_end
-    procedure(c_of_step), bind(C, name="ftckpt_checkpoint") :: c_checkpoint
-    procedure(c_of_step), bind(C, name="ftckpt_step") :: c_step
-    procedure(c_of_step), bind(C, name="ftckpt_due") :: c_due
-    procedure(c_of_step), bind(C, name="ftckpt_write_begin") :: c_write_begin
-    procedure(c_gives_step), bind(C, name="ftckpt_restore") :: c_restore
-    procedure(c_gives_step), bind(C, name="ftckpt_read_begin") :: c_read_begin
-
+    ! Spelled out, since gfortran 12 loses the value attribute of a shared abstract interface.
     interface
+        integer(c_int) function c_finalize() bind(C, name="ftckpt_finalize")
+            import
+        end function
+
+        integer(c_int) function c_is_spare() bind(C, name="ftckpt_is_spare")
+            import
+        end function
+
+        integer(c_int) function c_resuming() bind(C, name="ftckpt_resuming")
+            import
+        end function
+
+        integer(c_int) function c_init(number) bind(C, name="ftckpt_fortran_init")
+            import
+            integer(c_int), value :: number
+        end function
+
+        integer(c_int) function c_write_end(number) bind(C, name="ftckpt_write_end")
+            import
+            integer(c_int), value :: number
+        end function
+
+        integer(c_int) function c_read_end(number) bind(C, name="ftckpt_read_end")
+            import
+            integer(c_int), value :: number
+        end function
+
+        integer(c_int) function c_checkpoint(step) bind(C, name="ftckpt_checkpoint")
+            import
+            integer(c_int64_t), value :: step
+        end function
+
+        integer(c_int) function c_step(step) bind(C, name="ftckpt_step")
+            import
+            integer(c_int64_t), value :: step
+        end function
+
+        integer(c_int) function c_due(step) bind(C, name="ftckpt_due")
+            import
+            integer(c_int64_t), value :: step
+        end function
+
+        integer(c_int) function c_write_begin(step) bind(C, name="ftckpt_write_begin")
+            import
+            integer(c_int64_t), value :: step
+        end function
+
+        integer(c_int) function c_restore(step) bind(C, name="ftckpt_restore")
+            import
+            integer(c_int64_t), intent(inout) :: step
+        end function
+
+        integer(c_int) function c_read_begin(step) bind(C, name="ftckpt_read_begin")
+            import
+            integer(c_int64_t), intent(inout) :: step
+        end function
+
         integer(c_int) function c_run(comm, body) bind(C, name="ftckpt_fortran_run")
-            import :: c_int, c_funptr
+            import
             integer(c_int), value :: comm
             type(c_funptr), value :: body
         end function
 
         integer(c_int) function c_unprotect(name) bind(C, name="ftckpt_unprotect")
-            import :: c_char, c_int
+            import
             character(kind=c_char), intent(in) :: name(*)
         end function
 
         integer(c_int) function c_stored_size(name, bytes) bind(C, name="ftckpt_stored_size")
-            import :: c_char, c_int, c_size_t
+            import
             character(kind=c_char), intent(in) :: name(*)
             integer(c_size_t), intent(inout) :: bytes
         end function
 
         type(c_ptr) function c_path(name) bind(C, name="ftckpt_path")
-            import :: c_char, c_ptr
+            import
             character(kind=c_char), intent(in) :: name(*)
         end function
 
         type(c_ptr) function c_strerror(code) bind(C, name="ftckpt_strerror")
-            import :: c_int, c_ptr
+            import
             integer(c_int), value :: code
         end function
 
         type(c_ptr) function c_last_error() bind(C, name="ftckpt_last_error")
-            import :: c_ptr
+            import
         end function
 
         integer(c_size_t) function c_strlen(text) bind(C, name="strlen")
-            import :: c_ptr, c_size_t
+            import
             type(c_ptr), value :: text
         end function
     end interface

@@ -215,7 +215,7 @@ int call_end_restore(int code)
 {
     code = team_agree(session.crew.working, code, problem);
     if (code == FTCKPT_ERR_REJECTED) {
-        error_record(problem, false);
+        error_record(problem, session_is_leader());
         int chosen = choose_again(session.last.generation);
         return chosen ? chosen : code;
     }

@@ -26,7 +26,8 @@ struct process job_with_loss(enum recovery recovery, const char *program)
         recovery == IN_JOB, program);
     assert_status(job, 0);
     const char *events = read_text(scratch_path("events"));
-    cr_assert((strstr(events, "\"relaunch") != NULL) == (recovery == BY_RELAUNCH),
+    assert_contains(events, "\"recovery\"");
+    cr_assert((strstr(events, "\"relaunch\"") != NULL) == (recovery == BY_RELAUNCH),
               "the job recovered in the wrong way:\n%s", events);
     return job;
 }

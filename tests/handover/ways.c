@@ -130,11 +130,11 @@ Test(fortran, any_type_and_rank_and_a_file)
     assert_contains(job_with_loss(QUICKEST, ITEMS).out, "restored 20");
 }
 
-Test(fortran, a_strided_array_stops_the_job)
+Test(fortran, a_strided_array_is_refused_and_not_passed_over)
 {
     require_fortran();
-    struct process job = job_run("-n 2 " ITEMS " strided");
-    assert_status(job, 64);
+    struct process job = job_run("-n 2 --interval 10steps " ITEMS " strided");
+    assert_status(job, 0);
     assert_contains(job.err, "\"component\" is not contiguous");
-    cr_assert_null(strstr(job.out, "finished"));
+    assert_contains(job.err, "step 10 was not stored");
 }
