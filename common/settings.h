@@ -70,6 +70,9 @@ struct settings {
     const char *service_net;
     double halt_before; /* 0: never */
     bool requeue;
+    bool verify;
+    const char *enclave, *enclave_policy;
+    int fanout; /* 0: from the node count */
 };
 
 enum setting_type {
@@ -80,7 +83,8 @@ enum setting_type {
     SETTING_INTERVAL,
     SETTING_SCHEME,
     SETTING_TEXT,
-    SETTING_PATH, /* text, which ftrun makes absolute */
+    SETTING_PATH,  /* text, which ftrun makes absolute */
+    SETTING_LINES, /* text; each time that it is given adds a line */
     SETTING_JOB,
     SETTING_INJECTIONS,
 };

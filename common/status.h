@@ -26,6 +26,8 @@
 #define LAUNCH_ENV_SECONDS "FTCKPT_LAUNCH_SECONDS" /* how long those launches ran */
 #define LAUNCH_ENV_DOMAIN "FTCKPT_LAUNCH_DOMAIN"   /* this host's failure domain; default: itself */
 #define LAUNCH_ENV_KEEPERS "FTCKPT_LAUNCH_KEEPERS" /* raid4: ranks between workers and spares */
+/* A directory. Each worker appends "STEP CHECKSUM REGION\0" to the file of its rank at a commit. */
+#define LAUNCH_ENV_DIGESTS "FTCKPT_LAUNCH_DIGESTS"
 
 enum status_phase {
     PHASE_LAUNCHED, /* the library has not been called yet */

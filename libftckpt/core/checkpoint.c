@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "libftckpt/core/background.h"
+#include "libftckpt/core/digests.h"
 #include "libftckpt/injob/standby.h"
 #include "libftckpt/redundancy/strays.h"
 #include "libftckpt/store/checksum.h"
@@ -272,8 +273,8 @@ static void adopt(void)
 {
     struct checkpoint last = {writing->header.generation, writing->header.step,
                               .data = writing->copy ? writing->copy : writing->data};
-    if (last.data)
-        image_open(&last.image, last.data->payload, writing->header.bytes);
+    if (last.data && image_open(&last.image, last.data->payload, writing->header.bytes))
+        digests_append(&last.image, writing->header.rank, last.step);
     if (session.last.data && session.last.data != last.data)
         session.last.data->taken = false;
     session.older = session.last.generation;

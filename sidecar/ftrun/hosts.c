@@ -15,6 +15,7 @@ static void free_host(void *data)
 {
     struct host *host = data;
     g_free(host->name);
+    g_free(host->enclave);
     g_free(host->domain);
     g_free(host);
 }

@@ -10,7 +10,8 @@
 struct host {
     char *name;
     int index;
-    int slots; /* 0: as many as it has cores */
+    int slots;     /* 0: as many as it has cores */
+    char *enclave; /* its path below the root, for g_free(); or NULL */
 
     /* What its daemon has said. */
     int cores;

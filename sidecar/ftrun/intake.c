@@ -1,5 +1,6 @@
 #include "sidecar/ftrun/intake.h"
 
+#include "sidecar/ftrun/enclaves.h"
 #include "sidecar/ftrun/slurm.h"
 
 #include <math.h>
@@ -74,7 +75,10 @@ int intake_job(struct job *job, struct problem *problem)
     job->mapping = job->options->passed.mapping;
     job->tick = choose_tick(settings);
     int workers = check_settings(settings, problem) < 0 ? -1 : find_hosts(job, problem);
-    if (workers < 0)
+    if (workers < 0 || enclaves_assign(&job->hosts, settings->enclave, problem) < 0)
+        return -1;
+    job->policies = enclaves_read_policies(settings->enclave_policy, problem);
+    if (!job->policies)
         return -1;
     placement_init(&job->placement, workers, settings->spares,
                    settings->scheme == SCHEME_RAID4 ? MIN(settings->group_size, 127) : 0);

@@ -146,6 +146,7 @@ static void release(struct job *job)
     hosts_clear(&job->hosts);
     g_clear_pointer(&job->watchdog.evidence, g_array_unref);
     g_free(job->launch.processes);
+    json_decref(job->policies);
     g_free(job->name);
     g_free(job->scratch);
     event_base_free(job->base);

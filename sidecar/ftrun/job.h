@@ -40,6 +40,7 @@ struct job {
     struct injections injections;
 
     struct hosts hosts;
+    json_t *policies; /* of the enclaves */
     struct mapping mapping;
     struct placement placement;
     struct nodes nodes;

@@ -21,6 +21,7 @@
 #define IDLE_HALT_SECONDS 2.0   /* for a halt, when there is nothing to save yet */
 #define CLEAR_SECONDS 2.0       /* for killed ranks to be reported */
 #define LAST_OUTPUT_SECONDS 0.2 /* for mpirun, before a relaunch */
+#define HALT_STEPS 50           /* the workers take some steps to agree on a halt */
 #define GLANCE_SECONDS 0.02
 
 __attribute__((format(printf, 3, 4))) static void export(char ***environment, const char *variable,
@@ -258,7 +259,7 @@ static bool halt_is_overdue(const struct job *job)
     double waited = clock_now() - MAX(job->halt_asked_at, job->watchdog.checkpointing_at);
     if (job->ladder.state == LADDER_STARTING)
         return waited > IDLE_HALT_SECONDS;
-    return waited > job->settings->launch_timeout + 10 * job->watchdog.gap;
+    return waited > job->settings->launch_timeout + HALT_STEPS * job->watchdog.gap;
 }
 
 static void settle(struct job *job)

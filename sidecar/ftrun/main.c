@@ -1,5 +1,6 @@
 /* ftrun: runs an MPI program, and carries it through faults. */
 #include "sidecar/ftrun/job.h"
+#include "sidecar/ftrun/verify.h"
 
 #include <locale.h>
 #include <signal.h>
@@ -18,7 +19,7 @@ int main(int argc, char **argv)
         say("%s", problem.text);
         status = EX_USAGE;
     } else if (parsed == 0) {
-        status = job_run(&options);
+        status = options.settings.verify ? verify_run(&options) : job_run(&options);
     }
     options_clear(&options);
     return status;

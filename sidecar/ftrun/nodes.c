@@ -134,7 +134,8 @@ int nodes_start(struct job *job, struct problem *problem)
     job->nodes.awaited = g_hash_table_new(NULL, NULL);
     g_autofree struct tree_host *hosts = g_new0(struct tree_host, job->hosts.all->len);
     for (int i = 0; i < hosts_count(&job->hosts); i++)
-        hosts[i].name = hosts_at(&job->hosts, i)->name;
+        hosts[i] =
+            (struct tree_host){hosts_at(&job->hosts, i)->name, hosts_at(&job->hosts, i)->enclave};
     json_auto_t *config = configure_modules(job);
     struct tree_options options = {
         .hosts = hosts,
@@ -146,7 +147,9 @@ int nodes_start(struct job *job, struct problem *problem)
         .service_net = job->settings->service_net,
         .node_timeout = job->settings->node_timeout,
         .launch_timeout = job->settings->launch_timeout,
+        .fanout = (unsigned)job->settings->fanout,
         .config = config,
+        .policies = job->policies,
         .modules = daemon_modules,
         .on_ready = on_ready,
         .on_verdict = on_verdict,

@@ -12,13 +12,19 @@ struct layer {
     struct options *options;
 };
 
+static bool is_repeatable(const struct setting *setting)
+{
+    return setting->type == SETTING_INJECTIONS || setting->type == SETTING_LINES;
+}
+
 static int give(struct layer *layer, const struct setting *setting, const char *text,
                 struct problem *problem)
 {
     const char *earlier = g_hash_table_lookup(layer->texts, setting);
     g_autofree char *whole = NULL;
-    if (earlier && setting->type == SETTING_INJECTIONS)
-        text = whole = g_strconcat(earlier, ";", text, NULL);
+    if (earlier && is_repeatable(setting))
+        text = whole =
+            g_strconcat(earlier, setting->type == SETTING_LINES ? "\n" : ";", text, NULL);
     if (*text && setting->type == SETTING_PATH) {
         g_autofree char *home = g_str_has_prefix(text, "~/")
                                     ? g_build_filename(g_get_home_dir(), text + 2, NULL)
@@ -82,7 +88,7 @@ static int read_config_line(char *line, int number, void *context, struct proble
     const struct setting *setting = setting_find(g_ascii_strcasecmp(key, "n") ? key : "workers");
     if (!setting)
         return problem_set(problem, "\"%s\" is not a setting; ftrun --help lists them", key);
-    if (setting->type != SETTING_INJECTIONS) {
+    if (!is_repeatable(setting)) {
         if (g_hash_table_contains(layer->texts, setting))
             return problem_set(problem, "%s is set twice", setting->name);
         for (char *mark = strchr(value, ';'); mark; mark = strchr(mark + 1, ';'))

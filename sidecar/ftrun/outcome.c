@@ -71,7 +71,8 @@ static void summarize(const struct job *job, double seconds)
     const struct tally *tally = &job->tally;
     if (!tally->checkpoints && !tally->faults)
         return;
-    g_autofree char *lost = g_strdup_printf(", %" PRId64 " steps repeated", tally->steps_repeated);
+    g_autofree char *lost = g_strdup_printf(", %" PRId64 " step%s repeated", tally->steps_repeated,
+                                            tally->steps_repeated == 1 ? "" : "s");
     say("%s after %.1f s: %" PRId64 " checkpoint%s (%.1f%% of the time), %d fault%s%s",
         is_finished(job) ? "finished" : "ended", seconds, tally->checkpoints,
         tally->checkpoints == 1 ? "" : "s", MIN(100 * tally->checkpoint_seconds / seconds, 100),

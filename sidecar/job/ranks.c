@@ -99,10 +99,20 @@ static void close_launcher(void *pidfd)
     close(*(int *)pidfd);
 }
 
+/* The parent of a sidecar is something else if the daemon had died by then. */
+static bool is_mpi_daemon(pid_t pid)
+{
+    static const char *const daemons[] = {"prted", "orted", "hydra_pmi_proxy", NULL};
+    g_autofree char *path = g_strdup_printf("/proc/%d/comm", pid);
+    g_autofree char *name = NULL;
+    return g_file_get_contents(path, &name, NULL, NULL) &&
+           g_strv_contains(daemons, g_strchomp(name));
+}
+
 /* On a node that is cut off, MPI's daemon never learns that its launch is over. */
 static void remember_launcher(struct ranks *ranks, pid_t pid)
 {
-    if (pid <= 1 || pid == ranks->last_launcher)
+    if (pid == ranks->last_launcher || !is_mpi_daemon(pid))
         return;
     ranks->last_launcher = pid;
     for (unsigned i = ranks->launchers->len; i-- > 0;)

@@ -22,6 +22,7 @@ static int steps = 40, regions = 1, hot_percent = 100, crash_step = -1, crash_re
 static gint64 bytes = 100003, skew = 1009, growth;
 static double delay;
 static gboolean use_init, use_alloc, threads, derived, halves, own_handler;
+static int gates;
 static char **trips;
 
 static const GOptionEntry options[] = {
@@ -41,6 +42,7 @@ static const GOptionEntry options[] = {
     {"own-handler", 0, 0, G_OPTION_ARG_NONE, &own_handler, "set an error handler", NULL},
     {"crash-step", 0, 0, G_OPTION_ARG_INT, &crash_step, "rank 0 always segfaults here", "STEP"},
     {"crash-resumed", 0, 0, G_OPTION_ARG_INT, &crash_resumed, "or on resuming from here", "STEP"},
+    {"gates", 0, 0, G_OPTION_ARG_INT, &gates, "every N steps, wait for the file open-STEP", "N"},
     {"trip", 0, 0, G_OPTION_ARG_STRING_ARRAY, &trips, "see tripwire.h", "SPEC"},
     {0}};
 
@@ -148,6 +150,24 @@ static int set_up(struct state *state)
     return 0;
 }
 
+/* Holds the job, alive and unchanged, for as long as a test needs. False to leave. */
+static bool pass_gate(const struct state *state, int64_t step)
+{
+    g_autofree char *key = g_strdup_printf("open-%" PRId64, step);
+    for (bool announced = false; gates && step && step % gates == 0; announced = true) {
+        int open = g_file_test(key, G_FILE_TEST_EXISTS);
+        MPI_Allreduce(MPI_IN_PLACE, &open, 1, MPI_INT, MPI_MIN, state->comm);
+        if (open)
+            break;
+        if (state->rank == 0 && !announced)
+            printf("at gate %" PRId64 "\n", step);
+        g_usleep(20000);
+        if (ftckpt_step(step) != FTCKPT_OK)
+            return false;
+    }
+    return true;
+}
+
 static int body(MPI_Comm comm, void *unused)
 {
     (void)unused;
@@ -170,7 +190,7 @@ static int body(MPI_Comm comm, void *unused)
     if (state.rank == 0 && restored == FTCKPT_OK && step == crash_resumed)
         raise(SIGSEGV);
 
-    for (; step < steps && ftckpt_step(step) == FTCKPT_OK; step++) {
+    for (; step < steps && ftckpt_step(step) == FTCKPT_OK && pass_gate(&state, step); step++) {
         if (state.rank == 0 && step == crash_step)
             raise(SIGSEGV);
         advance(&state, step);
