@@ -57,7 +57,10 @@ static void expect_memory(const struct experiment *experiment, int hosts,
 {
     struct protection actual = experiment->protection;
     int domains = hosts > 1 ? hosts : experiment->ranks;
-    actual.group_size = result->group_size = MIN(actual.group_size, domains);
+    int width = MIN(actual.group_size, domains);
+    int groups = (experiment->ranks + width - 1) / width; /* of nearly equal size */
+    actual.group_size = result->group_size =
+        MAX(experiment->ranks / groups, protection_tolerance(actual) + 1);
     int copies = experiment->mode == MODE_LEAN ? 1 : 2;
     result->expected_memory = copies + 2 * protection_redundancy(actual);
 }

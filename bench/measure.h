@@ -36,7 +36,7 @@ struct experiment experiment_standard(const struct site *site, enum scheme schem
 struct job *experiment_job(const struct experiment *experiment);
 
 struct checkpoint_result {
-    int group_size; /* as far as the failure domains allow */
+    int group_size; /* the smallest, as the ranks and failure domains divide */
     double seconds; /* that the application stops for */
     double committed_seconds;
     double first_seconds, second_seconds;

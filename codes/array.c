@@ -1,5 +1,6 @@
 #include "codes/array.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 struct array {
@@ -90,6 +91,11 @@ static struct schedule *schedule_repair(const struct array *array, const enum co
     if (!steps)
         return NULL;
     int end = solve(array, roles, steps);
+    if (end < array->count) { /* the code's equations do not keep the promise of array.h */
+        free(steps);
+        errno = EINVAL;
+        return NULL;
+    }
     int first = prune(&array->code, roles, steps, end);
 
     bool temporary[CODE_MAX_COLUMNS] = {0};

@@ -56,8 +56,10 @@ static int compare(const struct trial *trial, struct timing timing, struct table
     double seconds = job_median(job, "ended") - job_least(job, "entered");
     double faults = (double)job_count(job, "entered") - 1;
 
-    add_row(table, "model, at the given rate", work / share * timing.fault_rate, share);
-    timing.fault_rate = fmax(faults, 1e-9) / seconds;
+    /* Ranks are killed only while they run, so recoveries do not count towards a rate. */
+    double running = exp(-timing.fault_rate * timing.recovery);
+    add_row(table, "model, at the given rate", work / share * running * timing.fault_rate, share);
+    timing.fault_rate = fmax(faults, 1e-9) / fmax(seconds - faults * timing.recovery, work);
     add_row(table, "model, at the rate seen", faults, model_useful_share(timing, interval));
     add_row(table, "real run", faults, work / seconds);
     table_note(table,

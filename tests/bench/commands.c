@@ -1,5 +1,6 @@
 /* Each command on real jobs, at a size too small to say anything about speed. */
 #include "tests/bench/results.h"
+#include "tests/support/cluster.h"
 
 #include <glib.h>
 #include <signal.h>
@@ -65,6 +66,16 @@ Test(ftbench, checkpoint_runs_under_plain_mpirun)
     assert_no_store_is_left();
 }
 
+Test(ftbench, checkpoint_runs_on_other_hosts)
+{
+    cluster_boot(3);
+    struct process run = cluster_run(
+        "ftbench checkpoint -n 6 --host n1:2,n2:2,n3:2 --size 1M --scheme raid5 --json" QUICK);
+    assert_status(run, 0);
+    assert_contains(run.out, "\"group\": 3,");
+    assert_contains(run.out, "\"expected_memory\": 3.0");
+}
+
 Test(ftbench, a_failed_job_is_reported_with_its_cause)
 {
     scratch_write("file", "");
@@ -125,8 +136,7 @@ Test(ftbench, targets_judges_what_it_measured)
 
 Test(ftbench, plan_check_runs_a_real_job)
 {
-    json_t *rows =
-        ftbench_rows("plan-check -n 2 --size 64K --length 0.4 --interval 0.1 --mtbf 0.5");
+    json_t *rows = ftbench_rows("plan-check -n 2 --size 64K --length 0.4 --interval 0.1 --mtbf 1");
     cr_assert_str_eq(text_at(rows, 2, "source"), "real run");
     cr_assert_gt(number_at(rows, 2, "useful_percent"), 0);
     cr_assert_lt(number_at(rows, 2, "useful_percent"), 100);
