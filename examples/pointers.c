@@ -12,7 +12,7 @@ static double *resized(double *array, int count)
 {
     array = realloc(array, (size_t)count * sizeof *array);
     if (array == NULL)
-        MPI_Abort(MPI_COMM_WORLD, 1);
+        abort();
     return array;
 }
 
