@@ -19,6 +19,15 @@ enum {
     ORIGIN_HEARTBEATS = 120 * HEARTBEATS_IN_TIMEOUT,
 };
 
+/*
+ * Receivers expect an origin's numbers nearly in order, so what overtakes the place's other messages
+ * has an origin of its own. The gaps leave room for is_news.
+ */
+enum {
+    ORIGIN_OF_FOLDED = 8,
+    ORIGIN_OF_UNHELD = 16,
+};
+
 struct held {
     struct message *message;
     double since;
@@ -151,7 +160,7 @@ static void leave_origin(struct place *place, const struct message *message)
 static void release_folded(void *argument, struct message *message)
 {
     struct place *place = argument;
-    message->origin = place->origin;
+    message->origin = place->origin + ORIGIN_OF_FOLDED;
     message->number = ++place->number;
     if (wire_accepts(message))
         leave_origin(place, message);
@@ -277,7 +286,7 @@ int place_send(struct place *place, const char *to, struct message *message)
         message_unref(message);
         return -1;
     }
-    message->origin = place->origin;
+    message->origin = place->origin + (message->flags & FLAG_UNHELD ? ORIGIN_OF_UNHELD : 0);
     message->number = ++place->number;
     if (place->level != LEVEL_NODE)
         message->digest = digest_of(place, message);

@@ -46,7 +46,7 @@ Test(guards, bad_frames_from_a_peer_are_dropped_and_counted)
     process_await(&root, "ready after");
     json_t *boot = json_load_file(scratch_path("boot"), 0, NULL);
     const char *secret = json_string_value(json_object_get(boot, "secret"));
-    struct process seen = process_run("cat /proc/%d/cmdline /proc/%1$d/environ", (int)pid_of("n1"));
+    struct process seen = process_run("cat /proc/%1$d/cmdline /proc/%1$d/environ", (int)pid_of("n1"));
     g_autofree char *visible = NULL;
     gsize size;
     cr_assert(g_file_get_contents(seen.out_path, &visible, &size, NULL));

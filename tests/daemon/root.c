@@ -6,6 +6,7 @@
 #include <glib.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 
 static struct tree *tree;
 static double began;
@@ -93,6 +94,7 @@ int main(int argc, char **argv)
     options.policies = parsed;
     options.launcher = local ? LAUNCH_LOCAL : LAUNCH_AGENT;
 
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
     signal(SIGPIPE, SIG_IGN);
     setvbuf(stdout, NULL, _IOLBF, 0);
     began = clock_now();
