@@ -180,6 +180,7 @@ void place_catch_up(struct place *place)
 {
     for (int budget = WORK_PER_TURN; budget > 0 && place->work.length > 0; budget--) {
         struct message *message = g_queue_pop_head(&place->work);
+        place->queued_faults -= fold_applies(message);
         if (message->origin)
             originate(place, message);
         else
@@ -205,11 +206,14 @@ static void stamp(const struct place *place, struct message *message)
 
 static int enqueue(struct place *place, struct message *message)
 {
-    if (place->work.length >= MAX_WORK) {
+    /* Faults have room of their own, so that a storm crowds out nothing else. */
+    bool is_fault = fold_applies(message);
+    if ((is_fault ? place->queued_faults : place->work.length - place->queued_faults) >= MAX_WORK) {
         place->daemon->counters.overflowed++;
         message_unref(message);
         return -1;
     }
+    place->queued_faults += is_fault;
     g_queue_push_tail(&place->work, message);
     loop_soon(place->worker);
     return 0;
@@ -275,7 +279,8 @@ static bool has_room(const struct place *place, const struct message *message)
 {
     if (is_direct(message) || !place->parent || !must_rise(place, message, false))
         return true;
-    return !channel_is_full(place->parent, place->work.length) || fold_applies(message);
+    return !channel_is_full(place->parent, place->work.length - place->queued_faults) ||
+           fold_applies(message);
 }
 
 int place_send(struct place *place, const char *to, struct message *message)

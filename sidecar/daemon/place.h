@@ -24,6 +24,7 @@ struct place {
     unsigned heartbeats;
     struct fold *fold;
     GQueue work, held;
+    unsigned queued_faults; /* in `work` */
     struct event *worker;
 };
 
