@@ -18,6 +18,7 @@ static const struct command {
     {"plan", bench_plan, "a model of memory, risk and useful time on a large machine"},
     {"plan-check", bench_plan_check, "that model beside a real job with random faults"},
     {"codec", bench_codec, "encode and repair speed of each erasure code"},
+    {"tree", bench_tree, "speed and idle cost of the management tree"},
     {"diagnosis", bench_diagnosis, "classifying log lines, and verdicts on a large rule base"},
 };
 

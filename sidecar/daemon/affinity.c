@@ -53,7 +53,8 @@ static void rebind(void *state)
     GHashTableIter each;
     g_hash_table_iter_init(&each, affinity->pids);
     for (void *pid; g_hash_table_iter_next(&each, NULL, &pid);)
-        if (hwloc_get_proc_cpubind(affinity->topology, GPOINTER_TO_INT(pid), set, HWLOC_CPUBIND_THREAD) == 0 &&
+        if (hwloc_get_proc_cpubind(affinity->topology, GPOINTER_TO_INT(pid), set,
+                                   HWLOC_CPUBIND_THREAD) == 0 &&
             !hwloc_bitmap_isincluded(affinity->allowed, set))
             hwloc_bitmap_or(busy, busy, set);
     affinity_choose(affinity->topology, affinity->allowed, busy, set);

@@ -14,6 +14,8 @@ enum {
     TICKS_IN_HEARTBEAT = 2
 };
 
+static const double CONNECT_PAUSE = 0.003;
+
 double daemon_now(struct daemon *daemon)
 {
     double now = clock_now();
@@ -22,13 +24,38 @@ double daemon_now(struct daemon *daemon)
     return daemon->clock;
 }
 
+static bool is_connected(const struct daemon *daemon)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, daemon->peers);
+    for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
+        const struct peer *peer = value;
+        if (peer->watched && !link_is_up(peer->links[NETWORK_MAIN].link))
+            return false;
+    }
+    return true;
+}
+
+/* The first waits a little for the links, so that the root can pace a large tree's handshakes. */
+static void confirm_assignment(LOOP_EVENT, void *argument)
+{
+    struct daemon *daemon = argument;
+    if (clock_now() < daemon->confirm_by && !is_connected(daemon))
+        loop_after(daemon->confirm, CONNECT_PAUSE);
+    else
+        peer_tell(daemon->root, "root.assigned", json_pack("{s:I}", "version", daemon->version));
+}
+
 static void take_assignment(struct daemon *daemon, const struct message *message)
 {
-    struct problem problem = {""};
-    if (message_integer(message, "version") > daemon->version)
-        daemon_assign(daemon, message->body, &problem);
-    peer_tell(daemon->root, "root.assigned",
-              json_pack("{s:I, s:s}", "version", daemon->version, "error", problem.text));
+    struct problem problem;
+    if (!daemon->home)
+        daemon->confirm_by = clock_now() + daemon->heartbeat;
+    if (message_integer(message, "version") > daemon->version &&
+        daemon_assign(daemon, message->body, &problem) < 0)
+        peer_tell(daemon->root, "root.assigned", json_pack("{s:s}", "error", problem.text));
+    else
+        loop_soon(daemon->confirm);
 }
 
 static void take_location(struct daemon *daemon, const struct message *message)
@@ -215,6 +242,7 @@ struct daemon *daemon_start(const struct daemon_setup *setup, const json_t *boot
     daemon->places = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, place_free);
     daemon->direct = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, channel_free);
     daemon->tick = evtimer_new(setup->base, tick, daemon);
+    daemon->confirm = evtimer_new(setup->base, confirm_assignment, daemon);
     daemon->loopback = evtimer_new(setup->base, take_own_frames, daemon);
     if (read_boot(daemon, boot, problem) < 0 || !(daemon->clients = clients_new(daemon, problem)) ||
         listen_to_peers(daemon, problem) < 0) {
@@ -247,6 +275,7 @@ void daemon_free(struct daemon *daemon)
     if (!daemon->setup.net)
         net_free(daemon->net);
     loop_free(daemon->tick);
+    loop_free(daemon->confirm);
     loop_free(daemon->loopback);
     g_queue_clear_full(&daemon->own_frames, free);
     json_decref(daemon->boot);

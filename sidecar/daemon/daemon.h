@@ -67,7 +67,8 @@ struct daemon {
     struct lease *lease;
     json_int_t version; /* of the assignment */
 
-    struct event *tick, *loopback;
+    struct event *tick, *loopback, *confirm;
+    double confirm_by;
     GQueue own_frames;
     unsigned ticks;
     double clock, clock_read;

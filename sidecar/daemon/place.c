@@ -20,8 +20,8 @@ enum {
 };
 
 /*
- * Receivers expect an origin's numbers nearly in order, so what overtakes the place's other messages
- * has an origin of its own. The gaps leave room for is_news.
+ * Receivers expect an origin's numbers nearly in order, so what overtakes the place's other
+ * messages has an origin of its own. The gaps leave room for is_news.
  */
 enum {
     ORIGIN_OF_FOLDED = 8,

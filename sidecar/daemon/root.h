@@ -32,7 +32,8 @@ struct tree {
     struct judge *judge;
     struct event *replan, *remind;
     json_int_t version;
-    size_t ungreeted, starting;
+    size_t ungreeted;
+    size_t admitted, joining; /* members sent a first assignment, and those yet to confirm it */
     bool planned, ready, stopping;
 };
 

@@ -3,6 +3,10 @@
 #include "sidecar/daemon/place.h"
 #include "sidecar/daemon/root.h"
 
+enum {
+    JOINS_AT_ONCE = 64
+};
+
 const char *node_verdict_name(enum node_verdict verdict)
 {
     static const char *const names[] = {"starting", "alive", "slow", "daemon-lost", "cut", "dead"};
@@ -64,15 +68,16 @@ void roster_remind(LOOP_EVENT, void *argument)
     }
 }
 
-static void begin(struct tree *tree)
+static void admit_more(struct tree *tree)
 {
-    tree->planned = tree->plan->root_changed = true;
-    for (guint index = 0; index < tree->plan->nodes->len; index++) {
-        struct member *member = &tree->members[index];
-        if (member->node->verdict == NODE_STARTING) {
-            plan_touch(tree->plan, member->node);
-            launcher_await_join(tree->launcher, member);
-        }
+    for (; tree->admitted < tree->plan->nodes->len && tree->joining < JOINS_AT_ONCE;
+         tree->admitted++) {
+        struct member *member = &tree->members[tree->admitted];
+        if (member->node->verdict == NODE_DEAD)
+            continue;
+        tree->joining++;
+        launcher_await_join(tree->launcher, member);
+        send_assignment(tree, member);
     }
 }
 
@@ -82,18 +87,19 @@ void roster_replan(LOOP_EVENT, void *argument)
     struct tree *tree = argument;
     if (tree->ungreeted > 0 || tree->stopping)
         return;
-    if (!tree->planned)
-        begin(tree);
+    tree->plan->root_changed |= !tree->planned;
+    tree->planned = true;
     if (tree->plan->root_changed)
         roster_assign_root(tree, NULL);
     for (guint index = 0; index < tree->plan->changed->len; index++) {
         struct plan_node *node = tree->plan->changed->pdata[index];
         node->changed = false;
-        if (node->verdict != NODE_DEAD)
+        if (node->verdict != NODE_DEAD && node->index < tree->admitted)
             send_assignment(tree, node->owner);
     }
     g_ptr_array_set_size(tree->plan->changed, 0);
-    if (tree->ready || tree->starting > 0)
+    admit_more(tree);
+    if (tree->ready || tree->joining > 0)
         return;
     tree->ready = true;
     place_catch_up(tree->daemon->home);
@@ -127,7 +133,7 @@ void tree_declare(struct tree *tree, struct member *member, enum node_verdict ve
     g_free(member->reason);
     member->reason = g_strdup(reason);
 
-    tree->starting -= was == NODE_STARTING;
+    tree->joining -= was == NODE_STARTING && node->index < tree->admitted;
     plan_set_verdict(tree->plan, node, verdict);
     if (verdict == NODE_DEAD)
         bury(tree, member);

@@ -106,7 +106,7 @@ static int start_daemon(struct tree *tree, struct event_base *base,
 
 static void enrol_members(struct tree *tree)
 {
-    tree->ungreeted = tree->starting = tree->plan->nodes->len;
+    tree->ungreeted = tree->plan->nodes->len;
     tree->members = g_new0(struct member, tree->plan->nodes->len);
     for (guint index = 0; index < tree->plan->nodes->len; index++) {
         struct member *member = &tree->members[index];

@@ -5,7 +5,8 @@
 
 static void *sample_frame(size_t *size)
 {
-    struct message *message = message_new("fault.hw", json_pack("{s:s%}", "text", "a\0\"b", (size_t)4));
+    struct message *message =
+        message_new("fault.hw", json_pack("{s:s%}", "text", "a\0\"b", (size_t)4));
     message_attach(message, "\0\1\2", 3);
     message_set_name(&message->from, "/job/n1");
     message->count = 5;
@@ -53,7 +54,8 @@ Test(wire, messages_past_the_limits_are_not_accepted)
 {
     g_autofree char *large = g_strnfill(MESSAGE_MAX_BODY, 'x');
     cr_assert(!wire_accepts(message_new("a", json_pack("{s:s}", "text", large))));
-    cr_assert(!wire_accepts(message_attach(message_new("a", NULL), large, MESSAGE_MAX_PAYLOAD + 1)));
+    cr_assert(
+        !wire_accepts(message_attach(message_new("a", NULL), large, MESSAGE_MAX_PAYLOAD + 1)));
     cr_assert(wire_accepts(message_attach(message_new("a", NULL), large, MESSAGE_MAX_PAYLOAD)));
     cr_assert(!wire_accepts(message_new("", NULL)));
     cr_assert(!wire_accepts(message_new("two words", NULL)));

@@ -81,9 +81,12 @@ Test(delivery, a_report_rises_until_it_is_handled)
 
 Test(delivery, each_enclave_has_its_own_policy)
 {
-    start_tree("--policies '{\"\":{\"k\":1,\"j\":1},\"a\":{\"k\":2,\"absorb\":[\"fault.disk\"]}}' " RACKS);
-    cr_assert(json_equal(json_object_get(status_of("n1"), "policy"), make("x", "{'k':2,'j':1}")->body));
-    cr_assert(json_equal(json_object_get(status_of("n4"), "policy"), make("x", "{'k':1,'j':1}")->body));
+    start_tree(
+        "--policies '{\"\":{\"k\":1,\"j\":1},\"a\":{\"k\":2,\"absorb\":[\"fault.disk\"]}}' " RACKS);
+    cr_assert(
+        json_equal(json_object_get(status_of("n1"), "policy"), make("x", "{'k':2,'j':1}")->body));
+    cr_assert(
+        json_equal(json_object_get(status_of("n4"), "policy"), make("x", "{'k':1,'j':1}")->body));
 
     struct client *top = connect_to(NULL, "fault"), *n1 = connect_to("n1", NULL);
     client_send(n1, NULL, message_new("fault.disk.read", NULL));
@@ -94,7 +97,8 @@ Test(delivery, each_enclave_has_its_own_policy)
     struct client *n4 = connect_to("n4", "tree.policy");
     ask(top, "/", make("enclave.set", "{'path':'/job/b','policy':{'k':3}}"));
     expect(n4, "tree.policy");
-    cr_assert(json_equal(json_object_get(status_of("n4"), "policy"), make("x", "{'k':3,'j':1}")->body));
+    cr_assert(
+        json_equal(json_object_get(status_of("n4"), "policy"), make("x", "{'k':3,'j':1}")->body));
     struct problem problem;
     cr_assert(!client_request(top, "/", make("enclave.set", "{'path':'c','policy':{}}"),
                               TEST_DEADLINE, &problem));
@@ -102,7 +106,8 @@ Test(delivery, each_enclave_has_its_own_policy)
     stop_tree();
 }
 
-static void send_numbered(struct client *client, const char *to, const char *type, int from, int end)
+static void send_numbered(struct client *client, const char *to, const char *type, int from,
+                          int end)
 {
     for (int index = from; index < end; index++)
         cr_assert_eq(client_send(client, to, make(type, "{'index':%d}", index)), 0);
@@ -218,7 +223,8 @@ Test(delivery, a_full_queue_refuses_and_loses_nothing_that_it_took)
 {
     start_tree(WITH_WITNESS "n1");
     struct client *top = connect_to(NULL, "numbered"), *n1 = connect_to("n1", NULL);
-    struct message *answer = ask(n1, ".", make("witness.storm", "{'type':'numbered','count':20000}"));
+    struct message *answer =
+        ask(n1, ".", make("witness.storm", "{'type':'numbered','count':20000}"));
     int refused = (int)message_integer(answer, "refused");
     cr_assert(refused > 0 && refused < 10000, "%d were refused", refused);
     expect_numbered(top, n1, 0, 20000 - refused);

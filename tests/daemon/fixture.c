@@ -17,7 +17,8 @@ void start_tree_on_hosts(int count, const char *arguments)
 {
     if (process_run(NSCLUSTER " run 0 true").status != 0)
         cr_skip_test("this kernel gives no namespaces for separate hosts");
-    root = process_start(NSCLUSTER " run %d " ROOT_PROGRAM " --directory tree %s", count, arguments);
+    root =
+        process_start(NSCLUSTER " run %d " ROOT_PROGRAM " --directory tree %s", count, arguments);
     process_await(&root, "ready after");
 }
 

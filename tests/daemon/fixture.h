@@ -8,7 +8,8 @@
 
 #define ROOT_PROGRAM BUILD_DIR "/tests/daemon/root"
 #define WITNESS(edition) BUILD_DIR "/tests/daemon/.libs/witness" #edition ".so"
-#define WITH_WITNESS "--policies '{\"\":{\"modules\":{\"witness\":{\"path\":\"" WITNESS(1) "\"}}}}' "
+#define WITH_WITNESS                                                                               \
+    "--policies '{\"\":{\"modules\":{\"witness\":{\"path\":\"" WITNESS(1) "\"}}}}' "
 
 extern struct process root;
 

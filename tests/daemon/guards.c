@@ -16,7 +16,8 @@ static void ignore_change(void *argument G_GNUC_UNUSED, bool up G_GNUC_UNUSED)
 static struct link *dial(struct event_base *base, const char *secret, const char *node)
 {
     struct sockaddr_in endpoint;
-    cr_assert(endpoint_parse(json_string_value(json_object_get(status_of(node), "contact")), &endpoint));
+    cr_assert(
+        endpoint_parse(json_string_value(json_object_get(status_of(node), "contact")), &endpoint));
     struct net *net = net_new(base, secret, 1, NULL);
     cr_assert(net);
     return link_new(net, &endpoint, TEST_DEADLINE, ignore_change, NULL);
@@ -42,11 +43,13 @@ Test(guards, a_daemon_of_another_tree_is_refused_and_counted)
 Test(guards, bad_frames_from_a_peer_are_dropped_and_counted)
 {
     scratch_write("agent", "head -n 1 >boot; shift; exec sh -c \"$*\" <boot\n");
-    root = process_start(ROOT_PROGRAM " --agent 'sh agent' --address 127.0.0.1 --directory tree n1");
+    root =
+        process_start(ROOT_PROGRAM " --agent 'sh agent' --address 127.0.0.1 --directory tree n1");
     process_await(&root, "ready after");
     json_t *boot = json_load_file(scratch_path("boot"), 0, NULL);
     const char *secret = json_string_value(json_object_get(boot, "secret"));
-    struct process seen = process_run("cat /proc/%1$d/cmdline /proc/%1$d/environ", (int)pid_of("n1"));
+    struct process seen =
+        process_run("cat /proc/%1$d/cmdline /proc/%1$d/environ", (int)pid_of("n1"));
     g_autofree char *visible = NULL;
     gsize size;
     cr_assert(g_file_get_contents(seen.out_path, &visible, &size, NULL));
@@ -109,5 +112,6 @@ Test(guards, a_directory_that_others_could_have_prepared_is_refused)
     assert_refused("--directory link n1", "it is a link or a file");
     if (chown(scratch_path("mine"), geteuid() + 1, (gid_t)-1) == 0)
         assert_refused("--directory mine n1", "it belongs to user");
-    assert_refused("--directory tree --service-net nowhere0 n1", "no address on the service network");
+    assert_refused("--directory tree --service-net nowhere0 n1",
+                   "no address on the service network");
 }

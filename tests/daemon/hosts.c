@@ -55,7 +55,8 @@ Test(hosts, a_node_cut_from_the_main_network_reports_over_the_service_network)
     on_head("$nscluster cut n3 main");
     assert_reaches_root("n3");
     process_await(&root, "verdict n3 cut");
-    cr_assert_str_eq(ask(connect_to("n1", NULL), "@n3", message_new("tree.status", NULL))->host, "n3");
+    cr_assert_str_eq(ask(connect_to("n1", NULL), "@n3", message_new("tree.status", NULL))->host,
+                     "n3");
     on_head("$nscluster mend n3");
     await_condition(strstr(strstr(read_text(root.out_path), "n3 cut"), "n3 alive"));
     stop_tree();

@@ -81,8 +81,8 @@ Test(plan, every_daemon_whose_assignment_changes_is_marked)
         check_watching_is_mutual(plan, told);
         struct plan_node *node = plan->nodes->pdata[g_rand_int_range(random, 0, COUNT)];
         if (node->verdict != NODE_DEAD)
-            plan_set_verdict(plan, node,
-                             (enum node_verdict)g_rand_int_range(random, NODE_ALIVE, NODE_DEAD + 1));
+            plan_set_verdict(
+                plan, node, (enum node_verdict)g_rand_int_range(random, NODE_ALIVE, NODE_DEAD + 1));
     }
     for (guint index = 0; index < COUNT; index++)
         if (((struct plan_node *)plan->nodes->pdata[index])->verdict != NODE_DEAD)

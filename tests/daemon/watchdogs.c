@@ -7,7 +7,8 @@
 Test(watchdogs, a_killed_daemon_is_restarted_and_its_clients_come_back)
 {
     start_tree("n1 n2");
-    struct client *top = connect_to(NULL, "tree.joined"), *client = connect_to("n1", "client.joined");
+    struct client *top = connect_to(NULL, "tree.joined"),
+                  *client = connect_to("n1", "client.joined");
     expect(client, "client.joined");
     pid_t first = pid_of("n1");
     kill(first, SIGKILL);
@@ -103,7 +104,8 @@ Test(watchdogs, a_daemon_and_its_client_watch_each_other)
     struct client *other = connect_to("n1", NULL);
     struct message *joined = expect(watcher, "client.joined");
     cr_assert_eq(message_integer(joined, "pid"), getpid());
-    cr_assert(json_equal(json_object_get(joined->body, "greeting"), make("x", "{'name':'test'}")->body));
+    cr_assert(
+        json_equal(json_object_get(joined->body, "greeting"), make("x", "{'name':'test'}")->body));
 
     next_about_other(watcher, "client.silent", joined->client);
     cr_assert_gt(client_silence(other), 0.9);
@@ -137,7 +139,8 @@ Test(watchdogs, hosts_that_refuse_or_hang_at_the_start_are_dead_with_the_reason)
                         "n2) exec sleep 1000;; esac",
                         "--launch-timeout 2 a/n1 a/n2");
     stop_tree();
-    assert_contains(root.out, "verdict n1 dead: its daemon could not be started: Permission denied");
+    assert_contains(root.out,
+                    "verdict n1 dead: its daemon could not be started: Permission denied");
     assert_contains(root.out, "verdict n2 dead: its daemon could not be started: no word came");
 }
 

@@ -69,7 +69,8 @@ static enum disposition copy_more(void *state, const struct message *message)
         memset(bytes, (int)witness->pieces_sent, PIECE_SIZE);
         struct message *piece =
             message_new("piece", json_pack("{s:I}", "index", (json_int_t)witness->pieces_sent++));
-        module_send(witness->module, witness->copy_target, message_attach(piece, bytes, PIECE_SIZE));
+        module_send(witness->module, witness->copy_target,
+                    message_attach(piece, bytes, PIECE_SIZE));
     }
     return MESSAGE_PASS;
 }

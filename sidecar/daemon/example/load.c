@@ -25,8 +25,8 @@ static enum disposition take_sample(void *state, const struct message *message)
     /* A master sees its own summary too, and lets that rise. */
     if (strcmp(message->from, module_path(load->module)) == 0)
         return MESSAGE_PASS;
-    if (!load->busiest ||
-        message_number(message, "load") > json_number_value(json_object_get(load->busiest, "load"))) {
+    if (!load->busiest || message_number(message, "load") >
+                              json_number_value(json_object_get(load->busiest, "load"))) {
         json_decref(load->busiest);
         load->busiest = json_incref(message->body);
     }

@@ -1,0 +1,91 @@
+#include "bench/tree.h"
+#include "common/clock.h"
+#include "sidecar/bus/loop.h"
+
+static void launch(void *argument, const char *host G_GNUC_UNUSED, const json_t *boot)
+{
+    simulator_launch(((struct bench_root *)argument)->simulator, boot);
+}
+
+static void on_ready(void *argument)
+{
+    ((struct bench_root *)argument)->ready = true;
+}
+
+static void on_verdict(void *argument, const char *host, enum node_verdict verdict,
+                       const char *reason)
+{
+    struct bench_root *root = argument;
+    if (verdict != NODE_ALIVE && root->verdicts++ == 0)
+        problem_describe(&root->first_verdict, "%s is %s: %s", host, node_verdict_name(verdict),
+                         reason);
+}
+
+static enum disposition take_fault(void *state, const struct message *message)
+{
+    ((struct bench_root *)state)->fault_delay = clock_now() - message_number(message, "at");
+    return MESSAGE_HANDLED;
+}
+
+static enum disposition take_status(void *state, const struct message *message)
+{
+    const json_t *frames = json_object_get(json_object_get(message->body, "counters"), "frames");
+    if (frames)
+        ((struct bench_root *)state)->frames = json_integer_value(frames);
+    return MESSAGE_PASS;
+}
+
+static void *start_module(struct module *module, struct problem *problem G_GNUC_UNUSED)
+{
+    module_subscribe(module, "fault.bench", take_fault);
+    module_subscribe(module, "tree.status", take_status);
+    return module_argument(module);
+}
+
+void bench_root_run(struct bench_root *root, double seconds)
+{
+    long long microseconds = (long long)(seconds * 1e6);
+    event_base_loopexit(root->base,
+                        &(struct timeval){microseconds / 1000000, microseconds % 1000000});
+    event_base_dispatch(root->base);
+}
+
+int bench_root_start(struct bench_root *root, int node_count, unsigned fanout,
+                     struct problem *problem)
+{
+    static const struct module_type type = {MODULE_ABI, "bench", LEVEL_ROOT, start_module, NULL};
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autofree struct tree_host *hosts = g_new0(struct tree_host, (gsize)node_count);
+    for (int index = 0; index < node_count; index++) {
+        g_ptr_array_add(names, g_strdup_printf("n%d", index));
+        hosts[index].name = names->pdata[index];
+    }
+    struct tree_options options = {
+        .hosts = hosts,
+        .host_count = (size_t)node_count,
+        .launcher = root->simulator ? LAUNCH_CUSTOM : LAUNCH_LOCAL,
+        .launch = launch,
+        .name = "bench",
+        .fanout = fanout,
+        .launch_timeout = 120, /* all the handshakes of a cluster share this machine */
+        .on_ready = on_ready,
+        .on_verdict = on_verdict,
+        .argument = root,
+    };
+    root->base = event_base_new();
+    root->tree = tree_start(root->base, &options, problem);
+    root->module = root->tree ? tree_add_module(root->tree, &type, root, problem) : NULL;
+    if (!root->module)
+        return -1;
+    while (!root->ready && root->verdicts == 0)
+        bench_root_run(root, 0.01);
+    return root->verdicts ? problem_set(problem, "%s", root->first_verdict.text) : 0;
+}
+
+void bench_root_stop(struct bench_root *root)
+{
+    tree_stop(root->tree);
+    simulator_free(root->simulator);
+    if (root->base)
+        event_base_free(root->base);
+}
