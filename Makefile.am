@@ -34,6 +34,7 @@ include diag/topology/build.am
 include sidecar/bus/build.am
 include sidecar/daemon/build.am
 include sidecar/sensors/build.am
+include sidecar/durable/build.am
 include sidecar/rank/build.am
 include sidecar/job/build.am
 include sidecar/ftrun/build.am

@@ -67,6 +67,12 @@ struct settings {
     double launch_timeout, repair_timeout, exit_timeout;
     int max_restarts;
     const char *events;
+    const char *durable;
+    struct interval durable_interval;
+    int durable_keep;
+    double durable_timeout;
+    const char *sensors, *sensor_root, *kernel_log, *signatures;
+    double sensor_interval;
     const char *service_net;
     double halt_before; /* 0: never */
     bool requeue;

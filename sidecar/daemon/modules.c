@@ -1,13 +1,11 @@
 /* The modules built into ftckptd. Each one's library goes into MODULE_LIBS in its build.am. */
+#include "sidecar/job/modules.h"
 #include "sidecar/daemon/affinity.h"
 #include "sidecar/daemon/tree.h"
-#include "sidecar/job/modules.h"
+#include "sidecar/durable/module.h"
+#include "sidecar/sensors/module.h"
 
 const struct module_type *const daemon_modules[] = {
-    &affinity_module,
-    &ranks_module,
-    &summary_module,
-    &stores_module,
-    &courier_module,
-    NULL,
+    &affinity_module, &ranks_module,   &summary_module, &stores_module,
+    &courier_module,  &durable_module, &sensors_module, NULL,
 };

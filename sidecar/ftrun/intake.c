@@ -1,6 +1,7 @@
 #include "sidecar/ftrun/intake.h"
 
 #include "sidecar/ftrun/enclaves.h"
+#include "sidecar/ftrun/sensing.h"
 #include "sidecar/ftrun/slurm.h"
 
 #include <math.h>
@@ -18,7 +19,7 @@ static int check_settings(const struct settings *settings, struct problem *probl
     if ((settings->halt_before > 0 || settings->requeue) && !slurm_job_id())
         return problem_set(problem, "%s works only inside a Slurm allocation",
                            settings->requeue ? "--requeue" : "--halt-before");
-    return 0;
+    return sensing_check(settings, problem);
 }
 
 /* Returns the number of workers. */
@@ -88,7 +89,8 @@ int intake_job(struct job *job, struct problem *problem)
         return -1;
     if (!job->named || intake_is_fresh(job))
         job->record.born = (uint64_t)g_get_real_time();
-    if (record_claim(&job->record, job->options->command, workers, settings->store,
+    if (durable_open(job, workers, problem) < 0 ||
+        record_claim(&job->record, job->options->command, workers, settings->store,
                      !settings->resume_anyway, problem) < 0 ||
         injections_init(&job->injections, settings->inject, workers, job->record.fired, problem) <
             0)

@@ -91,6 +91,7 @@ static void place(struct job *job)
         if (job->launch.number == 0 && workers_span_hosts(&job->placement))
             nodes_set_domains(job);
         nodes_evacuate(job);
+        durable_stage(job);
     }
 }
 
@@ -114,6 +115,8 @@ static void climb(struct job *job)
     }
     if (goes_on(job))
         nodes_prepare(job, intake_is_fresh(job));
+    if (goes_on(job))
+        durable_begin(job);
 
     for (place(job); goes_on(job); place(job)) {
         record_save(&job->record);
@@ -123,6 +126,7 @@ static void climb(struct job *job)
         }
         launch_watch(job);
         launch_clear(job);
+        durable_fall_back(job);
     }
 }
 
@@ -140,6 +144,7 @@ static void requeue(const struct job *job)
 
 static void release(struct job *job)
 {
+    durable_close(job);
     journal_close(&job->journal);
     record_clear(&job->record);
     placement_clear(&job->placement);

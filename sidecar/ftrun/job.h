@@ -6,6 +6,7 @@
 #define SIDECAR_FTRUN_JOB_H
 
 #include "sidecar/daemon/tree.h"
+#include "sidecar/ftrun/durable.h"
 #include "sidecar/ftrun/injections.h"
 #include "sidecar/ftrun/journal.h"
 #include "sidecar/ftrun/ladder.h"
@@ -37,6 +38,7 @@ struct job {
     struct input *input;
     struct journal journal;
     struct record record;
+    struct durable durable;
     struct injections injections;
 
     struct hosts hosts;

@@ -4,6 +4,7 @@
 #include "sidecar/ftrun/control.h"
 #include "sidecar/ftrun/job.h"
 #include "sidecar/ftrun/reports.h"
+#include "sidecar/ftrun/sensing.h"
 #include "sidecar/ftrun/slurm.h"
 #include "sidecar/job/modules.h"
 
@@ -137,6 +138,8 @@ int nodes_start(struct job *job, struct problem *problem)
         hosts[i] =
             (struct tree_host){hosts_at(&job->hosts, i)->name, hosts_at(&job->hosts, i)->enclave};
     json_auto_t *config = configure_modules(job);
+    durable_configure(job, config);
+    sensing_configure(job->settings, config);
     struct tree_options options = {
         .hosts = hosts,
         .host_count = job->hosts.all->len,

@@ -23,6 +23,7 @@ static bool settle_stores(struct job *job)
     bool saved = generation_exists(job->record.commit);
     bool worthless = !saved && job->began_fresh;
     if (is_finished(job) || worthless || (!job->named && !(saved && is_halted(job)))) {
+        durable_conclude(job, false);
         record_forget(&job->record, !nodes_discard_stores(job));
         return false;
     }
@@ -33,6 +34,7 @@ static bool settle_stores(struct job *job)
         record_save(&job->record);
     else if (!job->record.found)
         record_forget(&job->record, job->record.born != 0);
+    durable_conclude(job, true);
     return saved;
 }
 

@@ -82,7 +82,7 @@ static void unescape_all(const json_t *array, GPtrArray *texts)
     }
 }
 
-static bool decode(struct record *record, json_t *json)
+bool record_from_json(struct record *record, json_t *json)
 {
     int version, finished = false;
     json_int_t born, step;
@@ -103,8 +103,11 @@ static bool decode(struct record *record, json_t *json)
     GPtrArray *words = g_ptr_array_new();
     unescape_all(command, words);
     g_ptr_array_add(words, NULL);
+    g_strfreev(record->command);
     record->command = (char **)g_ptr_array_free(words, FALSE);
+    g_ptr_array_set_size(record->fired, 0);
     unescape_all(fired, record->fired);
+    g_free(record->store);
     record->store = g_strcompress(store);
     record->step = step;
     record->found = true;
@@ -135,7 +138,7 @@ int record_open(struct record *record, const char *job, bool fresh, struct probl
     if (fresh || !g_file_test(record->path, G_FILE_TEST_EXISTS))
         return 0;
     json_auto_t *json = json_load_file(record->path, 0, NULL);
-    if (!decode(record, json))
+    if (!record_from_json(record, json))
         return problem_set(problem,
                            "%s is damaged, or from a later ftckpt; remove it to resume from the "
                            "stores alone, or start again with --fresh",
@@ -171,24 +174,26 @@ int record_claim(struct record *record, char **command, int workers, const char 
 
 static void queue(struct record *record, json_t *json)
 {
-    json_object_set_new(json, "version", json_integer(RECORD_VERSION));
     g_thread_pool_push(record->writer, json_dumps(json, JSON_INDENT(1)), NULL);
     json_decref(json);
 }
 
-void record_save(struct record *record)
+json_t *record_to_json(const struct record *record)
 {
     char commit[GENERATION_TEXT_SIZE];
-    if (!record->writer)
-        return;
-    queue(record,
-          json_pack("{s:o, s:i, s:o, s:I, s:s, s:I, s:i, s:f, s:o}", "command",
-                    escape_all(record->command, g_strv_length(record->command)), "workers",
-                    record->workers, "store", escape(record->store), "born",
-                    (json_int_t)record->born, "commit", generation_format(record->commit, commit),
-                    "step", (json_int_t)record->step, "faults", record->faults, "seconds",
-                    record->seconds, "fired",
-                    escape_all((char **)record->fired->pdata, record->fired->len)));
+    return json_pack(
+        "{s:i, s:o, s:i, s:o, s:I, s:s, s:I, s:i, s:f, s:o}", "version", RECORD_VERSION, "command",
+        escape_all(record->command, g_strv_length(record->command)), "workers", record->workers,
+        "store", escape(record->store), "born", (json_int_t)record->born, "commit",
+        generation_format(record->commit, commit), "step", (json_int_t)record->step, "faults",
+        record->faults, "seconds", record->seconds, "fired",
+        escape_all((char **)record->fired->pdata, record->fired->len));
+}
+
+void record_save(struct record *record)
+{
+    if (record->writer)
+        queue(record, record_to_json(record));
 }
 
 void record_forget(struct record *record, bool stores_remain)
@@ -197,7 +202,8 @@ void record_forget(struct record *record, bool stores_remain)
         return;
     json_int_t born = MAX(g_get_real_time(), (json_int_t)record->commit.run + 1);
     if (stores_remain)
-        queue(record, json_pack("{s:b, s:I}", "finished", true, "born", born));
+        queue(record, json_pack("{s:i, s:b, s:I}", "version", RECORD_VERSION, "finished", true,
+                                "born", born));
     record_finish(record);
     if (!stores_remain)
         unlink(record->path);

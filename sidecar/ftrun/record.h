@@ -9,6 +9,7 @@
 #include "common/problem.h"
 
 #include <glib.h>
+#include <jansson.h>
 
 struct record {
     bool found;     /* on disk, and of a job that did not finish */
@@ -41,6 +42,11 @@ int record_open(struct record *record, const char *job, bool fresh, struct probl
 /* Takes these as the job's own. With `strict`, they must be what was found. */
 int record_claim(struct record *record, char **command, int workers, const char *store, bool strict,
                  struct problem *problem);
+
+json_t *record_to_json(const struct record *record);
+
+/* False if `json` is damaged, or from a later release. */
+bool record_from_json(struct record *record, json_t *json);
 
 /* In the background, so that a slow home directory holds nothing up. */
 void record_save(struct record *record);

@@ -52,6 +52,7 @@ static void learn_commit(struct job *job, struct generation generation, int64_t 
     job->record.step = step;
     job->step = MAX(job->step, step);
     job_decide(job, (struct ladder_input){.event = ON_COMMIT, .number = step});
+    durable_committed(job);
     if (first || clock_now() > job->record_saved_at + RECORD_SECONDS) {
         record_save(&job->record);
         job->record_saved_at = clock_now();
@@ -84,9 +85,10 @@ static void on_ready(struct job *job, const struct status_note *note)
 
     if (note->code || job->launch.number > 1) {
         double seconds = job->fault_at > 0 ? clock_now() - job->fault_at : note->seconds;
-        json_object_update_new(fields,
-                               json_pack("{s:s, s:f}", "rung", note->code ? "in-job" : "relaunch",
-                                         "seconds", seconds));
+        const char *rung = note->code                                           ? "in-job"
+                           : job->durable.insisted_launch == job->launch.number ? "durable"
+                                                                                : "relaunch";
+        json_object_update_new(fields, json_pack("{s:s, s:f}", "rung", rung, "seconds", seconds));
         journal_tell(&job->journal, "recovery", fields, "recovered %s in %.0f ms, from %s",
                      note->code ? "in the job" : "by relaunch", seconds * 1e3, origin);
         job->tally.steps_repeated += MAX(job->step - step, 0);

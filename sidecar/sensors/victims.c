@@ -89,7 +89,8 @@ static bool is_class(const struct symptom *symptom, const char *class)
 
 bool symptom_is_personal(const struct symptom *symptom)
 {
-    return is_class(symptom, "sw.oom") || is_class(symptom, "sw.segfault");
+    return is_class(symptom, "sw.oom") || is_class(symptom, "sw.segfault") ||
+           (is_class(symptom, "hw.gpu.xid") && strcmp(symptom->detail, "application") == 0);
 }
 
 static bool names(const struct symptom *symptom, const char *name)
@@ -106,7 +107,7 @@ static bool is_its_process(const struct victim *victim, const struct symptom *sy
     if (symptom->pid <= 0)
         return false;
     if (symptom->pid == victim->pid)
-        return !victim->name[0] || !symptom_is_personal(symptom) || names(symptom, victim->name);
+        return !victim->name[0] || !is_class(symptom, "sw.") || names(symptom, victim->name);
     char name[16] = "";
     if (victim->ended || victim->group <= 0 || getpgid(symptom->pid) != victim->group)
         return false;

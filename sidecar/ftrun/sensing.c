@@ -1,0 +1,36 @@
+#include "sidecar/ftrun/sensing.h"
+
+#include "diag/catalogue.h"
+#include "sidecar/sensors/module.h"
+#include "sidecar/sensors/sensor.h"
+
+#define SHORTEST_INTERVAL 0.01
+
+int sensing_check(const struct settings *settings, struct problem *problem)
+{
+    if (sensor_is_chosen(settings->sensors, KERNEL_SENSOR, problem) < 0)
+        return problem_set(problem, "--sensors: %s", problem->text);
+    if (settings->sensor_interval < SHORTEST_INTERVAL)
+        return problem_set(problem, "--sensor-interval must be at least 10ms");
+    if (!settings->signatures)
+        return 0;
+    struct catalogue *catalogue = catalogue_load(settings->signatures, problem);
+    int result = catalogue ? 0 : -1;
+    catalogue_free(catalogue);
+    return result;
+}
+
+static json_t *escaped(const char *path)
+{
+    g_autofree char *text = path ? g_strescape(path, NULL) : NULL;
+    return json_string(text);
+}
+
+void sensing_configure(const struct settings *settings, json_t *modules)
+{
+    json_object_set_new(
+        modules, sensors_module.name,
+        json_pack("{s:s*, s:f, s:o*, s:o*, s:o*}", "choice", settings->sensors, "interval",
+                  settings->sensor_interval, "root", escaped(settings->sensor_root), "log",
+                  escaped(settings->kernel_log), "signatures", escaped(settings->signatures)));
+}
