@@ -59,6 +59,15 @@ Test(examples, wave)
     job_check_recovery(BY_RELAUNCH, "wave");
 }
 
+#ifndef HAVE_ULFM
+Test(examples, spares_without_ulfm_are_refused)
+{
+    struct process job = job_run("-n 2 --spares 1 cg --size 4");
+    assert_status(job, 64);
+    assert_contains(job.err, "ULFM");
+}
+#endif
+
 Test(examples, demo)
 {
     struct process demo =

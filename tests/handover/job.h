@@ -10,9 +10,12 @@ enum recovery {
     IN_JOB
 };
 
-/* Runs `ftrun ARGUMENTS` to its end, with a store of the test's own. */
-#define job_run(...)                                                                               \
-    process_run("ftrun --store %s %s", scratch_path("store"), format_text(__VA_ARGS__))
+/* `ftrun ARGUMENTS`, with a store and job records of the test's own. */
+#define JOB_COMMAND(...)                                                                           \
+    "env XDG_STATE_HOME=%s ftrun --store %s %s", scratch_dir(), scratch_path("store"),             \
+        format_text(__VA_ARGS__)
+#define job_start(...) process_start(JOB_COMMAND(__VA_ARGS__))
+#define job_run(...) process_run(JOB_COMMAND(__VA_ARGS__))
 
 /* The last line that begins with "result:". */
 const char *job_result(const struct process *job);

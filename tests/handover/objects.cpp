@@ -1,3 +1,4 @@
+// objects STATUS [until-halted]
 // A main for ftckpt-main whose containers are a known function of rank and step.
 #include <ftckpt.hpp>
 
@@ -95,6 +96,12 @@ int main(int argc, char **argv)
         MPI_Abort(MPI_COMM_WORLD, 2);
     int status = std::atoi(argv[1]);
     argv[1][0] = '\0';
+    for (int64_t step = 0; argc > 2; step++) {
+        if (ftckpt_step(step) != FTCKPT_OK)
+            std::exit(0);
+        if (step == 0)
+            std::puts("running"), std::fflush(stdout);
+    }
 
     State s, expected;
     FTCKPT_PROTECT(s.number, s.pair, s.text, s.grown, s.shrunk, s.none, s.nested, s.names);

@@ -167,7 +167,7 @@ static void transfer_files(int64_t step, bool writing)
     require(stat(ftckpt_path("empty"), &status) == 0 && S_ISDIR(status.st_mode));
 }
 
-static void write_files(int64_t step)
+static int write_files(int64_t step)
 {
     bool spoil = step == 20 && rank == 2;
     require(ftckpt_write_begin(step) == FTCKPT_OK);
@@ -178,7 +178,8 @@ static void write_files(int64_t step)
         require(symlink("large", ftckpt_path("link")) == 0);
     bool fails = step == 20 && (is("bad-write") || is("bad-name") || is("link"));
     int status = ftckpt_write_end(!(spoil && is("bad-write")));
-    require(fails ? status < 0 : status == FTCKPT_OK);
+    require(fails ? status < 0 : status >= 0);
+    return status;
 }
 
 static void files(MPI_Comm comm)
@@ -195,12 +196,13 @@ static void files(MPI_Comm comm)
     }
     if (status == FTCKPT_OK)
         say("restored", step);
-    for (; step < STEPS; step++) {
+    bool endless = is("until-halted") && status == FTCKPT_FRESH;
+    for (; endless || step < STEPS; step++) {
         beside = step;
+        if (endless && step == 1)
+            say("running", step);
         status = is("wrong-step") && step == 20 ? ftckpt_step(step) : ftckpt_due(step);
-        if (status == FTCKPT_DUE)
-            write_files(step);
-        else if (status != FTCKPT_OK)
+        if (status == FTCKPT_DUE ? write_files(step) == FTCKPT_HALT : status != FTCKPT_OK)
             return;
         MPI_Barrier(comm);
     }

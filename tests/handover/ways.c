@@ -93,6 +93,30 @@ Test(files, with_none_readable_the_job_does_not_start_again)
     cr_assert_null(strstr(job.out, "finished"));
 }
 
+static void halt(const char *arguments)
+{
+    struct process job = job_start("%s", arguments);
+    process_await(&job, "running");
+    kill(job.pid, SIGUSR1);
+    process_wait(&job);
+    assert_status(job, 75);
+    cr_assert_null(strstr(job.out, "finished"));
+}
+
+Test(files, are_written_at_a_halt_and_read_on_resuming)
+{
+    const char *arguments = "-n 4 --job halted --interval 1h " STATES " files until-halted";
+    halt(arguments);
+    struct process job = job_run("%s", arguments);
+    assert_status(job, 0);
+    assert_contains(job.out, "restored");
+}
+
+Test(main, exit_after_a_halt_leaves_a_resumable_job)
+{
+    halt(format_text("-n 2 --spares %d " OBJECTS " 0 until-halted", QUICKEST == IN_JOB));
+}
+
 Test(handover, misuse_is_refused)
 {
     struct process job = job_run("-n 2 " STATES " misuse");
