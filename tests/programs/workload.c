@@ -3,6 +3,7 @@
  * each restore whether every one is right, and exits with WRONG_BYTES if not. It prints "resumed at
  * step N" or "fresh start" whenever it begins, and at the end "result HASH".
  */
+#include "tests/programs/workload.h"
 #include "common/clock.h"
 #include "tests/programs/tripwire.h"
 
@@ -19,6 +20,7 @@ enum {
 };
 
 static int steps = 40, regions = 1, hot_percent = 100, crash_step = -1, crash_resumed = -1;
+static int final_status;
 static gint64 bytes = 100003, skew = 1009, growth;
 static double delay;
 static gboolean use_init, use_alloc, threads, derived, halves, own_handler;
@@ -43,6 +45,7 @@ static const GOptionEntry options[] = {
     {"crash-step", 0, 0, G_OPTION_ARG_INT, &crash_step, "rank 0 always segfaults here", "STEP"},
     {"crash-resumed", 0, 0, G_OPTION_ARG_INT, &crash_resumed, "or on resuming from here", "STEP"},
     {"gates", 0, 0, G_OPTION_ARG_INT, &gates, "every N steps, wait for the file open-STEP", "N"},
+    {"status", 0, 0, G_OPTION_ARG_INT, &final_status, "end with this; not 0 keeps the store", "N"},
     {"trip", 0, 0, G_OPTION_ARG_STRING_ARRAY, &trips, "see tripwire.h", "SPEC"},
     {0}};
 
@@ -53,12 +56,6 @@ struct state {
     uint64_t chain; /* depends on every rank at every step so far */
     MPI_Comm comm, pair, pair_copy;
 };
-
-static uint64_t mix(uint64_t x)
-{
-    x = (x ^ x >> 31) * 0x9e3779b97f4a7c15U;
-    return x ^ x >> 29;
-}
 
 static size_t bytes_at(int rank, int64_t step)
 {
@@ -73,7 +70,7 @@ static bool visit(const struct state *state, int64_t step, bool compare, bool al
     size_t hot_to = hot_percent == 100 ? state->bytes : hot_from + hot;
     for (size_t at = all ? 0 : hot_from; at < (all ? state->bytes : hot_to); at += 8) {
         uint64_t version = at >= hot_from && at < hot_to ? (uint64_t)step : 0;
-        uint64_t word = mix(at + (version << 40) + ((uint64_t)state->rank << 56) + 1);
+        uint64_t word = workload_mix(at + (version << 40) + ((uint64_t)state->rank << 56) + 1);
         size_t length = MIN(8, state->bytes - at);
         if (!compare)
             memcpy(state->memory + at, &word, length);
@@ -104,7 +101,7 @@ static void talk_in_pairs(const struct state *state)
 
 static void advance(struct state *state, int64_t step)
 {
-    uint64_t word = mix(state->chain + (uint64_t)state->rank + (uint64_t)step);
+    uint64_t word = workload_mix(state->chain + (uint64_t)state->rank + (uint64_t)step);
     int rank_in_pair = state->rank % 2;
     if (derived && rank_in_pair == 1)
         talk_in_pairs(state);
@@ -124,6 +121,17 @@ static void advance(struct state *state, int64_t step)
     visit(state, step + 1, false, growth != 0);
     if (delay > 0)
         clock_sleep(delay);
+}
+
+static void report(const struct state *state)
+{
+    struct ftckpt_cost cost = {0};
+    ftckpt_last_cost(&cost);
+    MPI_Allreduce(MPI_IN_PLACE, &cost.sent_bytes, 1, MPI_UINT64_T, MPI_SUM, state->comm);
+    if (state->rank != 0)
+        return;
+    printf("result %016" PRIx64 "\n", state->chain);
+    fprintf(stderr, "sent %" PRIu64 " bytes for the last checkpoint\n", cost.sent_bytes);
 }
 
 static int set_up(struct state *state)
@@ -193,15 +201,15 @@ static int body(MPI_Comm comm, void *unused)
     for (; step < steps && ftckpt_step(step) == FTCKPT_OK && pass_gate(&state, step); step++) {
         if (state.rank == 0 && step == crash_step)
             raise(SIGSEGV);
+
         advance(&state, step);
     }
     if (step < steps)
         return 0;
     if (!visit(&state, step, true, true))
         exit(WRONG_BYTES);
-    if (state.rank == 0)
-        printf("result %016" PRIx64 "\n", state.chain);
-    return 0;
+    report(&state);
+    return final_status;
 }
 
 int main(int argc, char **argv)

@@ -1,0 +1,154 @@
+/* What a restart makes of stores whose files were removed, cut short or changed. */
+#include "libftckpt/store/rebuild.h"
+#include "tests/scenarios/library/jobs.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+static struct process resume(const char *variables, int ranks)
+{
+    return process_run("%s workload --steps 25 --status 3", plain_mpirun(variables, ranks));
+}
+
+static void assert_resumes(const char *variables, int ranks, int step)
+{
+    struct process job = resume(variables, ranks);
+    assert_status(job, 3);
+    assert_contains(job.out, format_text("resumed at step %d\nresult", step));
+}
+
+Test(damage, is_repaired_like_an_erasure_and_full_redundancy_comes_back)
+{
+    leave_checkpoints("", 5, "");
+    flip_byte(extent_path(0, PART_DATA, 20), EXTENT_HEADER_BYTES + 5000);
+    flip_byte(extent_path(3, PART_PARITY, 20), EXTENT_HEADER_BYTES + 5000);
+    assert_resumes("", 5, 20);
+
+    flip_byte(extent_path(1, PART_DATA, 20), 50);
+    cr_assert_eq(truncate(extent_path(2, PART_DATA, 20), 9000), 0);
+    assert_resumes("", 5, 20);
+
+    for (int rank = 0; rank < 5; rank++)
+        unlink(extent_path(rank, PART_PARITY, 20));
+    assert_resumes("", 5, 20);
+
+    remove_tree(scratch_path("store/j/rank-0"));
+    remove_tree(scratch_path("store/j/rank-4"));
+    assert_resumes("", 5, 20);
+}
+
+Test(damage, beyond_repair_gives_the_older_generation_and_then_names_the_ranks)
+{
+    leave_checkpoints("FTCKPT_SCHEME=raid5", 4, "");
+    const char *damaged[] = {extent_path(1, PART_DATA, 20), extent_path(2, PART_DATA, 20),
+                             extent_path(1, PART_DATA, 10), extent_path(3, PART_DATA, 10)};
+    for (size_t i = 0; i < 4; i++)
+        flip_byte(damaged[i], EXTENT_HEADER_BYTES + 99);
+    struct process job = resume("FTCKPT_SCHEME=raid5", 4);
+    assert_status(job, 1);
+    cr_assert_eq(count_of(job.err, "ranks 1, 2 is lost or damaged"), 1, "%s", job.err);
+    cr_assert_str_empty(job.out);
+
+    /* The failed attempt must have harmed nothing. */
+    flip_byte(damaged[3], EXTENT_HEADER_BYTES + 99);
+    job = resume("FTCKPT_SCHEME=raid5", 4);
+    assert_contains(job.out, "resumed at step 10\nresult");
+    assert_contains(job.err, "going back to step 10");
+}
+
+Test(damage, to_every_header_is_no_first_start)
+{
+    leave_checkpoints("", 2, "");
+    for (int rank = 0; rank < 2; rank++)
+        for (int step = 10; step <= 20; step += 10)
+            for (int part = 0; part < PART_COUNT; part++)
+                flip_byte(extent_path(rank, part, step), 60);
+    struct process job = resume("", 2);
+    assert_status(job, 1);
+    assert_contains(job.err, "is damaged");
+    assert_contains(resume("FTCKPT_FRESH=1", 2).out, "fresh start");
+}
+
+Test(damage, injected_corruption_is_found_at_the_next_recovery)
+{
+    struct process job = process_run(FTRUN "-n 4 --inject corrupt:rank=1,step=13 "
+                                           "--inject lose:rank=2,step=15 workload");
+    assert_result(job, 4, 40);
+    assert_contains(job.err, "the data of rank 1 for step 10 is damaged");
+    assert_contains(job.err, "rebuilt 1, 2");
+}
+
+Test(damage, a_checkpoint_that_crashes_its_reader_is_passed_over)
+{
+    struct process job = process_run(FTRUN "-n 3 --inject kill:rank=1,step=25 workload --init "
+                                           "--crash-resumed 20");
+    assert_result(job, 3, 40);
+    assert_contains(job.out, "resumed at step 10");
+}
+
+Test(damage, a_job_may_resume_under_another_scheme_but_not_another_rank_count)
+{
+    leave_checkpoints("FTCKPT_SCHEME=xcode", 5, "");
+    remove_tree(scratch_path("store/j/rank-2"));
+    assert_resumes("FTCKPT_SCHEME=partner", 5, 20);
+    remove_tree(scratch_path("store/j/rank-3"));
+    struct process job = resume("", 4);
+    assert_status(job, 1);
+    assert_contains(job.err, "written by 5 ranks");
+    assert_resumes("FTCKPT_SCHEME=rs", 5, 20);
+}
+
+static void assert_rebuilt_offline(int first, int second)
+{
+    const char *paths[] = {extent_path(first, PART_DATA, 20), extent_path(second, PART_DATA, 20)};
+    struct extent *before[2];
+    for (int i = 0; i < 2; i++) {
+        before[i] = extent_open(paths[i], 0, NULL);
+        cr_assert_eq(extent_verify(before[i], NULL, NULL), 0);
+        unlink(paths[i]);
+    }
+    for (int i = 0; i < 2; i++) {
+        struct problem problem;
+        int rank = i ? second : first;
+        cr_assert_eq(
+            rebuild_rank(scratch_path("store"), "j", before[i]->header.generation, rank, &problem),
+            1, "%s", problem.text);
+        struct extent *after = extent_open(extent_path(rank, PART_DATA, 20), 0, NULL);
+        cr_assert_eq(extent_verify(after, NULL, NULL), 0);
+        cr_assert_eq(memcmp(after->payload, before[i]->payload, before[i]->header.bytes), 0);
+        extent_close(after);
+        extent_close(before[i]);
+    }
+}
+
+Test(damage, every_pair_of_a_group_of_eight_is_rebuilt_without_mpi)
+{
+    const char *schemes[] = {"rdp", "xcode", "rs"};
+    for (size_t i = 0; i < 3; i++) {
+        leave_checkpoints(format_text("FTCKPT_FRESH=1 FTCKPT_SCHEME=%s", schemes[i]), 8,
+                          "--bytes 1 --skew 300007 --hot 1");
+        for (int first = 0; first < 8; first++)
+            for (int second = first + 1; second < 8; second++)
+                assert_rebuilt_offline(first, second);
+    }
+}
+
+/* Written by the first release. They must open, and their parity must work, for ever. */
+Test(damage, stored_samples_of_format_1_restore_and_rebuild)
+{
+    const char *schemes[] = {"local", "double", "partner", "raid4", "raid5", "rdp", "xcode", "rs"};
+    assert_status(process_run("tar xf " SOURCE_DIR "/tests/samples/checkpoints-1.tar.gz"), 0);
+    for (size_t i = 0; i < 8; i++) {
+        remove_tree(scratch_path("store"));
+        cr_assert_eq(rename(scratch_path("%s", schemes[i]), scratch_path("store")), 0);
+        if (i >= 1)
+            remove_tree(scratch_path("store/j/rank-0"));
+        if (i >= 5)
+            remove_tree(scratch_path("store/j/rank-3"));
+        struct process job =
+            process_run("%s workload --bytes 1001 --skew 211",
+                        plain_mpirun(format_text("FTCKPT_SCHEME=%s", schemes[i]), i == 3 ? 6 : 5));
+        assert_result(job, 5, 40);
+        assert_contains(job.out, "resumed at step 20");
+    }
+}
