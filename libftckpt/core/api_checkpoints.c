@@ -48,9 +48,9 @@ static int take(int64_t step, int code)
     manager_enter(PHASE_CHECKPOINTING);
     if (only_faults(report_checkpoint(checkpoint_wait())))
         return FTCKPT_ERR_FAULT;
-    *problem = code ? own : session.refusal;
+    *problem = own;
     standby_tell_keepers((struct command){.kind = COMMAND_CHECKPOINT, .step = step});
-    code = checkpoint_take(step, code ? code : session.refused_region);
+    code = checkpoint_take(step, code);
     pacing_attempted(&session.pacing, step);
     manager_enter(PHASE_COMPUTING);
     return report_checkpoint(code);

@@ -29,23 +29,41 @@ static int admit(const char *call)
     return code == FTCKPT_ERR_REGION ? FTCKPT_OK : code;
 }
 
-int call_refuse_region(const char *name, int code)
+/* What stands in for a region that could not be protected, until that name is put right. */
+struct refusal {
+    int code;
+    struct problem cause;
+};
+
+static int repeat_refusal(void *context, size_t bytes, struct problem *repeated)
 {
-    if (name && *name) {
-        session.refused_region = code;
-        session.refusal = *problem;
-        problem_describe(&session.refused_name, "%s", name);
-    }
-    return session_report_own(code);
+    (void)bytes;
+    const struct refusal *refusal = context;
+    *repeated = refusal->cause;
+    return refusal->code;
 }
 
-static bool forgive(const char *name)
+static int save_refusal(void *context, const void **addr, size_t *bytes, struct problem *repeated)
 {
-    bool was_refused = session.refused_region && strncmp(session.refused_name.text, name,
-                                                         sizeof session.refused_name.text - 1) == 0;
-    if (was_refused)
-        session.refused_region = FTCKPT_OK;
-    return was_refused;
+    *addr = NULL;
+    return repeat_refusal(context, *bytes = 0, repeated);
+}
+
+int call_refuse_region(const char *name, int code)
+{
+    static const struct region_hooks hooks = {
+        .save = save_refusal, .check = repeat_refusal, .release = free};
+    if (!name || !*name)
+        return session_report_own(code);
+    struct refusal *refusal = malloc(sizeof *refusal);
+    if (refusal)
+        *refusal = (struct refusal){code, *problem};
+    if (!refusal || regions_put(&session.regions,
+                                (struct region){name, .hooks = &hooks, .context = refusal}, NULL)) {
+        free(refusal);
+        session.regions.incomplete = true;
+    }
+    return session_report_own(code);
 }
 
 int call_protect(const char *call, struct region region)
@@ -60,9 +78,10 @@ int call_protect(const char *call, struct region region)
     else if (region.bytes > PTRDIFF_MAX / 2)
         code = fail(problem, FTCKPT_ERR_ARGUMENT, "%s was given a negative size for \"%.200s\"",
                     call, region.name);
-    if (code || (code = regions_put(&session.regions, region, problem)))
+    if (code)
+        return session_report_own(code);
+    if ((code = regions_put(&session.regions, region, problem)))
         return call_refuse_region(region.name, code);
-    forgive(region.name);
     checkpoint_warm_up(false);
     return FTCKPT_OK;
 }
@@ -77,8 +96,8 @@ int ftckpt_unprotect(const char *name)
     int code = admit(__func__);
     if (code || (code = session_report_own(check_name(__func__, name))))
         return code;
-    bool was_refused = forgive(name);
-    if (regions_remove(&session.regions, name) || was_refused)
+
+    if (regions_remove(&session.regions, name))
         return FTCKPT_OK;
     return session_report_own(
         fail(problem, FTCKPT_ERR_REGION, "region \"%.200s\" is not protected", name));
@@ -227,10 +246,7 @@ int call_end_restore(int code)
 
 static int restore_regions(void)
 {
-    int code = session.refused_region;
-    if (code)
-        *problem = session.refusal;
-    code = code ? code : regions_match(&session.regions, &session.last.image, problem);
+    int code = regions_match(&session.regions, &session.last.image, problem);
     if ((code = team_agree(session.crew.working, code, problem)))
         return fail_restore(code);
     return call_end_restore(regions_load(&session.regions, &session.last.image, problem));

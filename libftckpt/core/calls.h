@@ -7,10 +7,12 @@
 
 #include "libftckpt/core/session.h"
 
-/* Adds a region. After an error, no checkpoint or restore succeeds until one of that name does. */
 int call_protect(const char *call, struct region region);
 
-/* Reports an error, whose cause is session.problem, as call_protect does for region `name`. */
+/*
+ * Reports that a region cannot be protected, for the cause in session.problem. A program may well
+ * ignore that, so no checkpoint or restore succeeds until the name is protected or unprotected.
+ */
 int call_refuse_region(const char *name, int code);
 
 /*

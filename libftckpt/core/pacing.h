@@ -21,7 +21,7 @@ struct pacing {
     double given_mtbf;
     double job_started; /* as if earlier launches had run just before this one */
     int faults;
-    double cost; /* of a checkpoint, smoothed; 0 until one is measured */
+    double cost;        /* of a checkpoint, smoothed; 0 until one is measured */
     double preparation; /* the part of the next one that the application spent writing files */
     double announced;
     uint32_t served_request;

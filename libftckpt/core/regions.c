@@ -87,6 +87,8 @@ static void collect(const void *node, VISIT visit, void *cursor)
 
 struct region **regions_sorted(struct regions *regions)
 {
+    if (regions->incomplete)
+        return NULL;
     if (!regions->sorted) {
         struct region **next = regions->sorted = calloc(regions->count + 1, sizeof *next);
         if (next)

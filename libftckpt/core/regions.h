@@ -34,6 +34,7 @@ struct regions {
     size_t count;
     size_t bytes;           /* of the plain ones */
     struct region **sorted; /* NULL when out of date */
+    bool incomplete; /* one was lost for want of memory, so that no checkpoint would be whole */
 };
 
 /* Adds or replaces. The name is copied. */

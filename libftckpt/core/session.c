@@ -166,7 +166,7 @@ void session_forget(void)
         session.resident->taken = false;
     session.resident = NULL;
     session.resident_bytes = session.warmed_for = 0;
-    session.refused_region = session.failure = FTCKPT_OK;
+    session.failure = FTCKPT_OK;
     session.halted = false;
 }
 

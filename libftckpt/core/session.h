@@ -88,9 +88,7 @@ struct session {
 
     bool must_restore;
     bool halted;
-    int failure;        /* of init or a restore: every later collective call returns it */
-    int refused_region; /* a failed ftckpt_protect, which no checkpoint may pass over */
-    struct problem refusal, refused_name;
+    int failure;          /* of init or a restore: every later collective call returns it */
     void (*repair)(void); /* does not return; set while a fault can be repaired in the job */
 };
 
