@@ -19,7 +19,7 @@ void cluster_boot(int hosts)
 {
     struct process trial =
         process_run("unshare %s -mnupif --mount-proc sh -c 'PATH=$PATH:/usr/sbin:/sbin; "
-                    "ip link add b type bridge && ip link add v type veth'",
+                    "ip link add br0 type bridge && ip link add ve0 type veth'",
                     geteuid() ? "-Ur" : "");
     if (trial.status != 0)
         cr_skip_test("this kernel refuses namespaces, which separate hosts need: %s", trial.err);
