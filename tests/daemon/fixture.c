@@ -1,9 +1,6 @@
 #include "tests/daemon/fixture.h"
 
 #include <glib.h>
-#include <unistd.h>
-
-#define NSCLUSTER SOURCE_DIR "/tests/support/nscluster"
 
 struct process root;
 
@@ -15,10 +12,8 @@ void start_tree(const char *arguments)
 
 void start_tree_on_hosts(int count, const char *arguments)
 {
-    if (process_run(NSCLUSTER " run 0 true").status != 0)
-        cr_skip_test("this kernel gives no namespaces for separate hosts");
-    root =
-        process_start(NSCLUSTER " run %d " ROOT_PROGRAM " --directory tree %s", count, arguments);
+    cluster_boot(count);
+    root = cluster_start(ROOT_PROGRAM " --directory tree %s", arguments);
     process_await(&root, "ready after");
 }
 
@@ -29,19 +24,6 @@ void stop_tree(void)
     process_wait(&root);
     client_close(client);
     assert_status(root, 0);
-}
-
-void on_head(const char *line)
-{
-    static int count;
-    const char *name = format_text("line-%d", count++);
-    const char *script = scratch_write(
-        name, format_text("nscluster='" NSCLUSTER "'\n%s\ntouch %s.done\n", line, name));
-    struct client *client = connect_to(NULL, NULL);
-    client_send(client, NULL, make("driver.shell", "{'command':'sh %s'}", name));
-    const char *done = format_text("%s.done", script);
-    await_condition(access(done, F_OK) == 0);
-    client_close(client);
 }
 
 struct client *connect_to(const char *node, const char *prefix)

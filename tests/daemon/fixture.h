@@ -3,7 +3,7 @@
 #define TESTS_DAEMON_FIXTURE_H
 
 #include "sidecar/bus/client.h"
-#include "tests/support/process.h"
+#include "tests/support/cluster.h"
 #include "tests/support/scratch.h"
 
 #define ROOT_PROGRAM BUILD_DIR "/tests/daemon/root"
@@ -17,9 +17,6 @@ extern struct process root;
 void start_tree(const char *arguments);
 void start_tree_on_hosts(int count, const char *arguments);
 void stop_tree(void);
-
-/* Runs a line beside the root, where $nscluster names that tool, and waits for it. */
-void on_head(const char *line);
 
 /* Returns once the daemon has taken it in. With `node` NULL, at the root. `prefix` may be NULL. */
 struct client *connect_to(const char *node, const char *prefix);

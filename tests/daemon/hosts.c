@@ -22,9 +22,10 @@ Test(hosts, a_killed_node_is_dead_and_a_killed_daemon_is_not)
 {
     start_tree_on_hosts(4, "--timeout 4 a/n1 a/n2 a/n3 n4");
     const char *master = master_of("a", 0), *replica = master_of("a", 1);
-    on_head(format_text("$nscluster ssh %s kill -9 %d", master, (int)pid_of(master)));
+    cluster_do("ssh %s kill -9 %d", master, (int)pid_of(master));
     process_await(&root, format_text("verdict %s alive: its daemon was restarted", master));
-    on_head(format_text("$nscluster kill %s; $nscluster kill n4", replica));
+    cluster_do("kill %s", replica);
+    cluster_do("kill n4");
     process_await(&root, format_text("verdict %s dead", replica));
     process_await(&root, "verdict n4 dead");
     assert_reaches_root(master);
@@ -36,10 +37,11 @@ Test(hosts, a_silent_enclave_is_dead_to_its_last_node_and_fences_itself)
 {
     start_tree_on_hosts(5, "--timeout 1 --service-net=-svc a/n1 a/n2 a/n3 a/n4 n5");
     struct client *back = connect_to("n2", NULL), *away = connect_to("n4", NULL);
-    on_head("for host in n1 n2 n3 n4; do $nscluster cut $host; done");
+    for (int number = 1; number <= 4; number++)
+        cluster_do("cut n%d", number);
     for (int number = 1; number <= 4; number++)
         process_await(&root, format_text("verdict n%d dead: nothing was heard", number));
-    on_head("$nscluster mend n2");
+    cluster_do("mend n2");
     const char *reason = message_text(expect(back, "tree.end"), "reason");
     cr_assert(strcmp(reason, "fenced") == 0 || strcmp(reason, "isolated") == 0, "%s", reason);
     cr_assert_str_eq(message_text(expect(away, "tree.end"), "reason"), "isolated");
@@ -52,12 +54,12 @@ Test(hosts, a_silent_enclave_is_dead_to_its_last_node_and_fences_itself)
 Test(hosts, a_node_cut_from_the_main_network_reports_over_the_service_network)
 {
     start_tree_on_hosts(3, "--timeout 2 --service-net 10.78.0.0/24 a/n1 a/n2 a/n3");
-    on_head("$nscluster cut n3 main");
+    cluster_do("cut n3 main");
     assert_reaches_root("n3");
     process_await(&root, "verdict n3 cut");
     cr_assert_str_eq(ask(connect_to("n1", NULL), "@n3", message_new("tree.status", NULL))->host,
                      "n3");
-    on_head("$nscluster mend n3");
+    cluster_do("mend n3");
     await_condition(strstr(strstr(read_text(root.out_path), "n3 cut"), "n3 alive"));
     stop_tree();
     assert_only_dead("n3");
@@ -67,10 +69,12 @@ Test(hosts, a_node_cut_from_the_main_network_reports_over_the_service_network)
 Test(hosts, losing_the_service_network_is_a_notice_and_the_next_fault_is_handled)
 {
     start_tree_on_hosts(3, "--timeout 1.5 --service-net svc n1 n2 n3");
-    on_head("for host in n1 n2 n3; do $nscluster cut $host svc; done");
+    for (int number = 1; number <= 3; number++)
+        cluster_do("cut n%d svc", number);
     process_await(&root, "notice the service network is down");
     assert_reaches_root("n1");
-    on_head("$nscluster cut n2; $nscluster kill n2");
+    cluster_do("cut n2");
+    cluster_do("kill n2");
     process_await(&root, "verdict n2 dead");
     stop_tree();
     assert_only_dead("n2");

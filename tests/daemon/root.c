@@ -26,8 +26,6 @@ static enum disposition obey(void *base, const struct message *message)
 {
     if (strcmp(message->type, "driver.give-up") == 0)
         tree_give_up(tree, message_text(message, "host"), "the test says so");
-    else if (strcmp(message->type, "driver.shell") == 0)
-        g_spawn_command_line_async(message_text(message, "command"), NULL);
     else
         event_base_loopexit(base, NULL);
     return MESSAGE_HANDLED;
