@@ -272,7 +272,7 @@ make_in() {
     local directory=$1
     shift
     say "building in ${directory#"$root/"}/"
-    quietly make -s -C "$directory" -j"$(nproc)" "$@" || die "the build failed"
+    quietly make -s -k -C "$directory" -j"$(nproc)" AM_V_CC=@ AM_V_CCLD=@ "$@" || die "the build failed"
 }
 
 append PATH /usr/sbin

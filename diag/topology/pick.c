@@ -1,6 +1,8 @@
 /* Chooses nodes that lie close together. */
 #include "diag/topology/graph.h"
 
+#include <stdint.h>
+
 #include <stdlib.h>
 #include <string.h>
 
