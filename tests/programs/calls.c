@@ -34,12 +34,6 @@ static void order(void)
     expect(ftckpt_checkpoint(rank), FTCKPT_ERR_ARGUMENT);
     expect_cause("step 0 and another at");
 
-<<<<<<< Updated upstream
-    /* A program that ignores the error must not get a checkpoint without the region. */
-    if (rank == 1)
-        expect(ftckpt_protect("a", NULL, 4), FTCKPT_ERR_ARGUMENT);
-    expect(ftckpt_checkpoint(1), FTCKPT_ERR_ARGUMENT);
-=======
     expect(ftckpt_protect("null", NULL, 4), FTCKPT_ERR_ARGUMENT);
 
     /* A program that ignores these errors must not get a checkpoint without the regions. */
@@ -50,7 +44,6 @@ static void order(void)
         expect(ftckpt_unprotect("b"), FTCKPT_OK);
     }
     expect(ftckpt_checkpoint(1), FTCKPT_ERR_MEMORY);
->>>>>>> Stashed changes
     expect_cause("on rank 1");
     expect(ftckpt_protect("a", &value, 4), FTCKPT_OK);
     expect(ftckpt_checkpoint(1), FTCKPT_OK);

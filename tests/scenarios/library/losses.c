@@ -55,11 +55,7 @@ static void survive_every_pattern(const struct trial *trial)
                     trial->options, trial->processes, trial->in_job ? deaths : 0, faults->str,
                     steps, trial->in_job || strstr(trial->options, "raid4") ? "" : "--init");
     assert_result(job, trial->processes, steps);
-<<<<<<< Updated upstream
-    cr_assert_eq(count_of(job.out, "fresh start"), 1, "%s", job.out);
-=======
     cr_assert_eq(count_of(job.out, "fresh start"), 1, "%s\n%s%s", job.command, job.out, job.err);
->>>>>>> Stashed changes
     for (int pattern = 1; pattern <= patterns; pattern++)
         assert_contains(job.out, format_text("resumed at step %d\n", pattern * 10));
     assert_contains(job.err, trial->in_job ? "recovered in" : "recovered by relaunch");

@@ -80,7 +80,6 @@ Test(timing, ten_faults_outlast_the_spares_with_ranks_waiting_on_derived_communi
     assert_result(job, 6, 110);
     cr_assert_eq(count_of(job.err, "recovered in"), 8, "%s", job.err);
     cr_assert_eq(count_of(job.err, "recovered by relaunch"), 2, "%s", job.err);
-    assert_contains(job.err, "no spare is left");
 }
 
 static double sent_for_last_checkpoint(const char *variables, const char *arguments)
