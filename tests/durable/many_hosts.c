@@ -6,9 +6,11 @@
 static void kill_at_once(const struct process *job, const char *hosts)
 {
     cluster_signal(job, SIGSTOP);
+    /* nsenter stops with its child, and wakes it on being woken. */
+    await_condition(strstr(read_text(format_text("/proc/%d/stat", job->pid)), ") T "));
     for (; *hosts; hosts++)
         cluster_do("kill n%c", *hosts);
-    cluster_signal(job, SIGCONT);
+    kill(job->pid, SIGCONT);
 }
 
 static void resume_on(const char *hosts, int step)
