@@ -35,6 +35,7 @@ include sidecar/bus/build.am
 include sidecar/daemon/build.am
 include sidecar/sensors/build.am
 include sidecar/durable/build.am
+include sidecar/diagnosis/build.am
 include sidecar/rank/build.am
 include sidecar/job/build.am
 include sidecar/ftrun/build.am

@@ -71,6 +71,8 @@ struct settings {
     struct interval durable_interval;
     int durable_keep;
     double durable_timeout;
+    const char *rules, *policy, *history, *on_fault, *topology, *domain;
+    int network_share; /* percent */
     const char *sensors, *sensor_root, *kernel_log, *signatures;
     double sensor_interval;
     const char *service_net;

@@ -13,8 +13,8 @@ enum {
 
 static const char *const action_names[] = {"note",     "checkpoint", "replace", "move",
                                            "relaunch", "older",      "stop"};
-static const char *const fact_names[FACTS] = {"harm",      "busy",  "alive", "room",    "rank",
-                                              "restoring", "times", "nodes", "slowdown"};
+static const char *const fact_names[FACTS] = {"harm",   "busy",      "alive", "room",  "rank",
+                                              "killed", "restoring", "times", "nodes", "slowdown"};
 
 /* It applies to matching causes when each fact lies in its range. */
 struct line {

@@ -21,6 +21,7 @@ enum fact {
     FACT_ALIVE,     /* 1 if all of those nodes still answer */
     FACT_ROOM,      /* 1 if the job fits on the other nodes */
     FACT_RANK,      /* 1 if the fault hit a rank */
+    FACT_KILLED,    /* 1 if it ended that rank */
     FACT_RESTORING, /* 1 if that rank had not yet made a step from its checkpoint */
     FACT_TIMES,     /* runs in a row in which the same thing happened, this one included */
     FACT_NODES,     /* the nodes on which it happened in those runs */

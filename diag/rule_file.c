@@ -104,6 +104,14 @@ static bool set_advice(struct reader *reader, struct rule *rule, char *value)
     return true;
 }
 
+static bool set_capacity(struct reader *reader, struct rule *rule, char *value)
+{
+    (void)reader;
+    char *end;
+    rule->capacity = g_ascii_strtod(value, &end);
+    return end != value && !*end && rule->capacity >= 0 && rule->capacity <= 1;
+}
+
 static bool set_counts(struct reader *reader, struct rule *rule, char *value)
 {
     return (rule->rate.counted = named(reader, value, NULL)) && rule->rate.counted != rule;
@@ -213,6 +221,7 @@ static const struct attribute {
      "none, moderate, severe, fatal or faulty"},
     {"needs", 1 << CAUSE, set_needs, "symptoms with commas between them, or any"},
     {"advice", 1 << CAUSE, set_advice, "a sentence"},
+    {"capacity", 1 << SYMPTOM, set_capacity, "a share from 0 to 1"},
     {"counts", 1 << SYMPTOM, set_counts, "the name of another symptom"},
     {"rate", 1 << SYMPTOM, set_rate, "a count of up to 100000 and a time, such as 20/5m"},
     {"when", 1 << PROBE, set_when, "never, or some of job,startup,idle,tie"},

@@ -89,6 +89,7 @@ struct rule *rules_add(struct rules *rules, const char *name, struct origin orig
     *rule = (struct rule){.name = kept,
                           .index = rules->all->len,
                           .origin = origin,
+                          .capacity = 1,
                           .causes = g_array_new(FALSE, FALSE, sizeof(struct edge)),
                           .effects = g_ptr_array_new()};
     g_ptr_array_add(rules->all, rule);

@@ -72,6 +72,7 @@ struct rule {
     enum harm harm;
     GPtrArray *needs;   /* a cause counts only where one of these is seen; NULL for any effect */
     const char *advice; /* may be NULL */
+    double capacity;    /* the share of a link's speed that this symptom leaves */
     struct rate rate;
     struct probe *probe;
 };

@@ -45,13 +45,13 @@ static const char *known(const char *text)
 
 json_t *symptom_to_json(const struct symptom *symptom)
 {
-    json_t *json = json_pack(
-        "{ss ss* ss ss* ss* ss* ss* ss* sf sI sb}", "class", symptom->class, "detail",
-        known(symptom->detail), "severity", severity_name(symptom->severity), "source",
-        known(symptom->source), "node", known(symptom->node), "component",
-        known(symptom->component), "place", known(symptom->place), "evidence",
-        known(symptom->evidence), "time", symptom->time, "count", (json_int_t)symptom->count,
-        "trusted", symptom->trusted);
+    json_t *json =
+        json_pack("{ss ss* ss ss* ss* ss* ss* ss* sf sI sb}", "class", symptom->class, "detail",
+                  known(symptom->detail), "severity", severity_name(symptom->severity), "source",
+                  known(symptom->source), "node", known(symptom->node), "component",
+                  known(symptom->component), "place", known(symptom->place), "evidence",
+                  known(symptom->evidence), "time", symptom->time, "count",
+                  (json_int_t)symptom->count, "trusted", symptom->trusted);
     if (symptom->pid)
         json_object_set_new(json, "pid", json_integer(symptom->pid));
     if (symptom->rank != SYMPTOM_NO_RANK)

@@ -18,7 +18,8 @@ static GString *read_bytes(const char *path, struct problem *problem)
     if (!file || ferror(file))
         status = problem_set(problem, "cannot read %s: %s", path, strerror(errno));
     else if (bytes->len > TEXT_FILE_LIMIT)
-        status = problem_set(problem, "%s is over the limit of %d MiB", path, TEXT_FILE_LIMIT >> 20);
+        status =
+            problem_set(problem, "%s is over the limit of %d MiB", path, TEXT_FILE_LIMIT >> 20);
     if (file)
         fclose(file);
     if (status < 0) {

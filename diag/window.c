@@ -163,13 +163,12 @@ bool window_add(struct window *window, const struct rules *rules, const struct s
     return news;
 }
 
-void window_forget(struct window *window, double time, const char *class, const char *node)
+void window_forget(struct window *window, sighting_test_f is_over, const void *argument)
 {
     guint kept = 0;
     for (guint i = 0; i < window->sightings->len; i++) {
         struct sighting *sighting = window->sightings->pdata[i];
-        if (sighting->last >= time || (class && strcmp(class, sighting->symptom.class) != 0) ||
-            (node && strcmp(node, sighting->symptom.node) != 0)) {
+        if (!is_over(sighting, argument)) {
             window->sightings->pdata[kept++] = sighting;
             continue;
         }
@@ -181,4 +180,14 @@ void window_forget(struct window *window, double time, const char *class, const 
         g_free(sighting);
     }
     g_ptr_array_set_size(window->sightings, (int)kept);
+}
+
+static bool is_before(const struct sighting *sighting, const void *time)
+{
+    return sighting->last < *(const double *)time;
+}
+
+void window_expire(struct window *window, double time)
+{
+    window_forget(window, is_before, &time);
 }

@@ -18,8 +18,11 @@ void window_free(struct window *window);
 /* Also raises the symptoms that the rules derive from rates. Returns whether there is news. */
 bool window_add(struct window *window, const struct rules *rules, const struct symptom *symptom);
 
-/* Forgets what was last seen before `time`; only of that class and node, if they are given. */
-void window_forget(struct window *window, double time, const char *class, const char *node);
+typedef bool (*sighting_test_f)(const struct sighting *sighting, const void *argument);
+void window_forget(struct window *window, sighting_test_f is_over, const void *argument);
+
+/* Forgets what was last seen before `time`. */
+void window_expire(struct window *window, double time);
 
 /* In order of arrival. */
 const GPtrArray *window_sightings(const struct window *window);

@@ -2,10 +2,12 @@
 #include "sidecar/job/modules.h"
 #include "sidecar/daemon/affinity.h"
 #include "sidecar/daemon/tree.h"
+#include "sidecar/diagnosis/protocol.h"
 #include "sidecar/durable/module.h"
 #include "sidecar/sensors/module.h"
 
 const struct module_type *const daemon_modules[] = {
-    &affinity_module, &ranks_module,   &summary_module, &stores_module,
-    &courier_module,  &durable_module, &sensors_module, NULL,
+    &affinity_module, &diagnosis_module, &ranks_module,
+    &summary_module,  &stores_module,    &courier_module,
+    &durable_module,  &sensors_module,   NULL,
 };

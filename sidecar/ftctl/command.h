@@ -41,6 +41,16 @@ void print_json(json_t *json);
 /* One line, in which users' text cannot steer the terminal. */
 void print_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
+extern const struct command command_status;
+extern const struct command command_faults;
+extern const struct command command_explain;
+extern const struct command command_confirm;
+extern const struct command command_checkpoint;
+extern const struct command command_halt;
+extern const struct command command_drain;
+extern const struct command command_resume;
+extern const struct command command_probe;
+extern const struct command command_inject;
 extern const struct command command_classify;
 extern const struct command command_diagnose;
 extern const struct command command_rules;

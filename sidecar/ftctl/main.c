@@ -7,9 +7,9 @@
 #include <string.h>
 
 static const struct command *const commands[] = {
-    &command_classify,
-    &command_diagnose,
-    &command_rules,
+    &command_status,   &command_faults,   &command_explain, &command_confirm, &command_checkpoint,
+    &command_halt,     &command_drain,    &command_resume,  &command_probe,   &command_inject,
+    &command_classify, &command_diagnose, &command_rules,
 };
 
 static void print_usage(FILE *stream)

@@ -6,6 +6,7 @@
 #include "sidecar/ftrun/input.h"
 #include "sidecar/ftrun/intake.h"
 #include "sidecar/ftrun/outcome.h"
+#include "sidecar/ftrun/selection.h"
 #include "sidecar/ftrun/slurm.h"
 #include "sidecar/job/modules.h"
 
@@ -82,6 +83,7 @@ static void place(struct job *job)
 {
     struct problem problem;
     for (int usable = -1; goes_on(job) && usable != count_usable_hosts(job);) {
+        selection_update(job);
         usable = count_usable_hosts(job);
         if (placement_update(&job->placement, &job->hosts, &job->mapping, &problem) < 0) {
             job_stop(job, usable == hosts_count(&job->hosts) ? EX_USAGE : EX_UNAVAILABLE,
@@ -113,8 +115,11 @@ static void climb(struct job *job)
         job_stop(job, EX_UNAVAILABLE, problem.text);
         return;
     }
-    if (goes_on(job))
+    if (goes_on(job)) {
+        advisor_check_nodes(job->advice.advisor);
         nodes_prepare(job, intake_is_fresh(job));
+        advice_await_check(job);
+    }
     if (goes_on(job))
         durable_begin(job);
 
@@ -145,6 +150,7 @@ static void requeue(const struct job *job)
 static void release(struct job *job)
 {
     durable_close(job);
+    advice_close(job);
     journal_close(&job->journal);
     record_clear(&job->record);
     placement_clear(&job->placement);
@@ -168,7 +174,8 @@ int job_run(const struct options *options)
     record_init(&job.record);
     ladder_init(&job.ladder, job.settings->max_restarts, job.settings->spares);
     struct problem problem;
-    if (intake_job(&job, &problem) < 0 || watch_time_limit(&job, &problem) < 0) {
+    if (intake_job(&job, &problem) < 0 || watch_time_limit(&job, &problem) < 0 ||
+        advice_open(&job, &problem) < 0) {
         say("%s", problem.text);
         release(&job);
         return EX_USAGE;

@@ -6,6 +6,7 @@
 #define SIDECAR_FTRUN_JOB_H
 
 #include "sidecar/daemon/tree.h"
+#include "sidecar/ftrun/advice.h"
 #include "sidecar/ftrun/durable.h"
 #include "sidecar/ftrun/injections.h"
 #include "sidecar/ftrun/journal.h"
@@ -46,6 +47,7 @@ struct job {
     struct mapping mapping;
     struct placement placement;
     struct nodes nodes;
+    struct advice advice;
 
     struct ladder ladder;
     double state_since;

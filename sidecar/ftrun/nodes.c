@@ -1,6 +1,7 @@
 #include "sidecar/ftrun/nodes.h"
 
 #include "common/clock.h"
+#include "sidecar/diagnosis/protocol.h"
 #include "sidecar/ftrun/control.h"
 #include "sidecar/ftrun/job.h"
 #include "sidecar/ftrun/reports.h"
@@ -138,6 +139,7 @@ int nodes_start(struct job *job, struct problem *problem)
         hosts[i] =
             (struct tree_host){hosts_at(&job->hosts, i)->name, hosts_at(&job->hosts, i)->enclave};
     json_auto_t *config = configure_modules(job);
+    json_object_set_new(config, diagnosis_module.name, advisor_node_config(job->advice.advisor));
     durable_configure(job, config);
     sensing_configure(job->settings, config);
     struct tree_options options = {
@@ -160,7 +162,7 @@ int nodes_start(struct job *job, struct problem *problem)
     };
     job->tree = tree_start(job->base, &options, problem);
     job->root = job->tree ? tree_add_module(job->tree, &root_module, job, problem) : NULL;
-    if (!job->root)
+    if (!job->root || advisor_attach(job->advice.advisor, job->tree, problem) < 0)
         return -1;
     while (!job->nodes.ready && job->ladder.status == STATUS_GO_ON)
         job_wait(job, job->tick);

@@ -146,6 +146,7 @@ static void kill_blamed(struct job *job)
                      evidence->activity <= ACTIVITY_WORKING ? manners[evidence->activity]
                                                             : "hangs");
         process->hung = true;
+        advice_report_hang(job, hosts_at(&job->hosts, process->host), process->rank);
         launch_kill_process(job, evidence->process);
     }
 }

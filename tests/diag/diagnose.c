@@ -64,7 +64,7 @@ Test(diagnose, every_shipped_symptom_alone_has_a_cause)
         const struct rule *rule = rules->all->pdata[i];
         if (rule->kind != RULE_SYMPTOM)
             continue;
-        window_forget(window, 1, NULL, NULL);
+        window_expire(window, 1);
         see(rule->name, "n1", "part");
         cr_expect(!strstr(judged(), CAUSE_UNEXPLAINED), "%s", rule->name);
         cr_expect(json_array_size(verdicts) == 1, "%s: %s", rule->name, judged());
@@ -114,7 +114,7 @@ Test(diagnose, a_storm_is_a_rate_and_names_the_busiest_part)
     for (int i = 0; i < 100; i++)
         see_at(i * 20, "hw.memory.corrected", "n1", "A1");
     expect_verdicts("memory.correctable A1 n1 none; ");
-    window_forget(window, 5000, NULL, NULL);
+    window_expire(window, 5000);
     expect_verdicts("");
     for (int i = 0; i < 20; i++)
         see_at(5000 + i, "hw.memory.corrected", "n1", i % 19 ? "B2" : "A1");
@@ -187,11 +187,11 @@ Test(diagnose, probes_settle_a_tie_and_a_guess_does_no_harm)
 {
     see("sw.lockup.soft", "n1", "CPU#3");
     expect_verdicts("kernel.stall CPU#3 n1 none; ");
-    cr_expect_str_eq(member("alternatives"), "[\"cpu.failed\"]");
+    cr_expect_str_eq(member("alternatives"), "[\"cpu.erratic\"]");
     cr_expect_str_eq(member("probes_wanted"), "[\"probe.cpu\"]");
 
-    knowledge.confirmations = json_pack("{si}", "cpu.failed", 2);
-    expect_verdicts("cpu.failed CPU#3 n1 none; ");
+    knowledge.confirmations = json_pack("{si}", "cpu.erratic", 2);
+    expect_verdicts("cpu.erratic CPU#3 n1 none; ");
 
     knowledge.probe_passed = is_named;
     knowledge.argument = "probe.cpu";
@@ -200,7 +200,7 @@ Test(diagnose, probes_settle_a_tie_and_a_guess_does_no_harm)
 
     knowledge.probe_passed = NULL;
     see("probe.cpu", "n1", "");
-    expect_verdicts("cpu.failed  n1 faulty; ");
+    expect_verdicts("cpu.erratic  n1 faulty; ");
     cr_expect_str_eq(member("confirmed"), "true");
 }
 
@@ -213,4 +213,28 @@ Test(diagnose, a_flood_of_different_parts_takes_bounded_room)
     for (guint i = 0; i < sightings->len; i++)
         total += ((struct sighting *)sightings->pdata[i])->symptom.count;
     cr_expect(sightings->len <= 32 && total == 5000);
+}
+
+Test(diagnose, symptoms_that_are_harmless_alone_are_harmless_together)
+{
+    g_autoptr(GPtrArray) harmless = g_ptr_array_new();
+    for (guint i = 0; i < rules->all->len; i++) {
+        const struct rule *rule = rules->all->pdata[i];
+        window_expire(window, 1);
+        see(rule->name, "n1", "part");
+        if (rule->kind == RULE_SYMPTOM && g_str_has_suffix(judged(), " none; "))
+            g_ptr_array_add(harmless, (char *)rule->name);
+    }
+    cr_assert(g_ptr_array_find_with_equal_func(harmless, "rank.killed", g_str_equal, NULL));
+    for (guint a = 0; a < harmless->len; a++)
+        for (guint b = 0; b < a; b++) {
+            window_free(window);
+            window = window_new();
+            see(harmless->pdata[a], "n1", "part");
+            see(harmless->pdata[b], "n1", "part");
+            const char *text = judged();
+            for (size_t v = 0; v < json_array_size(verdicts); v++)
+                if (verdict_harm(json_array_get(verdicts, v)) != HARM_NONE)
+                    cr_expect_fail("%s", text);
+        }
 }
