@@ -1,0 +1,53 @@
+/* What the scenarios of ftrun share. */
+#ifndef TESTS_FTRUN_JOBS_H
+#define TESTS_FTRUN_JOBS_H
+
+#include "tests/support/process.h"
+#include "tests/support/scratch.h"
+
+#include <jansson.h>
+
+/* On this host, with its stores in the test's directory. */
+#define FTRUN "ftrun --store store --events events --interval 5steps "
+
+/* Holds at steps 10, 20 and 30 until open_gate. */
+#define GATED "workload --steps 40 --gates 10"
+
+/* What `misbehave` prints on four ranks. */
+#define SUM_OF_FOUR "sum 880\n"
+
+void open_gate(int step);
+void open_gates(void);
+
+/* Waits until the job has reached the gate that many times, and ftrun knows of its checkpoint. */
+void await_gate(const struct process *job, int step, int times);
+
+/* Waits for the end: status 0, and the result of GATED on so many ranks without a fault. */
+void assert_same_result(struct process *job, int ranks);
+
+/* The events of that name in the file "events", as an array. */
+json_t *read_events(const char *name);
+int count_events(const char *name);
+
+/* A field of one of them, as text; empty if there is none. A negative index counts from the end. */
+const char *event_field(const char *name, int index, const char *key);
+
+int count_occurrences(const char *text, const char *part);
+
+/* The processes of this test's jobs whose command has that name, or all with NULL; ends with 0. */
+const pid_t *find_processes(const char *name);
+
+/* No process, no store, no record, and no file of MPI's. */
+void assert_nothing_left(void);
+
+#define skip_without_ulfm()                                                                        \
+    if (!HAS_ULFM)                                                                                 \
+    cr_skip_test("this MPI has no ULFM")
+
+#ifdef HAVE_ULFM
+#define HAS_ULFM 1
+#else
+#define HAS_ULFM 0
+#endif
+
+#endif

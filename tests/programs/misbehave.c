@@ -1,0 +1,108 @@
+/* misbehave ACT [NUMBER]: a small job in which rank 1 does ACT at step 12. It prints "sum N". */
+#include "common/clock.h"
+
+#include <fcntl.h>
+#include <ftckpt.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    STEPS = 20,
+    ACT_STEP = 12
+};
+
+static const char *act;
+static int number;
+
+static bool is(const char *name)
+{
+    return strcmp(act, name) == 0;
+}
+
+/* Once in the whole job, whichever process asks. */
+static bool once(const char *name)
+{
+    return is(name) && open("acted", O_CREAT | O_EXCL | O_WRONLY, 0600) >= 0;
+}
+
+static void write_slowly(void)
+{
+    static const char block[4096];
+    int fd = open("/dev/null", O_WRONLY);
+    for (double end = clock_now() + number; clock_now() < end; clock_sleep(0.01))
+        if (write(fd, block, sizeof block) < 0)
+            abort();
+}
+
+static void misbehave(MPI_Comm comm)
+{
+    if (is("exit"))
+        exit(number);
+    if (is("abort"))
+        MPI_Abort(comm, number);
+    if (once("segfault"))
+        raise(SIGSEGV);
+    if (once("stop"))
+        raise(SIGSTOP);
+    if (once("kill-sidecar"))
+        kill(getppid(), SIGKILL);
+    if (once("stop-sidecar")) {
+        kill(getppid(), SIGSTOP);
+        raise(SIGSTOP);
+    }
+    if (once("deadlock"))
+        MPI_Recv(NULL, 0, MPI_BYTE, 0, 1, comm, MPI_STATUS_IGNORE);
+    for (volatile bool spinning = once("spin"); spinning;)
+        continue;
+    if (is("write"))
+        write_slowly();
+}
+
+static int body(MPI_Comm comm, void *unused)
+{
+    (void)unused;
+    int rank;
+    int64_t step = 0, sum = 0, passes = 0;
+    MPI_Comm_rank(comm, &rank);
+    ftckpt_protect("step", &step, sizeof step);
+    ftckpt_protect("sum", &sum, sizeof sum);
+    if (ftckpt_restore(NULL) < 0)
+        return 1;
+    if (is("slow-start") && rank == 1)
+        clock_sleep(number);
+    for (; step < STEPS && ftckpt_step(step) == FTCKPT_OK; step++) {
+        if (rank == 1 && step == ACT_STEP)
+            misbehave(comm);
+        int64_t share = rank + (is("forget") ? passes++ : step);
+        MPI_Allreduce(MPI_IN_PLACE, &share, 1, MPI_INT64_T, MPI_SUM, comm);
+        sum += share;
+    }
+    if (step == STEPS && rank == 0)
+        printf("sum %lld\n", (long long)sum);
+    fflush(stdout);
+    return is("return") ? number : 0;
+}
+
+int main(int argc, char **argv)
+{
+    act = argc > 1 ? argv[1] : "";
+    number = argc > 2 ? atoi(argv[2]) : 0;
+    int rank;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (is("abort-early") && rank == 1)
+        PMPI_Abort(MPI_COMM_WORLD, number); /* past the library, as if it were not linked */
+    if (is("leave-early") && rank == 1)
+        _exit(0);
+    if (is("abort-early") || is("leave-early"))
+        MPI_Barrier(MPI_COMM_WORLD);
+    int status = ftckpt_run(MPI_COMM_WORLD, body, NULL);
+    if (rank == 1 && once("die-late"))
+        raise(SIGKILL);
+    MPI_Finalize();
+    return status < 0 ? 1 : status;
+}

@@ -1,0 +1,178 @@
+/* Crashes and hangs on one host: what ftrun sees, whom it blames, and which rung it takes. */
+#include "tests/ftrun/jobs.h"
+
+#include <signal.h>
+#include <sysexits.h>
+
+static struct process assert_recovers(const char *arguments, const char *rung, const char *message)
+{
+    remove(scratch_path("events"));
+    remove(scratch_path("acted"));
+    struct process job = process_run(FTRUN "-n 4 %s", arguments);
+    assert_status(job, 0);
+    assert_contains(job.out, SUM_OF_FOUR);
+    assert_contains(job.err, message);
+    cr_assert_str_eq(event_field("recovery", 0, "rung"), rung, "%s", job.err);
+    assert_nothing_left();
+    return job;
+}
+
+Test(faults, a_crash_is_relaunched_from_the_last_checkpoint)
+{
+    assert_recovers("misbehave segfault", "relaunch", "rank 1 died of SIGSEGV at step 12");
+    cr_assert_str_eq(event_field("fault", 0, "rank"), "1");
+    cr_assert_str_eq(event_field("recovery", 0, "step"), "10");
+}
+
+Test(faults, a_crash_behind_a_wrapper_script_is_still_a_crash)
+{
+    assert_recovers("sh -c 'misbehave segfault; exit $?'", "relaunch", "died of SIGSEGV");
+}
+
+Test(faults, a_killed_sidecar_is_the_death_of_its_rank)
+{
+    assert_recovers("misbehave kill-sidecar", "relaunch", "rank 1 was killed along with its sidecar");
+    if (HAS_ULFM)
+        assert_recovers("--spares 1 misbehave kill-sidecar", "in-job", "along with its sidecar");
+}
+
+Test(faults, a_death_after_the_last_step_still_ends_well)
+{
+    assert_recovers(HAS_ULFM ? "--spares 1 misbehave die-late" : "misbehave die-late", "relaunch", "rank 1 died of SIGKILL");
+}
+
+Test(faults, the_rung_after_the_last_spare_is_a_relaunch_with_new_spares)
+{
+    skip_without_ulfm();
+    assert_recovers("--spares 1 --inject kill:rank=0,step=6 --inject lose:rank=2,step=11 "
+                    "--inject kill:rank=3,step=16 misbehave", "in-job", "3 faults");
+    cr_assert_str_eq(event_field("recovery", 1, "rung"), "relaunch");
+    cr_assert_str_eq(event_field("recovery", 2, "rung"), "in-job");
+    cr_assert_eq(count_events("inject"), 3);
+}
+
+static pid_t find_spare(int process)
+{
+    for (const pid_t *each = find_processes("workload"); *each; each++)
+        if (process_run("grep -qzx OMPI_COMM_WORLD_RANK=%d /proc/%d/environ", process, *each).status == 0)
+            return *each;
+    cr_assert_fail("no process %d", process);
+    return 0;
+}
+
+Test(faults, a_dead_spare_costs_the_job_nothing)
+{
+    skip_without_ulfm();
+    struct process job = process_start(FTRUN "-n 3 --spares 2 --max-restarts 1 --inject kill:rank=1,step=22 " GATED);
+    await_gate(&job, 10, 1);
+    kill(find_spare(3), SIGKILL);
+    process_await(&job, "a spare died of SIGKILL");
+    assert_same_result(&job, 3);
+    cr_assert_eq(count_events("launch"), 1, "%s", job.err);
+}
+
+Test(faults, a_killed_mpirun_is_relaunched)
+{
+    struct process job = process_start(FTRUN "-n 3 " GATED);
+    await_gate(&job, 10, 1);
+    kill(atoi(event_field("launch", 0, "pid")), SIGKILL);
+    await_gate(&job, 10, 2);
+    assert_same_result(&job, 3);
+    assert_nothing_left();
+}
+
+Test(faults, a_killed_daemon_disturbs_nothing_and_the_next_fault_is_handled)
+{
+    struct process job = process_start(FTRUN "-n 3 --inject lose:rank=1,step=12 " GATED);
+    await_gate(&job, 10, 1);
+    kill(*find_processes("ftckptd"), SIGKILL);
+    assert_same_result(&job, 3);
+    cr_assert_eq(count_events("fault"), 1, "%s", job.err);
+    assert_nothing_left();
+}
+
+Test(faults, a_crash_loop_goes_back_a_checkpoint_and_then_stops)
+{
+    struct process job = process_run(FTRUN "-n 2 workload --steps 40 --crash-step 12");
+    assert_status(job, EX_UNAVAILABLE);
+    assert_contains(job.err, "giving up: ");
+    assert_contains(job.err, "SIGSEGV");
+    assert_contains(job.out, "resumed at step 5");
+    cr_assert_leq(count_events("launch"), 4);
+    assert_nothing_left();
+}
+
+Test(faults, no_restart_is_allowed_with_max_restarts_0)
+{
+    struct process job = process_run(FTRUN "-n 2 --max-restarts 0 misbehave segfault");
+    assert_status(job, EX_UNAVAILABLE);
+    cr_assert_eq(count_events("launch"), 1);
+}
+
+Test(hangs, the_rank_that_the_others_wait_for_is_blamed)
+{
+    const char *spares = HAS_ULFM ? "--spares 1" : "", *rung = HAS_ULFM ? "in-job" : "relaunch";
+    static const char *const cases[][2] = {{"misbehave stop", "rank 1 is stopped"},
+                                           {"misbehave stop-sidecar", "rank 1 is stopped"},
+                                           {"misbehave spin", "rank 1 is busy outside MPI"},
+                                           {"--inject hang:rank=2,step=7 misbehave", "rank 2 sleeps"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        assert_recovers(format_text("%s --hang-timeout 1s %s", spares, cases[i][0]), rung, cases[i][1]);
+        cr_assert_eq(count_events("stall"), 1);
+    }
+}
+
+Test(hangs, a_deadlock_has_nobody_to_blame_and_is_relaunched)
+{
+    assert_recovers("--hang-timeout 1s misbehave deadlock", "relaunch", "no one rank is to blame");
+}
+
+Test(hangs, the_timeout_is_learned_unless_given)
+{
+    assert_recovers("--node-timeout 0.8s --inject hang:rank=2,step=7 misbehave", "relaunch", "rank 2 sleeps");
+}
+
+Test(hangs, a_long_start_up_is_none)
+{
+    struct process job = process_run(FTRUN "-n 2 --hang-timeout 0.7s misbehave slow-start 2");
+    assert_status(job, 0);
+    cr_assert_eq(count_events("fault"), 0, "%s", job.err);
+}
+
+Test(hangs, nor_is_long_output_under_a_learned_timeout)
+{
+    struct process job = process_run(FTRUN "-n 2 --node-timeout 0.8s misbehave write 4");
+    assert_status(job, 0);
+    cr_assert_eq(count_events("fault"), 0, "%s", job.err);
+}
+
+#ifdef HAVE_OPEN_MPI
+Test(hangs, a_launch_that_starts_no_rank_has_a_deadline)
+{
+    /* mpirun waits for ever to read this. */
+    process_run("mkfifo tuning");
+    struct process job = process_run(FTRUN "-n 2 --launch-timeout 1s --max-restarts 0 --tune tuning misbehave");
+    assert_status(job, EX_UNAVAILABLE);
+    assert_contains(job.err, "the launch made no progress");
+    assert_nothing_left();
+}
+#endif
+
+Test(verify, names_the_first_region_and_step_that_forgotten_state_changes)
+{
+    const char *const ways[] = {"", "--spares 1"};
+    for (int i = 0; i <= HAS_ULFM; i++) {
+        struct process job = process_run("env XDG_CACHE_HOME=$PWD/cache ftrun --store store -n 2 %s --verify misbehave forget", ways[i]);
+        assert_status(job, 1);
+        assert_contains(job.err, "region \"sum\" of rank 0 differs at step 12, after the recovery");
+        assert_contains(job.err, i ? "recovered in the job" : "recovered by relaunch");
+    }
+}
+
+Test(verify, passes_a_program_that_forgets_nothing)
+{
+    struct process job = process_run("env XDG_CACHE_HOME=$PWD/cache " FTRUN "-n 2 --verify misbehave");
+    assert_status(job, 0);
+    cr_assert_eq(count_events("recovery"), 1);
+    cr_assert_str_empty(process_run("find cache -mindepth 1").out);
+}
