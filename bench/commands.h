@@ -26,5 +26,6 @@ bench_command_f bench_plan_check;
 bench_command_f bench_codec;
 bench_command_f bench_tree;
 bench_command_f bench_diagnosis;
+bench_command_f bench_faults;
 
 #endif

@@ -19,6 +19,7 @@ static const struct command {
     {"plan-check", bench_plan_check, "that model beside a real job with random faults"},
     {"codec", bench_codec, "encode and repair speed of each erasure code"},
     {"tree", bench_tree, "speed and idle cost of the management tree"},
+    {"faults", bench_faults, "noticing a lost node and computing again, and false verdicts"},
     {"diagnosis", bench_diagnosis, "classifying log lines, and verdicts on a large rule base"},
 };
 

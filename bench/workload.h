@@ -18,7 +18,7 @@ struct workload {
     int changed_percent; /* of the state, between checkpoints */
     int warm_up_ms;      /* of computing, before the first checkpoint */
     int step_us;         /* how long a step lasts */
-    int rank_mtbf_ms;    /* for the task "endure" */
+    int rank_mtbf_ms;    /* for the task "endure"; 0: no rank dies */
     int flags;
 };
 

@@ -21,7 +21,7 @@ static int schedule_death(double mean_seconds, timer_t *timer)
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
     if (getrandom(&draw, sizeof draw, 0) < 0 || timer_create(CLOCK_MONOTONIC, &event, timer) < 0)
         return -1;
-    double lifetime = 1e-6 - mean_seconds * log((draw + 1.0) / 0x1p32);
+    double lifetime = mean_seconds > 0 ? 1e-6 - mean_seconds * log((draw + 1.0) / 0x1p32) : 0;
     struct itimerspec when = {.it_value = {(time_t)lifetime, (long)(fmod(lifetime, 1) * 1e9)}};
     return timer_settime(*timer, 0, &when, NULL);
 }

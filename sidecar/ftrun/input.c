@@ -45,8 +45,11 @@ static void relay(evutil_socket_t fd, short what, void *context)
 struct input *input_open(struct event_base *base)
 {
     struct input *input = g_new0(struct input, 1);
-    if (!isatty(STDIN_FILENO) || pipe2(input->pipe, O_CLOEXEC) < 0)
+    if (!isatty(STDIN_FILENO) || pipe2(input->pipe, O_CLOEXEC) < 0) {
+        input->pipe[0] = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        input->pipe[1] = -1;
         return input;
+    }
     signal(SIGTTIN, SIG_IGN);
     input->readable = event_new(base, STDIN_FILENO, EV_READ, relay, input);
     input->pause = evtimer_new(base, resume, input);
@@ -56,17 +59,17 @@ struct input *input_open(struct event_base *base)
 
 void input_close(struct input *input)
 {
-    if (input && input->readable) {
+    if (input->readable) {
         event_free(input->readable);
         event_free(input->pause);
-        close(input->pipe[0]);
-        if (input->pipe[1] >= 0)
-            close(input->pipe[1]);
     }
+    for (int end = 0; end < 2; end++)
+        if (input->pipe[end] >= 0)
+            close(input->pipe[end]);
     g_free(input);
 }
 
 int input_descriptor(const struct input *input)
 {
-    return input->readable ? input->pipe[0] : STDIN_FILENO;
+    return input->pipe[0];
 }

@@ -10,7 +10,6 @@ struct input;
 
 struct input *input_open(struct event_base *base);
 
-/* Accepts NULL. */
 void input_close(struct input *input);
 
 /* To become the standard input of each launch. */

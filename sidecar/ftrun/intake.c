@@ -43,6 +43,19 @@ static int find_hosts(struct job *job, struct problem *problem)
     return result - settings->spares;
 }
 
+/* Where the slots are known, too few are refused before any host is contacted. */
+static int check_room(const struct job *job, int workers, struct problem *problem)
+{
+    for (int i = 0; i < hosts_count(&job->hosts); i++)
+        if (!hosts_at(&job->hosts, i)->slots)
+            return 0;
+    struct placement trial;
+    placement_init(&trial, workers, 0, 0);
+    int result = placement_update(&trial, &job->hosts, &job->mapping, problem);
+    placement_clear(&trial);
+    return result;
+}
+
 static void choose_name(struct job *job)
 {
     g_autoptr(GDateTime) now = g_date_time_new_now_local();
@@ -76,7 +89,8 @@ int intake_job(struct job *job, struct problem *problem)
     job->mapping = job->options->passed.mapping;
     job->tick = choose_tick(settings);
     int workers = check_settings(settings, problem) < 0 ? -1 : find_hosts(job, problem);
-    if (workers < 0 || enclaves_assign(&job->hosts, settings->enclave, problem) < 0)
+    if (workers < 0 || check_room(job, workers, problem) < 0 ||
+        enclaves_assign(&job->hosts, settings->enclave, problem) < 0)
         return -1;
     job->policies = enclaves_read_policies(settings->enclave_policy, problem);
     if (!job->policies)

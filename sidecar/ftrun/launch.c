@@ -340,7 +340,8 @@ void launch_clear(struct job *job)
         job_wait(job, GLANCE_SECONDS);
     examine_silent_hosts(job);
 
-    bool last = job->ladder.status != STATUS_GO_ON && !stranded && !job->hurried;
+    bool last =
+        job->ladder.status != STATUS_GO_ON && launch->ended > 0 && !stranded && !job->hurried;
     double patience = last       ? job->settings->exit_timeout
                       : stranded ? GLANCE_SECONDS
                                  : LAST_OUTPUT_SECONDS;

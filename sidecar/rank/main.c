@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define KILL_PATIENCE 2.0
+#define FLUSH_SLICE 0.1
 
 enum argument {
     ARGUMENT_DIRECTORY = 1,
@@ -119,6 +120,14 @@ static void obey(struct sidecar *sidecar, const struct message *message)
     }
 }
 
+static void receive_orders(struct sidecar *sidecar)
+{
+    for (struct message *message; (message = client_receive(sidecar->client, 0));) {
+        obey(sidecar, message);
+        message_unref(message);
+    }
+}
+
 /* A rank that makes progress needs no daemon. One that stands still would never be ended. */
 static bool is_forsaken(const struct sidecar *sidecar)
 {
@@ -152,10 +161,7 @@ static void watch(struct sidecar *sidecar)
         if (child_has_ended(&sidecar->child, &ending, &code))
             end_rank(sidecar, ending, code);
         reporter_forward_notes(&sidecar->reporter);
-        for (struct message *message; (message = client_receive(sidecar->client, 0));) {
-            obey(sidecar, message);
-            message_unref(message);
-        }
+        receive_orders(sidecar);
         if (clock_now() >= next_sample) {
             reporter_sample(&sidecar->reporter);
             next_sample = clock_now() + sidecar->reporter.tick;
@@ -175,8 +181,10 @@ static void finish(struct sidecar *sidecar)
         clock_sleep(0.001);
 
     reporter_send_exit(&sidecar->reporter, sidecar->ending, sidecar->code);
-    if (!sidecar->tree_ended)
-        client_flush(sidecar->client, sidecar->patience);
+    deadline = clock_now() + sidecar->patience;
+    while (!sidecar->tree_ended && client_flush(sidecar->client, FLUSH_SLICE) < 0 &&
+           clock_now() < deadline)
+        receive_orders(sidecar);
     client_close(sidecar->client);
 
     /* ULFM learns of a death only by a signal. Any other ending is for ftrun alone to judge. */

@@ -21,21 +21,29 @@ int count_occurrences(const char *text, const char *part)
     return count;
 }
 
-static bool knows_step(int step)
+static bool is_at_gate(const struct process *job, int step, int times)
 {
-    return strstr(read_text(scratch_path("events")), format_text("\"step\":%d,\"generation", step));
+    const char *out = read_text(job->out_path), *events = read_text(scratch_path("events"));
+    int starts = count_occurrences(out, "fresh start") + count_occurrences(out, "resumed at");
+    return count_occurrences(out, format_text("at gate %d\n", step)) >= times &&
+           strstr(events, format_text("\"step\":%d,\"generation", step)) &&
+           count_events("ready") + count_events("recovery") + count_events("resume") >= starts;
 }
 
 void await_gate(const struct process *job, int step, int times)
 {
-    const char *line = format_text("at gate %d\n", step);
-    for (double deadline = clock_now() + TEST_DEADLINE;
-         count_occurrences(read_text(job->out_path), line) < times || !knows_step(step) ||
-         count_events("ready") + count_events("recovery") + count_events("resume") <
-             count_occurrences(read_text(job->out_path), "resumed at") + 1;
+    for (double deadline = clock_now() + TEST_DEADLINE; !is_at_gate(job, step, times);
          clock_sleep(0.01))
         cr_assert(clock_now() < deadline, "gate %d is not reached by %s\n%s%s", step, job->command,
                   read_text(job->out_path), read_text(job->err_path));
+}
+
+const char *result_without_faults(int ranks)
+{
+    struct process plain = process_run("ftrun --store plain -n %d workload --steps 40", ranks);
+    assert_status(plain, 0);
+    assert_contains(plain.out, "result ");
+    return strstr(plain.out, "result ");
 }
 
 void assert_same_result(struct process *job, int ranks)
@@ -43,10 +51,8 @@ void assert_same_result(struct process *job, int ranks)
     open_gates();
     process_wait(job);
     assert_status(*job, 0);
-    struct process plain = process_run("ftrun --store plain -n %d workload --steps 40", ranks);
-    assert_status(plain, 0);
-    assert_contains(plain.out, "result ");
-    assert_contains(job->out, strstr(plain.out, "result "));
+    const char *expected = result_without_faults(ranks);
+    assert_contains(job->out, expected);
 }
 
 json_t *read_events(const char *name)
@@ -57,7 +63,8 @@ json_t *read_events(const char *name)
         json_auto_t *event = json_loads(*line, 0, NULL);
         const char *found;
         double time;
-        cr_assert(json_unpack(event, "{s:s, s:f}", "event", &found, "time", &time) == 0, "%s", *line);
+        cr_assert(json_unpack(event, "{s:s, s:f}", "event", &found, "time", &time) == 0, "%s",
+                  *line);
         if (g_str_equal(found, name))
             json_array_append(events, event);
     }
@@ -97,7 +104,8 @@ const pid_t *find_processes(const char *name)
     g_autoptr(GDir) all = g_dir_open("/proc", 0, NULL);
     for (const char *pid; (pid = g_dir_read_name(all)) && count + 1 < G_N_ELEMENTS(found);)
         if (atoi(pid) > 0 && belongs_to_test(pid) &&
-            (!name || g_str_equal(read_text(format_text("/proc/%s/comm", pid)), format_text("%s\n", name))))
+            (!name ||
+             g_str_equal(read_text(format_text("/proc/%s/comm", pid)), format_text("%s\n", name))))
             found[count++] = atoi(pid);
     found[count] = 0;
     return found;

@@ -22,7 +22,10 @@ void open_gates(void);
 /* Waits until the job has reached the gate that many times, and ftrun knows of its checkpoint. */
 void await_gate(const struct process *job, int step, int times);
 
-/* Waits for the end: status 0, and the result of GATED on so many ranks without a fault. */
+/* The line that GATED ends with on so many ranks. */
+const char *result_without_faults(int ranks);
+
+/* Opens the gates and waits for the end: status 0, and that line. */
 void assert_same_result(struct process *job, int ranks);
 
 /* The events of that name in the file "events", as an array. */

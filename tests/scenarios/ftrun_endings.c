@@ -46,14 +46,17 @@ Test(endings, a_deliberate_exit_is_not_repaired_either)
 #ifdef HAVE_OPEN_MPI
 Test(endings, a_rank_that_leaves_with_0_while_others_wait_is_no_success)
 {
-    assert_not_retried("--exit-timeout 0.5s misbehave exit 0", EX_UNAVAILABLE, "rank 1 exited with status 0 while");
-    assert_not_retried("--exit-timeout 0.5s misbehave leave-early", EX_UNAVAILABLE, "rank 1 exited with status 0 while");
+    assert_not_retried("--exit-timeout 0.5s misbehave exit 0", EX_UNAVAILABLE,
+                       "rank 1 exited with status 0 while");
+    assert_not_retried("--exit-timeout 0.5s misbehave leave-early", EX_UNAVAILABLE,
+                       "rank 1 exited with status 0 while");
 }
 #endif
 
 Test(endings, a_program_without_the_library_just_runs)
 {
-    struct process job = process_run(FTRUN "-n 3 --hang-timeout 0.2s sh -c 'sleep 1; echo \"$@\"' - a : --mca ''");
+    struct process job =
+        process_run(FTRUN "-n 3 --hang-timeout 0.2s sh -c 'sleep 1; echo \"$@\"' - a : --mca ''");
     assert_status(job, 0);
     cr_assert_str_eq(job.out, "a : --mca \na : --mca \na : --mca \n");
     cr_assert_str_empty(job.err);
@@ -99,14 +102,16 @@ Test(endings, the_application_owns_standard_input)
 Test(endings, and_a_terminal_too)
 {
     scratch_write("input", "typed\n");
-    struct process job = process_run("script -qec '" FTRUN "-n 1 sed s/typed/received/\\;q' /dev/null <input");
+    struct process job =
+        process_run("script -qec '" FTRUN "-n 1 sed s/typed/received/\\;q' /dev/null <input");
     assert_status(job, 0);
     assert_contains(job.out, "received");
 }
 
 Test(endings, a_slow_reader_gets_all_of_the_output)
 {
-    struct process job = process_run("sh -c '" FTRUN "-n 1 --exit-timeout 0.3s seq 50000 | (sleep 1.5; wc -l)'");
+    struct process job =
+        process_run("sh -c '" FTRUN "-n 1 --exit-timeout 0.3s seq 50000 | (sleep 1.5; wc -l)'");
     cr_assert_str_eq(job.out, "50000\n", "%s%s", job.out, job.err);
 }
 
@@ -114,7 +119,8 @@ Test(endings, killing_ftrun_takes_the_whole_job_with_it)
 {
     struct process job = process_start(FTRUN "-n 3 --node-timeout 2s " GATED);
     await_gate(&job, 10, 1);
-    const char *arguments = process_run("tr '\\0' '\\n' </proc/%d/cmdline", *find_processes("ftckpt-sidecar")).out;
+    const char *arguments =
+        process_run("tr '\\0' '\\n' </proc/%d/cmdline", *find_processes("ftckpt-sidecar")).out;
     char scratch[64];
     cr_assert_eq(sscanf(strstr(arguments, "/dev/shm/"), "%63s", scratch), 1);
     assert_status(process_run("test -d %s", scratch), 0);

@@ -31,21 +31,24 @@ Test(faults, a_crash_behind_a_wrapper_script_is_still_a_crash)
 
 Test(faults, a_killed_sidecar_is_the_death_of_its_rank)
 {
-    assert_recovers("misbehave kill-sidecar", "relaunch", "rank 1 was killed along with its sidecar");
+    assert_recovers("misbehave kill-sidecar", "relaunch",
+                    "rank 1 was killed along with its sidecar");
     if (HAS_ULFM)
         assert_recovers("--spares 1 misbehave kill-sidecar", "in-job", "along with its sidecar");
 }
 
 Test(faults, a_death_after_the_last_step_still_ends_well)
 {
-    assert_recovers(HAS_ULFM ? "--spares 1 misbehave die-late" : "misbehave die-late", "relaunch", "rank 1 died of SIGKILL");
+    assert_recovers(HAS_ULFM ? "--spares 1 misbehave die-late" : "misbehave die-late", "relaunch",
+                    "rank 1 died of SIGKILL");
 }
 
 Test(faults, the_rung_after_the_last_spare_is_a_relaunch_with_new_spares)
 {
     skip_without_ulfm();
     assert_recovers("--spares 1 --inject kill:rank=0,step=6 --inject lose:rank=2,step=11 "
-                    "--inject kill:rank=3,step=16 misbehave", "in-job", "3 faults");
+                    "--inject kill:rank=3,step=16 misbehave",
+                    "in-job", "3 faults");
     cr_assert_str_eq(event_field("recovery", 1, "rung"), "relaunch");
     cr_assert_str_eq(event_field("recovery", 2, "rung"), "in-job");
     cr_assert_eq(count_events("inject"), 3);
@@ -54,7 +57,8 @@ Test(faults, the_rung_after_the_last_spare_is_a_relaunch_with_new_spares)
 static pid_t find_spare(int process)
 {
     for (const pid_t *each = find_processes("workload"); *each; each++)
-        if (process_run("grep -qzx OMPI_COMM_WORLD_RANK=%d /proc/%d/environ", process, *each).status == 0)
+        if (process_run("grep -qzx OMPI_COMM_WORLD_RANK=%d /proc/%d/environ", process, *each)
+                .status == 0)
             return *each;
     cr_assert_fail("no process %d", process);
     return 0;
@@ -63,7 +67,8 @@ static pid_t find_spare(int process)
 Test(faults, a_dead_spare_costs_the_job_nothing)
 {
     skip_without_ulfm();
-    struct process job = process_start(FTRUN "-n 3 --spares 2 --max-restarts 1 --inject kill:rank=1,step=22 " GATED);
+    struct process job =
+        process_start(FTRUN "-n 3 --spares 2 --max-restarts 1 --inject kill:rank=1,step=22 " GATED);
     await_gate(&job, 10, 1);
     kill(find_spare(3), SIGKILL);
     process_await(&job, "a spare died of SIGKILL");
@@ -112,12 +117,14 @@ Test(faults, no_restart_is_allowed_with_max_restarts_0)
 Test(hangs, the_rank_that_the_others_wait_for_is_blamed)
 {
     const char *spares = HAS_ULFM ? "--spares 1" : "", *rung = HAS_ULFM ? "in-job" : "relaunch";
-    static const char *const cases[][2] = {{"misbehave stop", "rank 1 is stopped"},
-                                           {"misbehave stop-sidecar", "rank 1 is stopped"},
-                                           {"misbehave spin", "rank 1 is busy outside MPI"},
-                                           {"--inject hang:rank=2,step=7 misbehave", "rank 2 sleeps"}};
+    static const char *const cases[][2] = {
+        {"misbehave stop", "rank 1 is stopped"},
+        {"misbehave stop-sidecar", "rank 1 is stopped"},
+        {"misbehave spin", "rank 1 is busy outside MPI"},
+        {"--inject hang:rank=2,step=7 misbehave", "rank 2 sleeps"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        assert_recovers(format_text("%s --hang-timeout 1s %s", spares, cases[i][0]), rung, cases[i][1]);
+        assert_recovers(format_text("%s --hang-timeout 1s %s", spares, cases[i][0]), rung,
+                        cases[i][1]);
         cr_assert_eq(count_events("stall"), 1);
     }
 }
@@ -129,7 +136,8 @@ Test(hangs, a_deadlock_has_nobody_to_blame_and_is_relaunched)
 
 Test(hangs, the_timeout_is_learned_unless_given)
 {
-    assert_recovers("--node-timeout 0.8s --inject hang:rank=2,step=7 misbehave", "relaunch", "rank 2 sleeps");
+    assert_recovers("--node-timeout 0.8s --inject hang:rank=2,step=7 misbehave", "relaunch",
+                    "rank 2 sleeps");
 }
 
 Test(hangs, a_long_start_up_is_none)
@@ -151,7 +159,8 @@ Test(hangs, a_launch_that_starts_no_rank_has_a_deadline)
 {
     /* mpirun waits for ever to read this. */
     process_run("mkfifo tuning");
-    struct process job = process_run(FTRUN "-n 2 --launch-timeout 1s --max-restarts 0 --tune tuning misbehave");
+    struct process job =
+        process_run(FTRUN "-n 2 --launch-timeout 1s --max-restarts 0 --tune tuning misbehave");
     assert_status(job, EX_UNAVAILABLE);
     assert_contains(job.err, "the launch made no progress");
     assert_nothing_left();
@@ -162,16 +171,19 @@ Test(verify, names_the_first_region_and_step_that_forgotten_state_changes)
 {
     const char *const ways[] = {"", "--spares 1"};
     for (int i = 0; i <= HAS_ULFM; i++) {
-        struct process job = process_run("env XDG_CACHE_HOME=$PWD/cache ftrun --store store -n 2 %s --verify misbehave forget", ways[i]);
+        struct process job = process_run(
+            "env XDG_CACHE_HOME=$PWD/cache ftrun --store store -n 2 %s --verify misbehave forget",
+            ways[i]);
         assert_status(job, 1);
-        assert_contains(job.err, "region \"sum\" of rank 0 differs at step 12, after the recovery");
+        assert_contains(job.err, "region \"sum\" of rank 0 differs at step 11, after the recovery");
         assert_contains(job.err, i ? "recovered in the job" : "recovered by relaunch");
     }
 }
 
 Test(verify, passes_a_program_that_forgets_nothing)
 {
-    struct process job = process_run("env XDG_CACHE_HOME=$PWD/cache " FTRUN "-n 2 --verify misbehave");
+    struct process job =
+        process_run("env XDG_CACHE_HOME=$PWD/cache " FTRUN "-n 2 --verify misbehave");
     assert_status(job, 0);
     cr_assert_eq(count_events("recovery"), 1);
     cr_assert_str_empty(process_run("find cache -mindepth 1").out);

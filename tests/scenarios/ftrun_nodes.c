@@ -18,7 +18,8 @@ static struct process start_on(int hosts, const char *options)
 
 static void assert_hosts(const char *hosts)
 {
-    cr_assert_str_eq(event_field("launch", -1, "hosts"), hosts, "%s", read_text(scratch_path("events")));
+    cr_assert_str_eq(event_field("launch", -1, "hosts"), hosts, "%s",
+                     read_text(scratch_path("events")));
 }
 
 static const char *list_memory(const char *host)
@@ -47,7 +48,8 @@ Test(nodes, three_killed_in_turn_rank_0s_among_them)
 
 static void lose_two_at_once(const char *scheme)
 {
-    struct process job = start_on(8, format_text(IMPATIENT "-n 6 --host n[1-8] --scheme %s", scheme));
+    struct process job =
+        start_on(8, format_text(IMPATIENT "-n 6 --host n[1-8] --scheme %s", scheme));
     cluster_do("cut n2");
     cluster_do("cut n5");
     cluster_do("kill n2");
@@ -72,8 +74,9 @@ Test(nodes, one_is_lost_during_the_relaunch)
 {
     cluster_boot(8);
     /* Each rank of the second launch waits to be let in. */
-    scratch_write("door", "[ -e started ] && { touch knocked; until [ -e enter ]; do sleep 0.05; done; }\n"
-                          "exec \"$@\"\n");
+    scratch_write("door",
+                  "[ -e started ] && { touch knocked; until [ -e enter ]; do sleep 0.05; done; }\n"
+                  "exec \"$@\"\n");
     struct process job = cluster_start(ON_CLUSTER "-n 6 --host n[1-8] sh door " GATED);
     await_gate(&job, 10, 1);
     scratch_write("started", "");
@@ -130,7 +133,8 @@ Test(nodes, one_loss_too_many_names_the_ranks)
 Test(nodes, a_spare_on_another_node_leaves_the_job_safe_against_its_loss)
 {
     skip_without_ulfm();
-    struct process job = start_on(5, "-n 4 --host n[1-5] --spares 1 --scheme raid5 --inject lose:rank=0,step=7");
+    struct process job =
+        start_on(5, "-n 4 --host n[1-5] --spares 1 --scheme raid5 --inject lose:rank=0,step=7");
     cr_assert_str_eq(event_field("spare", 0, "host"), "n4");
     cluster_do("kill n4");
     process_await(&job, "node n4 is dead");
@@ -140,7 +144,8 @@ Test(nodes, a_spare_on_another_node_leaves_the_job_safe_against_its_loss)
 
 Test(nodes, one_cut_from_the_main_network_hands_over_its_stores)
 {
-    struct process job = start_on(4, IMPATIENT "-n 3 --host n[1-4] --scheme local --service-net -svc");
+    struct process job =
+        start_on(4, IMPATIENT "-n 3 --host n[1-4] --scheme local --service-net -svc");
     cluster_do("cut n2 main");
     assert_same_result(&job, 3);
     assert_contains(job.err, "node n2 is cut off");
@@ -171,11 +176,13 @@ Test(nodes, one_that_comes_back_fences_itself_and_its_stale_store_stays_out)
 
 Test(nodes, killed_daemons_and_a_cut_service_network_disturb_nothing)
 {
-    struct process job = start_on(5, "-n 4 --host n[1-5] --service-net -svc --enclave a=n[1-3] --enclave b=n[4-5]");
+    struct process job =
+        start_on(5, "-n 4 --host n[1-5] --service-net -svc --enclave a=n[1-3] --enclave b=n[4-5]");
     for (int host = 1; host <= 5; host++) {
         const char *name = format_text("n%d", host), *daemon = cluster_pids(name, "ftckptd");
         cluster_do("ssh %s kill -9 %d", name, atoi(daemon));
-        await_condition(count_occurrences(read_text(scratch_path("events")), "\"verdict\":\"alive\"") >= host);
+        await_condition(
+            count_occurrences(read_text(scratch_path("events")), "\"verdict\":\"alive\"") >= host);
     }
     for (int host = 1; host <= 5; host++)
         cluster_do("cut n%d svc", host);
@@ -225,7 +232,8 @@ Test(nodes, one_that_is_down_from_the_start_is_passed_over)
 Test(nodes, an_exit_on_purpose_is_not_taken_for_a_fault_whoever_maps_the_ranks)
 {
     cluster_boot(2);
-    struct process job = cluster_run(ON_CLUSTER "-n 4 --host n1:2,n2:2 --map-by core --rank-by node misbehave exit 3");
+    struct process job = cluster_run(
+        ON_CLUSTER "-n 4 --host n1:2,n2:2 --map-by core --rank-by node misbehave exit 3");
     assert_status(job, 3);
     assert_contains(job.err, "rank 1 on n2 exited with status 3");
     cr_assert_eq(count_events("launch"), 1);

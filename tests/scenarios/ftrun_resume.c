@@ -48,7 +48,8 @@ Test(resume, an_unnamed_job_prints_the_command_that_resumes_it)
 
 Test(resume, the_second_interrupt_kills)
 {
-    struct process job = process_start(FTRUN "-n 2 --hang-timeout off --inject hang:rank=1,step=7 " GATED);
+    struct process job =
+        process_start(FTRUN "-n 2 --hang-timeout off --inject hang:rank=1,step=7 " GATED);
     process_await(&job, "injecting");
     await_condition(count_events("ready") == 1);
     kill(job.pid, SIGINT);
@@ -61,10 +62,12 @@ Test(resume, the_second_interrupt_kills)
 
 Test(resume, a_program_without_the_library_gets_the_signal)
 {
-    struct process job = process_start(FTRUN "-n 1 sh -c 'trap \"echo got USR2\" USR2; trap \"echo got TERM; exit\" TERM; "
-                                             "echo up; while :; do sleep 0.05; done'");
+    struct process job = process_start(
+        FTRUN "-n 1 sh -c 'trap \"echo got USR2\" USR2; trap \"echo got TERM; exit\" TERM; "
+              "echo up; while :; do sleep 0.05; done'");
     process_await(&job, "up");
-    await_condition((kill(job.pid, SIGUSR2), clock_sleep(0.1), strstr(read_text(job.out_path), "got USR2")));
+    await_condition(
+        (kill(job.pid, SIGUSR2), clock_sleep(0.1), strstr(read_text(job.out_path), "got USR2")));
     kill(job.pid, SIGTERM);
     process_wait(&job);
     assert_contains(job.out, "got TERM");
@@ -78,7 +81,8 @@ static struct message *ask(const char *type)
     cr_assert_eq(sscanf(process_run("ls -d $PWD/run/*/").out, "%255s", directory), 1);
     struct client *client = client_open(directory, CLIENT_TO_ROOT, NULL, NULL, &problem);
     cr_assert_not_null(client, "%s", problem.text);
-    struct message *reply = client_request(client, ADDRESS_ROOT, message_new(type, NULL), TEST_DEADLINE, &problem);
+    struct message *reply =
+        client_request(client, ADDRESS_ROOT, message_new(type, NULL), TEST_DEADLINE, &problem);
     cr_assert_not_null(reply, "%s", problem.text);
     client_close(client);
     return reply;
@@ -101,7 +105,8 @@ Test(resume, the_control_socket_takes_a_checkpoint_and_halts)
 Test(resume, another_command_is_refused_and_loses_nothing)
 {
     halt_at_first_gate(NAMED "-n 3 " GATED, SIGTERM);
-    static const char *const others[] = {"-n 2 " GATED, "-n 3 " GATED " --delay 0", "-n 3 misbehave"};
+    static const char *const others[] = {"-n 2 " GATED, "-n 3 " GATED " --delay 0",
+                                         "-n 3 misbehave"};
     for (size_t i = 0; i < sizeof others / sizeof *others; i++) {
         struct process refused = process_run(NAMED "%s", others[i]);
         assert_status(refused, EX_USAGE);

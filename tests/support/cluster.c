@@ -30,16 +30,22 @@ void cluster_boot(int hosts)
     cr_assert(head > 0);
 }
 
+const char *cluster_entry(void)
+{
+    return format_text("nsenter -t %d %s -m -n -u -p -i --wd=.", head,
+                       geteuid() ? "-U --preserve-credentials" : "");
+}
+
 static struct process start(const char *format, va_list arguments)
 {
     g_autofree char *command = g_strdup_vprintf(format, arguments);
     return process_start(
-        "nsenter -t %d %s -m -n -u -p -i --wd=. env PATH=\"" SOURCE_DIR "/tests/support:$PATH\" "
+        "%s env PATH=\"" SOURCE_DIR "/tests/support:$PATH\" "
         "TMPDIR=/var/tmp FTCKPT_RUN_DIR=/var/tmp/run PRTE_MCA_plm_ssh_agent='" NSCLUSTER " ssh' "
         "PRTE_MCA_plm_ssh_no_tree_spawn=1 OMPI_ALLOW_RUN_AS_ROOT=1 "
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 "
         "OMPI_MCA_pml=ob1 OMPI_MCA_btl=^ofi,uct,usnic,openib %s",
-        head, geteuid() ? "-U --preserve-credentials" : "", command);
+        cluster_entry(), command);
 }
 
 struct process cluster_start(const char *format, ...)

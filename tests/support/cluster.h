@@ -14,6 +14,9 @@ void cluster_boot(int hosts);
 struct process cluster_start(const char *format, ...) __attribute__((format(printf, 1, 2)));
 struct process cluster_run(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* What to put before a command for it to run on the head. */
+const char *cluster_entry(void);
+
 /* An nscluster command that must succeed, such as "kill n2", "cut n3 svc" or "boot n2". */
 void cluster_do(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

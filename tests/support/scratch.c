@@ -72,5 +72,11 @@ const char *scratch_write(const char *name, const char *text)
 const char *read_text(const char *path)
 {
     char *text;
-    return g_file_get_contents(path, &text, NULL, NULL) ? keep(text) : "";
+    size_t length;
+    if (!g_file_get_contents(path, &text, &length, NULL))
+        return "";
+    /* mpirun ends some of its messages with a NUL, which would hide what follows. */
+    for (char *nul = text; (nul = memchr(nul, '\0', length - (size_t)(nul - text)));)
+        *nul = ' ';
+    return keep(text);
 }

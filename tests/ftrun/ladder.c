@@ -1,0 +1,154 @@
+#include "sidecar/ftrun/ladder.h"
+
+#include <criterion/criterion.h>
+#include <glib.h>
+#include <sysexits.h>
+
+#define LAUNCH                                                                                     \
+    {                                                                                              \
+        .event = ON_LAUNCH                                                                         \
+    }
+#define START                                                                                      \
+    LAUNCH,                                                                                        \
+    {                                                                                              \
+        .event = ON_READY                                                                          \
+    }
+#define COMMIT(step)                                                                               \
+    {                                                                                              \
+        .event = ON_COMMIT, .number = (step)                                                       \
+    }
+#define KILLED                                                                                     \
+    {                                                                                              \
+        .event = ON_BROKEN, .cause = "killed"                                                      \
+    }
+#define CRASHED                                                                                    \
+    {                                                                                              \
+        .event = ON_BROKEN, .own_fault = true, .cause = "crashed"                                  \
+    }
+#define WORKER_LOST                                                                                \
+    {                                                                                              \
+        .event = ON_WORKER_LOST, .cause = "lost"                                                   \
+    }
+#define QUIT(status)                                                                               \
+    {                                                                                              \
+        .event = ON_QUIT, .number = (status)                                                       \
+    }
+#define MPIRUN(status)                                                                             \
+    {                                                                                              \
+        .event = ON_LAUNCHER_ENDED, .number = (status)                                             \
+    }
+#define EVENT(name)                                                                                \
+    {                                                                                              \
+        .event = ON_##name                                                                         \
+    }
+
+static struct ladder feed(int restarts, int spares, const struct ladder_input *inputs, size_t count)
+{
+    struct ladder ladder;
+    ladder_init(&ladder, restarts, spares);
+    for (size_t i = 0; i < count; i++)
+        ladder_step(&ladder, &inputs[i]);
+    return ladder;
+}
+
+#define AFTER(restarts, spares, ...)                                                               \
+    feed(restarts, spares, (struct ladder_input[]){__VA_ARGS__},                                   \
+         sizeof((struct ladder_input[]){__VA_ARGS__}) / sizeof(struct ladder_input))
+
+static bool ends_with(struct ladder ladder, int status)
+{
+    return ladder.state >= LADDER_LEAVING && ladder.status == status;
+}
+
+Test(ladder, spares_come_first_and_then_a_relaunch)
+{
+    cr_assert_eq(AFTER(3, 2, START, WORKER_LOST, WORKER_LOST).state, LADDER_REPAIRING);
+    cr_assert(ends_with(AFTER(3, 1, START, WORKER_LOST, WORKER_LOST), STATUS_GO_ON));
+    cr_assert(ends_with(AFTER(3, 1, START, EVENT(SPARE_LOST), WORKER_LOST), STATUS_GO_ON));
+}
+
+Test(ladder, faults_together_and_a_failed_repair_are_one_recovery)
+{
+    struct ladder ladder = AFTER(1, 2, START, WORKER_LOST, WORKER_LOST, KILLED, KILLED);
+    cr_assert(ends_with(ladder, STATUS_GO_ON));
+    cr_assert_eq(ladder.restarts, 1);
+}
+
+Test(ladder, only_a_checkpoint_at_a_later_step_earns_more_restarts)
+{
+    cr_assert(
+        ends_with(AFTER(1, 0, START, COMMIT(5), KILLED, START, COMMIT(6), KILLED), STATUS_GO_ON));
+    cr_assert(
+        ends_with(AFTER(1, 0, START, COMMIT(5), KILLED, START, COMMIT(5), KILLED), EX_UNAVAILABLE));
+    cr_assert(ends_with(AFTER(1, 0, LAUNCH, KILLED, LAUNCH, KILLED), EX_UNAVAILABLE));
+}
+
+Test(ladder, the_last_try_of_a_crash_loop_takes_the_older_checkpoint)
+{
+    cr_assert_not(AFTER(3, 0, START, COMMIT(5), CRASHED, START, CRASHED).avoid_newest);
+    cr_assert(AFTER(3, 0, START, COMMIT(5), CRASHED, START, CRASHED, LAUNCH, CRASHED).avoid_newest);
+    cr_assert_not(AFTER(3, 0, START, COMMIT(5), KILLED, START, KILLED, START, KILLED).avoid_newest);
+    cr_assert_not(AFTER(3, 0, START, CRASHED, START, CRASHED, START, CRASHED).avoid_newest);
+}
+
+Test(ladder, an_exit_is_deliberate_unless_a_fault_explains_it)
+{
+    cr_assert(ends_with(AFTER(3, 0, START, QUIT(3), QUIT(1), MPIRUN(1), EVENT(TIMEOUT)), 3));
+    cr_assert(ends_with(AFTER(3, 0, START, QUIT(1), KILLED), STATUS_GO_ON));
+    cr_assert(ends_with(AFTER(3, 0, START, KILLED, QUIT(1)), STATUS_GO_ON));
+    cr_assert(ends_with(AFTER(3, 2, START, WORKER_LOST, QUIT(1)), STATUS_GO_ON));
+}
+
+Test(ladder, mpiruns_status_counts_only_when_it_has_dismissed_the_ranks)
+{
+    cr_assert(ends_with(AFTER(3, 0, LAUNCH, EVENT(DISMISSED), MPIRUN(7), EVENT(TIMEOUT)), 7));
+    cr_assert(
+        ends_with(AFTER(3, 0, START, EVENT(DISMISSED), MPIRUN(137), EVENT(TIMEOUT)), STATUS_GO_ON));
+    cr_assert(ends_with(AFTER(3, 0, START, MPIRUN(0), EVENT(TIMEOUT)), STATUS_GO_ON));
+    cr_assert(ends_with(AFTER(3, 0, START, MPIRUN(1), EVENT(TIMEOUT)), STATUS_GO_ON));
+}
+
+Test(ladder, the_librarys_verdict_outweighs_the_programs_status_however_late)
+{
+    const struct ladder_input lost = {.event = ON_REFUSED, .number = EX_UNAVAILABLE};
+    cr_assert(
+        ends_with(AFTER(3, 0, LAUNCH, lost, EVENT(WORKERS_DONE), EVENT(TIMEOUT)), EX_UNAVAILABLE));
+    cr_assert(ends_with(AFTER(3, 0, LAUNCH, QUIT(1), EVENT(TIMEOUT), lost), EX_UNAVAILABLE));
+    cr_assert(
+        ends_with(AFTER(3, 0, START, EVENT(HALT_ASKED), QUIT(1), EVENT(HALTED)), EX_TEMPFAIL));
+}
+
+Test(ladder, a_move_relaunches_for_free_unless_a_halt_overtakes_it)
+{
+    cr_assert(ends_with(AFTER(0, 0, START, EVENT(MOVE_ASKED), EVENT(HALTED), EVENT(WORKERS_DONE)),
+                        STATUS_GO_ON));
+    cr_assert(ends_with(AFTER(0, 0, START, EVENT(MOVE_ASKED), EVENT(HALTED), EVENT(HALT_ASKED)),
+                        EX_TEMPFAIL));
+    cr_assert(ends_with(AFTER(3, 0, START, EVENT(HALT_ASKED), KILLED), EX_TEMPFAIL));
+    cr_assert(ends_with(AFTER(3, 0, START, EVENT(HALT_ASKED), EVENT(WORKERS_DONE)), 0));
+}
+
+Test(ladder, in_any_order_of_events_restarts_are_bounded_and_success_needs_every_worker)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (int trial = 0; trial < 20000; trial++) {
+        struct ladder ladder;
+        ladder_init(&ladder, 2, 1);
+        int launches = 0;
+        bool done = false;
+        for (int i = 0; i < 60; i++) {
+            struct ladder_input input = {g_rand_int_range(random, ON_READY, ON_HALTED), 1, false,
+                                         "x"};
+            if (ladder.state == LADDER_OVER && ladder.status == STATUS_GO_ON)
+                input.event = ON_LAUNCH;
+            else if (ladder.state >= LADDER_SETTLING && g_rand_boolean(random))
+                input.event = ON_TIMEOUT;
+            launches += input.event == ON_LAUNCH;
+            done |= input.event == ON_WORKERS_DONE;
+            ladder_step(&ladder, &input);
+        }
+        /* Two restarts before the one new step, and two after it. */
+        if ((ladder.status == 0 && !done) || launches > 1 + 2 + 2)
+            cr_assert_fail("trial %d: status %d after %d launches", trial, ladder.status, launches);
+    }
+}

@@ -1,0 +1,51 @@
+#include "sidecar/ftrun/record.h"
+
+#include "tests/ftrun/jobs.h"
+
+static struct problem problem;
+
+static int open_text(struct record *record, const char *text)
+{
+    setenv("XDG_STATE_HOME", scratch_dir(), 1);
+    if (text)
+        scratch_write("ftckpt/jobs/a.json", text);
+    record_init(record);
+    return record_open(record, "a", false, &problem);
+}
+
+Test(record, version_1_stays_readable)
+{
+    struct record record;
+    cr_assert_eq(
+        open_text(&record,
+                  "{\"command\": [\"/bin/x\", \"\\\\377\"], \"workers\": 8, \"store\": \"/s\","
+                  "\"born\": 5, \"commit\": \"7.1.2\", \"step\": 120, \"faults\": 3,"
+                  "\"seconds\": 1.5, \"fired\": [\"kill:rank=2,step=9\"], \"version\": 1}"),
+        0);
+    cr_assert(record.found && record.born == 5 && record.commit.sequence == 2 &&
+              record.step == 120);
+    cr_assert_eq(record.fired->len, 1);
+    char *command[] = {"/bin/x", "\377", NULL};
+    cr_assert_eq(record_claim(&record, command, 8, "/s", true, &problem), 0);
+    cr_assert_eq(record_claim(&record, command, 9, "/s", true, &problem), -1);
+}
+
+Test(record, one_that_cannot_be_read_is_no_first_start)
+{
+    struct record record;
+    cr_assert_eq(open_text(&record, "{\"version\": 1, \"born\""), -1);
+    assert_contains(problem.text, "--fresh");
+    record_clear(&record);
+    cr_assert_eq(open_text(&record, "{\"version\": 2, \"born\": 1, \"finished\": true}"), -1);
+}
+
+Test(record, stores_that_a_finished_job_could_not_delete_are_marked_stale)
+{
+    struct record record;
+    cr_assert_eq(open_text(&record, NULL), 0);
+    record.commit.run = INT64_MAX / 2; /* from a host whose clock is ahead */
+    record_forget(&record, true);
+    record_clear(&record);
+    cr_assert_eq(open_text(&record, NULL), 0);
+    cr_assert(!record.found && record.born > INT64_MAX / 2);
+}

@@ -1,0 +1,156 @@
+/* A real Slurm, with its controller on the head and a slurmd on each host. */
+#include "sidecar/ftrun/slurm.h"
+#include "tests/ftrun/jobs.h"
+#include "tests/support/cluster.h"
+
+#include <glib.h>
+#include <sysexits.h>
+
+#define BATCH_FTRUN "exec ftrun --events events --interval 5steps "
+
+static const char configuration[] =
+    "ClusterName=test\nSlurmctldHost=head\nSlurmUser=root\n"
+    "AuthType=auth/munge\nCredType=cred/munge\nAuthInfo=socket=%1$s/munge/socket,cred_expire=5\n"
+    "PluginDir=%2$s\nStateSaveLocation=%1$s/slurm\nSlurmdSpoolDir=/var/tmp/slurmd\n"
+    "SlurmctldPidFile=/var/tmp/slurmctld.pid\nSlurmdPidFile=/var/tmp/slurmd.pid\n"
+    "SlurmctldLogFile=%1$s/slurmctld.log\nSlurmdLogFile=%1$s/slurmd-%%n.log\nMailProg=/bin/true\n"
+    "ProctrackType=proctrack/linuxproc\nTaskPlugin=task/none\nMpiDefault=none\n"
+    "SelectType=select/cons_tres\nSelectTypeParameters=CR_CPU\nSlurmdParameters=config_overrides\n"
+    "SchedulerParameters=batch_sched_delay=0,sched_interval=1\nKillWait=2\nReturnToService=2\n"
+    "NodeName=n[1-%3$d] CPUs=2\nPartitionName=all Nodes=ALL Default=YES State=UP\n";
+
+static const char *ask(const char *command)
+{
+    return cluster_run("%s", command).out;
+}
+
+static void boot_slurm(int hosts)
+{
+    const char *path = format_text("%s:/usr/sbin", getenv("PATH"));
+    setenv("PATH", path, 1);
+    g_autofree char *slurmd = g_find_program_in_path("slurmd");
+    if (!slurmd ||
+        process_run("sh -c 'command -v slurmctld && command -v munged && command -v sbatch'")
+            .status)
+        cr_skip_test("Slurm or munge is not installed");
+    setenv("SLURM_CONF", scratch_path("slurm.conf"), 1);
+    cluster_boot(hosts);
+    if (cluster_run("setpriv --clear-groups true").status != 0)
+        cr_skip_test("slurmd sets the groups of a job, which a user namespace forbids");
+
+    char plugins[PATH_MAX];
+    cr_assert_eq(sscanf(process_run("ls -d $(dirname %s)/../lib/*/slurm-wlm", slurmd).out, "%4095s",
+                        plugins),
+                 1);
+    scratch_write("slurm.conf", format_text(configuration, scratch_dir(), plugins, hosts));
+    scratch_write("munge/key", "This key protects nothing but one test's private network.");
+    process_run("mkdir slurm");
+    cluster_start("munged --foreground --force --key-file munge/key --socket $PWD/munge/socket "
+                  "--pid-file $PWD/munge/pid --seed-file $PWD/munge/seed");
+    await_condition(g_file_test(scratch_path("munge/socket"), G_FILE_TEST_EXISTS));
+    cluster_start("slurmctld -D");
+    await_condition(strstr(read_text(scratch_path("slurmctld.log")), "Running as primary"));
+    for (int host = 1; host <= hosts; host++)
+        cluster_start("nscluster ssh n%d %s -D", host, slurmd);
+    await_condition(g_str_equal(ask("sinfo -h -o %D:%t"), format_text("%d:idle\n", hosts)));
+}
+
+/* Its output goes where await_gate looks for it. */
+static struct process submit(const char *arguments)
+{
+    struct process job =
+        cluster_run("sbatch --output=batch.out --error=batch.err --open-mode=append %s", arguments);
+    assert_status(job, 0);
+    job.out_path = scratch_path("batch.out");
+    job.err_path = scratch_path("batch.err");
+    return job;
+}
+
+static void assert_completes(struct process *job, int ranks)
+{
+    open_gates();
+    await_condition(!*ask("squeue -h"));
+    job->out = read_text(job->out_path);
+    job->err = read_text(job->err_path);
+    cr_assert(strstr(ask("scontrol show job 1"), "JobState=COMPLETED"), "%s%s", job->out, job->err);
+    assert_contains(job->out, result_without_faults(ranks));
+}
+
+Test(slurm, the_shipped_script_survives_a_lost_node_and_a_requeue)
+{
+    boot_slurm(4);
+    struct process job =
+        submit("--nodes=4 --ntasks-per-node=1 --export=ALL,FTCKPT_EVENTS=events,"
+               "FTCKPT_INTERVAL=5steps " SOURCE_DIR "/examples/slurm-job.sh " GATED);
+    await_gate(&job, 10, 1);
+    cr_assert_str_eq(event_field("launch", 0, "hosts"), "n[1-3]");
+    cluster_do("kill n2");
+    await_gate(&job, 10, 2);
+    cr_assert_str_eq(event_field("launch", -1, "hosts"), "n[1,3-4]");
+
+    cluster_do("boot n2");
+    cluster_start("nscluster ssh n2 slurmd -D");
+    open_gate(10);
+    await_gate(&job, 20, 1);
+    assert_status(cluster_run("scancel --batch --signal=USR1 1"), 0);
+    process_await(&job, "requeueing Slurm job 1");
+    cr_assert_str_eq(event_field("job.end", 0, "status"), "75");
+    for (int host = 1; host <= 4; host++)
+        cluster_do("ssh n%d rm -rf /dev/shm/ftckpt-0", host);
+    await_condition(count_events("job.start") == 2);
+    assert_completes(&job, 3);
+    assert_contains(job.out, "resumed at step 20");
+}
+
+Test(slurm, an_allocation_needs_no_options_and_is_left_before_it_ends)
+{
+    boot_slurm(2);
+    scratch_write("job.sh",
+                  format_text("#!/bin/sh\n" BATCH_FTRUN
+                              "%s --inject lose:rank=1,step=7 --job epsilon \"$@\" " GATED "\n",
+                              HAS_ULFM ? "--spares 1" : "-n 3"));
+    struct process job = submit("--nodes=2 --ntasks=4 --time=30 job.sh");
+    await_gate(&job, 10, 1);
+    cr_assert_str_eq(event_field("job.start", 0, "workers"), "3");
+    cr_assert_str_eq(event_field("recovery", 0, "rung"), HAS_ULFM ? "in-job" : "relaunch");
+    assert_contains(read_text(job.err_path), "--durable");
+    assert_status(cluster_run("scancel 1"), 0);
+    await_condition(!*ask("squeue -h"));
+
+    /* Slurm counts in minutes, so the margin is what makes the wait short. */
+    scratch_write(
+        "late.sh",
+        "#!/bin/sh\nleft=$(squeue -h -j $SLURM_JOB_ID -o %L | awk -F: '{print $1 * 60 + $2}')\n"
+        "exec sh job.sh --halt-before $((left - 5))\n");
+    submit("--nodes=2 --ntasks=4 --time=30 late.sh");
+    process_await(&job, "the allocation is about to end");
+    await_condition(!*ask("squeue -h"));
+    assert_contains(ask("scontrol show job 2"), "ExitCode=75:0");
+
+    open_gates();
+    submit("--nodes=2 --ntasks=4 job.sh");
+    await_condition(!*ask("squeue -h"));
+    assert_contains(ask("scontrol show job 3"), "JobState=COMPLETED");
+    assert_contains(read_text(job.out_path), result_without_faults(3));
+}
+
+Test(slurm, only_a_node_that_we_drained_is_returned)
+{
+    boot_slurm(2);
+    /* Slurm's commands, as this process finds them, run on the head. */
+    scratch_write("bin/sinfo", format_text("#!/bin/sh\nPATH='%s'\nexec %s $(basename $0) \"$@\"\n",
+                                           getenv("PATH"), cluster_entry()));
+    process_run("sh -c 'chmod +x bin/sinfo; cp bin/sinfo bin/scontrol'");
+    assert_status(cluster_run("scontrol update NodeName=n2 State=DRAIN Reason=upgrade"), 0);
+    const char *path = format_text("%s", getenv("PATH"));
+    setenv("PATH", format_text("%s:%s", scratch_path("bin"), path), 1);
+
+    struct problem problem;
+    cr_assert_eq(slurm_drain("n1", "DIMM A1\nfailed", &problem), 0, "%s", problem.text);
+    cr_assert_eq(slurm_drain("n2", "fan", &problem), 0, "%s", problem.text);
+    cr_assert_str_eq(process_run("sinfo -h -N -o %%N:%%t:%%E").out,
+                     "n1:drain:ftckpt: DIMM A1 failed\nn2:drain:upgrade\n");
+    cr_assert_eq(slurm_resume("n1", &problem), 0, "%s", problem.text);
+    cr_assert_eq(slurm_resume("n2", &problem), -1);
+    cr_assert_str_eq(process_run("sinfo -h -N -o %%N:%%E").out, "n1:none\nn2:upgrade\n");
+}
