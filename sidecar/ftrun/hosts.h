@@ -17,6 +17,7 @@ struct host {
     int cores;
     GQuark machine; /* the same for hosts that are containers on one machine */
 
+    double daemon_lost_at; /* 0 while it has one */
     bool dead;
     bool cut;     /* from the main network: no rank can run there, but its daemon answers */
     bool drained; /* gets no more ranks */

@@ -74,7 +74,8 @@ static void launch(struct ladder *ladder, const struct ladder_input *input)
     (void)input;
     ladder->state = LADDER_STARTING;
     ladder->spares_left = ladder->spares;
-    ladder->moving = ladder->counted = ladder->has_run = ladder->dismissed = false;
+    ladder->moving = ladder->counted = ladder->wounded = ladder->has_run = ladder->dismissed =
+        false;
     ladder->suspected_status = 0;
     ladder->cause.text[0] = '\0';
 }
@@ -83,7 +84,7 @@ static void run(struct ladder *ladder, const struct ladder_input *input)
 {
     (void)input;
     ladder->state = LADDER_RUNNING;
-    ladder->counted = false;
+    ladder->counted = ladder->wounded = false;
     ladder->has_run = true;
 }
 
@@ -100,13 +101,16 @@ static void commit(struct ladder *ladder, const struct ladder_input *input)
 static void watch_repair(struct ladder *ladder, const struct ladder_input *input)
 {
     (void)input;
-    ladder->state = LADDER_REPAIRING;
+    /* Without a death, what the ranks have met is an exit or a lost node, and will be reported. */
+    if (ladder->wounded)
+        ladder->state = LADDER_REPAIRING;
 }
 
 static void lose_spare(struct ladder *ladder, const struct ladder_input *input)
 {
     (void)input;
     ladder->spares_left--;
+    ladder->wounded = true;
 }
 
 static void relaunch(struct ladder *ladder, const struct ladder_input *input)
@@ -127,6 +131,7 @@ static void repair(struct ladder *ladder, const struct ladder_input *input)
         decide(ladder, LADDER_OVER, STATUS_GO_ON);
     } else {
         ladder->spares_left--;
+        ladder->wounded = true;
         ladder->state = LADDER_REPAIRING;
     }
 }

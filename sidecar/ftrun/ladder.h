@@ -63,6 +63,7 @@ struct ladder {
     int64_t best_step;
     int strikes;  /* own faults since the last commit */
     bool counted; /* the recovery under way is among the restarts */
+    bool wounded; /* a process has died since the application last began */
     bool has_run; /* in this launch */
     bool quit;    /* `suspected_status` is the application's own */
     bool dismissed;

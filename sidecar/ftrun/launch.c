@@ -236,8 +236,7 @@ static bool has_settled(const struct job *job)
 {
     const struct launch *launch = &job->launch;
     double quiet = clock_now() - MAX(job->state_since, launch->last_exit_at);
-    if (tree_is_examining(job->tree) && quiet < 2 * job->settings->node_timeout)
-        return false;
+
     if (launch->ended == launch->count)
         return job->ladder.quit || !launch->mpirun || quiet > SETTLE_SECONDS;
     if (!launch->mpirun)
@@ -264,6 +263,9 @@ static bool halt_is_overdue(const struct job *job)
 
 static void settle(struct job *job)
 {
+    nodes_await_verdicts(job);
+    if (job->ladder.state != LADDER_SETTLING)
+        return;
     struct problem cause = job->ladder.cause;
     job_decide(job, (struct ladder_input){.event = ON_TIMEOUT});
     if (!job->ladder.quit)

@@ -88,7 +88,8 @@ static void add_own_options(struct command *command, const struct mpirun_plan *p
         enable_ulfm(command);
     if (!hosts_are_local(plan->hosts) && !plan->passed->maps_ranks)
         g_strv_builder_add_many(command->words, MAP_IN_ORDER, NULL);
-    suggest(command, OVERSUBSCRIBE);
+    if (hosts_are_local(plan->hosts) || !plan->passed->maps_ranks)
+        suggest(command, OVERSUBSCRIBE);
     if (is_crowded(plan)) {
         suggest(command, "OMPI_MCA_mpi_yield_when_idle", "1");
         if (hosts_are_local(plan->hosts))

@@ -12,6 +12,7 @@
 #include <sysexits.h>
 
 #define HURRIED_SECONDS 2.0
+#define RESTART_SECONDS 1.0
 
 static void on_ready(void *context)
 {
@@ -40,6 +41,7 @@ static void on_verdict(void *context, const char *name, enum node_verdict verdic
     if (!host)
         return;
     bool was_reachable = !host->dead && !host->cut;
+    host->daemon_lost_at = verdict == NODE_DAEMON_LOST ? clock_now() : 0;
     host->dead = verdict == NODE_DEAD;
     host->cut = verdict == NODE_CUT || (host->cut && verdict != NODE_ALIVE);
     if (host->dead)
@@ -280,9 +282,24 @@ bool nodes_discard_stores(struct job *job)
     return everywhere && job->nodes.ready;
 }
 
+static bool are_judged(struct job *job)
+{
+    bool judged = true;
+    for (int i = 0; i < hosts_count(&job->hosts) && !hosts_are_local(&job->hosts); i++) {
+        const struct host *host = hosts_at(&job->hosts, i);
+        if (host->daemon_lost_at == 0)
+            continue;
+        if (clock_now() < host->daemon_lost_at + RESTART_SECONDS)
+            judged = false;
+        else
+            tree_give_up(job->tree, host->name, "its daemon has ended and does not start again");
+    }
+    return judged && !tree_is_examining(job->tree);
+}
+
 void nodes_await_verdicts(struct job *job)
 {
     double deadline = clock_now() + 2 * job->settings->node_timeout;
-    while (tree_is_examining(job->tree) && clock_now() < deadline && !job->hurried)
+    while (!are_judged(job) && clock_now() < deadline && !job->hurried)
         job_wait(job, 0.01);
 }

@@ -44,7 +44,10 @@ void nodes_evacuate(struct job *job);
 /* Whether every host has confirmed it. */
 bool nodes_discard_stores(struct job *job);
 
-/* Waits for the verdicts on nodes that are under suspicion. */
+/*
+ * For a launch that has collapsed: waits for the verdicts on nodes under suspicion. One whose
+ * daemon stays away is given up, since it no longer has ranks that this could harm.
+ */
 void nodes_await_verdicts(struct job *job);
 
 #endif

@@ -12,6 +12,9 @@ void job_decide(struct job *job, struct ladder_input input)
         job->halt_asked_at = clock_now();
     if (job->ladder.state != before)
         job->state_since = clock_now();
+    if (before == LADDER_REPAIRING &&
+        (input.event == ON_QUIT || input.event == ON_DISMISSED || input.event == ON_LAUNCHER_ENDED))
+        journal_tell(&job->journal, "notice", NULL, "the repair has failed: %s", input.cause);
     if (begins_halt || (job->ladder.state == LADDER_OVER && before != LADDER_OVER))
         launch_send_orders(job);
 }

@@ -84,7 +84,7 @@ static struct stall_limits find_limits(const struct job *job)
 static double earliest_limit(const struct job *job, const struct stall_limits *limits)
 {
     double earliest = fmin(limits->step, limits->start);
-    if (job->ladder.state != LADDER_RUNNING)
+    if (job->ladder.state != LADDER_RUNNING || job->watchdog.phases & 1 << PHASE_REPAIRING)
         earliest = fmin(earliest, limits->repair);
     if (!job->watchdog.all_started)
         earliest = fmin(earliest, job->settings->launch_timeout);

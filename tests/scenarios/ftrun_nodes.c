@@ -56,7 +56,7 @@ static void lose_two_at_once(const char *scheme)
     cluster_do("kill n5");
     assert_same_result(&job, 6);
     assert_hosts("n[1,3-4,6-8]");
-    assert_contains(job.err, "rebuilt 1,4");
+    assert_contains(job.err, "rebuilt 1, 4");
 }
 
 Test(nodes, two_lose_power_at_once_under_rdp)
@@ -96,7 +96,7 @@ Test(nodes, partner_with_a_stride_across_nodes)
     cluster_do("kill n2");
     assert_same_result(&job, 6);
     assert_hosts("n[1,3-4]");
-    assert_contains(job.err, "rebuilt 2-3");
+    assert_contains(job.err, "rebuilt 2, 3");
 }
 
 Test(nodes, free_slots_on_uneven_survivors_take_the_lost_ranks)
@@ -139,7 +139,7 @@ Test(nodes, a_spare_on_another_node_leaves_the_job_safe_against_its_loss)
     cluster_do("kill n4");
     process_await(&job, "node n4 is dead");
     assert_same_result(&job, 4);
-    cr_assert_str_eq(event_field("recovery", -1, "rebuilt"), "0,3");
+    cr_assert_str_eq(event_field("recovery", -1, "rebuilt"), "0, 3", "%s", job.err);
 }
 
 Test(nodes, one_cut_from_the_main_network_hands_over_its_stores)
