@@ -96,7 +96,6 @@ static void suggest(struct job *job, const char *variable, const char *value)
 /* The transports that ftrun chooses on one host, so that a comparison shows ftckpt alone. */
 static void tune_open_mpi(struct job *job, GStrvBuilder *command)
 {
-    g_strv_builder_add(command, "--oversubscribe");
     if (job->site->host || job->site->hostfile || g_getenv("SLURM_JOB_ID"))
         return;
     suggest(job, "OMPI_MCA_btl", "^tcp,ofi,uct,usnic,openib");
@@ -105,6 +104,7 @@ static void tune_open_mpi(struct job *job, GStrvBuilder *command)
         suggest(job, "OMPI_MCA_pml", "ob1");
         add_option(command, "--bind-to", "none");
     }
+    g_strv_builder_add(command, "--oversubscribe");
 }
 #endif
 
