@@ -65,6 +65,9 @@ static int run_main(MPI_Comm comm, void *unused)
     ftckpt_defer(cancel_ending, NULL);
     if (setjmp(program.exit_point) == 0)
         program.status = __real_main(program.argc, copy_arguments(), environ);
+    /* As without ftckpt, failing before MPI_Finalize ends the job: the others may be waiting. */
+    if (program.status != 0 && !program.ending)
+        __real_exit(program.status);
     program.ending = false;
     /* A kill from here on must not take the results with it. */
     fflush(NULL);

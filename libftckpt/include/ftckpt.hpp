@@ -108,6 +108,14 @@ inline size_t length(stream &s, size_t size)
     return static_cast<size_t>(stored);
 }
 
+// Not when saving, since resizing a valarray clears it.
+template <class T> void transfer_size(stream &s, T &sequence)
+{
+    size_t size = length(s, sequence.size());
+    if (s.loading())
+        sequence.resize(size);
+}
+
 template <class T> when<is_flat<T>::value> transfer(stream &s, T &value, priority<6>)
 {
     s.bytes(&value, sizeof value);
@@ -121,14 +129,14 @@ auto transfer(stream &s, T &object, priority<5>) -> decltype(void(object.checkpo
 
 template <class T> when<is_block<T>::value> transfer(stream &s, T &block, priority<4>)
 {
-    block.resize(length(s, block.size()));
+    transfer_size(s, block);
     if (!block.empty())
         s.bytes(&block[0], block.size() * sizeof block[0]);
 }
 
 template <class A> void transfer(stream &s, std::vector<bool, A> &bits, priority<4>)
 {
-    bits.resize(length(s, bits.size()));
+    transfer_size(s, bits);
     for (auto bit : bits) {
         bool value = bit;
         s(value);
@@ -189,7 +197,7 @@ template <class T>
 auto transfer(stream &s, T &sequence, priority<1>)
     -> decltype(void(sequence.resize(sequence.size())))
 {
-    sequence.resize(length(s, sequence.size()));
+    transfer_size(s, sequence);
     for (auto &&element : sequence)
         s(element);
 }

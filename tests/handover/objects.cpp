@@ -1,4 +1,4 @@
-// objects STATUS [until-halted]
+// objects STATUS [until-halted | one-quits]
 // A main for ftckpt-main whose containers are a known function of rank and step.
 #include <ftckpt.hpp>
 
@@ -10,6 +10,7 @@
 #include <tuple>
 #include <unordered_map>
 #include <unordered_set>
+#include <valarray>
 
 namespace
 {
@@ -96,7 +97,10 @@ int main(int argc, char **argv)
         MPI_Abort(MPI_COMM_WORLD, 2);
     int status = std::atoi(argv[1]);
     argv[1][0] = '\0';
-    for (int64_t step = 0; argc > 2; step++) {
+    std::string mode = argc > 2 ? argv[2] : "";
+    if (mode == "one-quits" && rank == 1)
+        return status;
+    for (int64_t step = 0; mode == "until-halted"; step++) {
         if (ftckpt_step(step) != FTCKPT_OK)
             std::exit(0);
         if (step == 0)
@@ -104,6 +108,8 @@ int main(int argc, char **argv)
     }
 
     State s, expected;
+    std::valarray<int> sevens(7, 3);
+    FTCKPT_PROTECT(sevens);
     FTCKPT_PROTECT(s.number, s.pair, s.text, s.grown, s.shrunk, s.none, s.nested, s.names);
     ftckpt::protect("cells", s.cells, std::string("queue"), s.queue, "ordered", s.ordered, "hashed",
                     s.hashed, "seen", s.seen);
@@ -111,7 +117,7 @@ int main(int argc, char **argv)
     ftckpt_restore(&step);
     for (int past = 0; past < step; past++)
         expected.advance(rank * 100 + past);
-    if (s.all() != expected.all())
+    if (s.all() != expected.all() || sevens.sum() != 21)
         MPI_Abort(MPI_COMM_WORLD, 3);
     if (rank == 0)
         std::printf("entry %d at step %d with %d guard\n", entries, int(step), Guard::alive);

@@ -141,6 +141,12 @@ Test(main, exit_after_finalize_releases_the_spares_and_keeps_its_status)
     assert_status(job, 7);
 }
 
+Test(main, one_rank_returning_a_failure_ends_the_job)
+{
+    struct process job = job_run("-n 2 --spares %d " OBJECTS " 9 one-quits", QUICKEST == IN_JOB);
+    assert_status(job, 9);
+}
+
 static void require_fortran(void)
 {
 #ifndef HAVE_FORTRAN

@@ -26,7 +26,7 @@ static void build(const char *command)
 static struct process run_alone(const char *arguments)
 {
     struct process job =
-        process_run("env -i PATH=/usr/bin:/bin OMPI_ALLOW_RUN_AS_ROOT=1 "
+        process_run("env -i PATH=/usr/bin:/bin FTCKPT_HISTORY=off OMPI_ALLOW_RUN_AS_ROOT=1 "
                     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 HOME=%s %s/bin/ftrun --store %s -n 4 %s",
                     scratch_dir(), prefix, scratch_path("store"), arguments);
     assert_status(job, 0);
