@@ -232,7 +232,17 @@ int call_begin_restore(const char *call)
 
 int call_end_restore(int code)
 {
-    code = team_agree(session.crew.working, code, problem);
+    /* Checked after the copy, the bytes have no moment left in which to decay unseen. */
+
+    int64_t decayed = extent_verify(session.last.data, manager_beat, NULL) != 0;
+
+    code = team_agree_on(session.crew.working, code, problem, &decayed, 1);
+    if (decayed && code != FTCKPT_ERR_FAULT) {
+        problem_describe(problem, "the checkpoint was damaged while it was being read");
+        error_record(problem, session_is_leader());
+        code = choose_again((struct generation){0});
+        return code ? code : FTCKPT_ERR_REJECTED;
+    }
     if (code == FTCKPT_ERR_REJECTED) {
         error_record(problem, session_is_leader());
         int chosen = choose_again(session.last.generation);

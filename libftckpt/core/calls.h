@@ -33,6 +33,7 @@ int call_begin_restore(const char *call);
 /*
  * Collective. FTCKPT_ERR_REJECTED from any rank has all choose the older checkpoint and return that
  * code, or FTCKPT_ERR_LOST if there is none. FTCKPT_OK from all counts as having restored.
+ * FTCKPT_ERR_REJECTED also asks for another reading when what was read turns out to be damaged.
  */
 int call_end_restore(int code);
 

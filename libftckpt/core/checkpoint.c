@@ -168,15 +168,11 @@ static void blank_slots(void)
     }
 }
 
-/* Copies the regions as the exchange asks for them, or only sums them if they are copied already.
- */
+/* Copies the regions just as the exchange asks for them, unless that is done already. */
 static void fill(void *unused, size_t bytes)
 {
     (void)unused;
-    if (writing->snapshot.segments)
-        snapshot_fill(&writing->snapshot, writing->data, bytes);
-    else
-        extent_sum(writing->data, bytes, writing->header.bytes);
+    snapshot_fill(&writing->snapshot, writing->data, bytes);
 }
 
 static int encode(void)
@@ -346,7 +342,7 @@ int checkpoint_take(int64_t step, int code)
     if (writing->partial)
         incremental_copy(&writing->incremental, &writing->snapshot, writing->data);
     else if (overlaps)
-        snapshot_read(&writing->snapshot, 0, writing->header.bytes, writing->data->payload);
+        fill(NULL, writing->header.bytes);
     if (overlaps) {
         snapshot_release(&writing->snapshot);
         background_start(&session.crew.team, complete, NULL);

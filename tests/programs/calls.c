@@ -2,6 +2,7 @@
  * breach. */
 #include "common/clock.h"
 
+#include <fcntl.h>
 #include <ftckpt.h>
 #include <glib.h>
 #include <signal.h>
@@ -96,6 +97,20 @@ static void resume(void)
     expect(ftckpt_restore(NULL), FTCKPT_OK);
     g_assert_true(b[2] == 3 && b[3] == 0);
     expect(ftckpt_finalize(), FTCKPT_OK);
+}
+
+/* A byte of the store flips after ftckpt_init has verified it. */
+static void decay(void)
+{
+    int a = -1;
+    expect(ftckpt_init(MPI_COMM_WORLD), FTCKPT_OK);
+    if (rank == 1) {
+        int fd = open(getenv("DECAYING"), O_WRONLY);
+        expect(pwrite(fd, "x", 1, 4096), 1);
+    }
+    ftckpt_protect("a", &a, sizeof a);
+    expect(ftckpt_restore(NULL), FTCKPT_OK);
+    expect(a, 10 + rank);
 }
 
 /* Run it where the store is small; a limit on the size of files stands in where it cannot be. */
@@ -277,6 +292,7 @@ int main(int argc, char **argv)
         void (*run)(void);
     } cases[] = {{"order", order},
                  {"save", save},
+                 {"decay", decay},
                  {"resume", resume},
                  {"full-store", full_store},
                  {"reentry", reentry},

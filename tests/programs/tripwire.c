@@ -1,16 +1,16 @@
 #include "tests/programs/tripwire.h"
 
-#include "common/status.h"
+#include "tests/programs/saboteur.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <glib.h>
-#include <glob.h>
+
 #include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
+
 #include <unistd.h>
 
 static struct wire {
@@ -29,21 +29,9 @@ void tripwire_set(const char *spec)
         4)
         g_error("bad tripwire %s", spec);
     wire->loses = g_str_has_suffix(spec, ":lose");
-    const char *path = getenv(STATUS_ENV_PAGE), *faults = getenv(LAUNCH_ENV_FAULTS);
-    page = mmap(NULL, sizeof *page, PROT_READ, MAP_SHARED, path ? open(path, O_RDONLY) : -1, 0);
-    if (page == MAP_FAILED)
-        g_error("a tripwire needs ftrun");
+    const char *faults = getenv(LAUNCH_ENV_FAULTS);
+    page = saboteur_page();
     has_faulted = faults && strtol(faults, NULL, 10) > 0;
-}
-
-static void lose_store(void)
-{
-    glob_t files;
-    g_autofree char *pattern = g_strdup_printf("%s/%s/rank-%d/*", getenv("FTCKPT_STORE"),
-                                               getenv("FTCKPT_JOB"), page->rank);
-    if (glob(pattern, 0, NULL, &files) == 0)
-        for (size_t i = 0; i < files.gl_pathc; i++)
-            unlink(files.gl_pathv[i]);
 }
 
 static bool applies(const struct wire *wire)
@@ -65,7 +53,7 @@ static void pass(void)
         if (open(marker, O_WRONLY | O_CREAT | O_EXCL, 0600) < 0)
             continue;
         if (wire->loses)
-            lose_store();
+            saboteur_lose_store();
         raise(SIGKILL);
     }
 }

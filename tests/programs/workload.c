@@ -5,6 +5,7 @@
  */
 #include "tests/programs/workload.h"
 #include "common/clock.h"
+#include "tests/programs/saboteur.h"
 #include "tests/programs/tripwire.h"
 
 #include <ftckpt.h>
@@ -23,7 +24,7 @@ static int steps = 40, regions = 1, hot_percent = 100, crash_step = -1, crash_re
 static int final_status;
 static gint64 bytes = 100003, skew = 1009, growth;
 static double delay;
-static gboolean use_init, use_alloc, threads, derived, halves, own_handler;
+static gboolean use_init, use_alloc, threads, derived, halves, own_handler, saboteur;
 static int gates;
 static char **trips;
 
@@ -46,6 +47,8 @@ static const GOptionEntry options[] = {
     {"crash-resumed", 0, 0, G_OPTION_ARG_INT, &crash_resumed, "or on resuming from here", "STEP"},
     {"gates", 0, 0, G_OPTION_ARG_INT, &gates, "every N steps, wait for the file open-STEP", "N"},
     {"status", 0, 0, G_OPTION_ARG_INT, &final_status, "end with this; not 0 keeps the store", "N"},
+    {"saboteur", 0, 0, G_OPTION_ARG_NONE, &saboteur,
+     "see saboteur.h; run until the file stop exists", NULL},
     {"trip", 0, 0, G_OPTION_ARG_STRING_ARRAY, &trips, "see tripwire.h", "SPEC"},
     {0}};
 
@@ -123,7 +126,14 @@ static void advance(struct state *state, int64_t step)
         clock_sleep(delay);
 }
 
-static void report(const struct state *state)
+static bool is_told_to_stop(const struct state *state)
+{
+    int told = state->rank == 0 && g_file_test("stop", G_FILE_TEST_EXISTS);
+    MPI_Bcast(&told, 1, MPI_INT, 0, state->comm);
+    return told;
+}
+
+static void report(const struct state *state, int64_t step)
 {
     struct ftckpt_cost cost = {0};
     ftckpt_last_cost(&cost);
@@ -131,7 +141,8 @@ static void report(const struct state *state)
     if (state->rank != 0)
         return;
     printf("result %016" PRIx64 "\n", state->chain);
-    fprintf(stderr, "sent %" PRIu64 " bytes for the last checkpoint\n", cost.sent_bytes);
+    fprintf(stderr, "ended at step %" PRId64 "; sent %" PRIu64 " bytes for the last checkpoint\n",
+            step, cost.sent_bytes);
 }
 
 static int set_up(struct state *state)
@@ -198,17 +209,20 @@ static int body(MPI_Comm comm, void *unused)
     if (state.rank == 0 && restored == FTCKPT_OK && step == crash_resumed)
         raise(SIGSEGV);
 
-    for (; step < steps && ftckpt_step(step) == FTCKPT_OK && pass_gate(&state, step); step++) {
+    int64_t last_step = saboteur ? INT64_MAX : steps;
+    for (; step < last_step && ftckpt_step(step) == FTCKPT_OK && pass_gate(&state, step); step++) {
         if (state.rank == 0 && step == crash_step)
             raise(SIGSEGV);
 
         advance(&state, step);
+        if (saboteur && is_told_to_stop(&state))
+            last_step = step + 1;
     }
-    if (step < steps)
+    if (step < last_step)
         return 0;
     if (!visit(&state, step, true, true))
         exit(WRONG_BYTES);
-    report(&state);
+    report(&state, step);
     return final_status;
 }
 
@@ -221,6 +235,8 @@ int main(int argc, char **argv)
         g_error("%s", error->message);
     for (char **trip = trips; trip && *trip; trip++)
         tripwire_set(*trip);
+    if (saboteur)
+        saboteur_start();
     setvbuf(stdout, NULL, _IOLBF, 0);
 
     int provided, rank, status;

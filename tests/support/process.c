@@ -6,6 +6,7 @@
 #include <glib.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -53,6 +54,7 @@ static struct process start(const char *format, va_list arguments)
     cr_assert(process.pid >= 0);
     if (process.pid == 0) {
         setsid();
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
         redirect(STDIN_FILENO, "/dev/null", O_RDONLY);
         redirect(STDOUT_FILENO, process.out_path, O_WRONLY | O_CREAT);
         redirect(STDERR_FILENO, process.err_path, O_WRONLY | O_CREAT);

@@ -26,6 +26,14 @@ Test(calls, restore_copies_all_or_nothing_and_finalize_removes_the_store)
     cr_assert_neq(access(scratch_path("store/j"), F_OK), 0);
 }
 
+Test(calls, restore_notices_damage_that_came_after_init)
+{
+    passed(process_run("%s calls save", plain_mpirun("", 3)), 3);
+    const char *variable = format_text("DECAYING=%s", extent_path(1, PART_DATA, 5));
+    struct process job = passed(process_run("%s calls decay", plain_mpirun(variable, 3)), 3);
+    assert_contains(job.err, "damaged while it was being read");
+}
+
 Test(calls, a_job_without_a_name_is_warned_and_leaves_nothing_even_when_it_crashes)
 {
     struct process job =
