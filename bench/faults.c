@@ -46,7 +46,7 @@ static int start_job(struct trial *trial, const struct request *request, struct 
         g_strdup_printf(WORKLOAD_FORMAT, (size_t)1 << 20, INT_MAX, 100, 0, 10000, 0, 0);
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     g_strv_builder_add_many(words, ftrun, "-n", ranks, "--host", request->hosts, "--interval",
-                            "0.5s", "--events", trial->events, NULL);
+                            "0.5s", "--history", "off", "--events", trial->events, NULL);
     if (request->node_timeout)
         g_strv_builder_add_many(words, "--node-timeout", request->node_timeout, NULL);
     g_strv_builder_add_many(words, worker, "endure", workload, NULL);

@@ -60,7 +60,6 @@ struct session {
     struct store *store;
     struct store *prepared; /* on a spare: warm files for the day it takes over */
     struct strays strays;
-    bool spans_domains; /* else each rank counts as a domain of its own */
 
     bool cannot_regroup; /* the scheme fitted the job until it lost hosts */
     struct guards guards;

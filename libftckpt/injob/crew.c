@@ -42,6 +42,7 @@ static void merge(struct crew_memory *all, const struct attendee *attendee)
         all->status = one->status;
     all->finished |= one->finished;
     all->unsafe |= one->unsafe;
+    all->spans_domains |= one->spans_domains;
     if (generation_compare(one->committed, all->committed) > 0)
         all->committed = one->committed;
     for (size_t i = 0; i < sizeof all->injected; i++)

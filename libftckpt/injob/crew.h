@@ -17,7 +17,8 @@ struct crew_memory {
     uint32_t epoch;
     int32_t finished; /* every body has returned, and `status` is the result */
     int32_t status;
-    int32_t unsafe; /* a process cannot vouch for its memory */
+    int32_t unsafe;        /* a process cannot vouch for its memory */
+    int32_t spans_domains; /* or ever did; else each rank counts as a domain of its own */
     struct generation committed;
     struct placement placement; /* as last announced */
     uint8_t injected[INJECT_MAX / CHAR_BIT];

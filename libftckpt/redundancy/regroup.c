@@ -17,10 +17,11 @@ static bool spans_domains(const struct crew *crew)
 
 static void announce(const struct placement *placement)
 {
-    const char *unit = session.spans_domains ? "node" : "rank";
-    const char *caveat = session.spans_domains ? ""
-                                               : "; on a single host each rank is its own failure "
-                                                 "domain, and losing the host loses all";
+    const char *unit = session.crew.memory.spans_domains ? "node" : "rank";
+    const char *caveat = session.crew.memory.spans_domains
+                             ? ""
+                             : "; on a single host each rank is its own failure "
+                               "domain, and losing the host loses all";
     const char *lean = session.settings.lean ? "; --lean keeps no older checkpoint" : "";
     int tolerance = placement->tolerance;
     if (placement->scheme == SCHEME_LOCAL)
@@ -39,15 +40,14 @@ int regroup(bool recovering, struct problem *problem)
 {
     const struct settings *settings = &session.settings;
     const struct crew *crew = &session.crew;
-    if (crew->memory.epoch == 0)
-        session.spans_domains = session.launch.domain || spans_domains(crew);
+    session.crew.memory.spans_domains |= session.launch.domain || spans_domains(crew);
     struct placement_request request = {settings->scheme,
                                         settings->stride,
                                         settings->group_size,
                                         settings->parity,
                                         crew->workers,
                                         crew->keepers,
-                                        session.spans_domains ? crew->domains : NULL};
+                                        session.crew.memory.spans_domains ? crew->domains : NULL};
     struct placement *placement = &session.crew.memory.placement, before = *placement;
     exchange_forget(&session.exchange);
     guards_clear(&session.guards);
