@@ -27,5 +27,6 @@ bench_command_f bench_codec;
 bench_command_f bench_tree;
 bench_command_f bench_diagnosis;
 bench_command_f bench_faults;
+bench_command_f bench_topology;
 
 #endif

@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 #define MANIFEST "manifest.json"
-#define LOCK ".ftckpt-lock"
 
 bool progress_beat(struct progress *progress)
 {
@@ -42,7 +41,7 @@ int sync_path(const char *path, struct problem *problem)
 int archive_lock(const char *archive, struct problem *problem)
 {
     g_autofree char *directory = g_path_get_dirname(archive), *job = g_path_get_basename(archive);
-    g_autofree char *path = g_build_filename(archive, LOCK, NULL);
+    g_autofree char *path = g_build_filename(archive, ARCHIVE_LOCK, NULL);
     errno = 0;
     if (store_prepare(directory, job, problem) < 0)
         return -1;
@@ -177,8 +176,9 @@ static int count_workers(const char *directory, struct generation generation)
     return workers;
 }
 
-static void drop_parity(const char *directory)
+void archive_drop_parity(const char *archive, struct generation generation)
 {
+    g_autofree char *directory = archive_copy_path(archive, generation);
     g_autofree int *ranks = NULL;
     for (int i = 0, count = store_list_ranks(directory, &ranks); i < count; i++) {
         struct store *store = read_rank(directory, ranks[i]);
@@ -215,8 +215,6 @@ int archive_seal(const char *archive, struct copy *copy, GArray *rebuilt, struct
         write_manifest(directory, copy, problem) < 0)
         return -1;
     copy->state = COPY_WHOLE;
-    if (rebuilt->len > 0)
-        drop_parity(directory);
     return 0;
 }
 
@@ -250,7 +248,7 @@ int archive_prune(const char *archive, const struct generation *kept, size_t cou
 
 int archive_remove(const char *archive, struct progress *progress, struct problem *problem)
 {
-    g_autofree char *lock = g_build_filename(archive, LOCK, NULL);
+    g_autofree char *lock = g_build_filename(archive, ARCHIVE_LOCK, NULL);
     if (archive_prune(archive, NULL, 0, progress, problem) < 0)
         return -1;
     unlink(lock);

@@ -12,6 +12,8 @@
 #include <jansson.h>
 #include <stdatomic.h>
 
+#define ARCHIVE_LOCK ".ftckpt-lock"
+
 enum {
     MANIFEST_VERSION = 1
 };
@@ -59,6 +61,9 @@ GArray *archive_list(const char *archive, struct problem *problem);
  */
 int archive_seal(const char *archive, struct copy *copy, GArray *rebuilt, struct progress *progress,
                  struct problem *problem);
+
+/* A sealed copy has no more use for it. */
+void archive_drop_parity(const char *archive, struct generation generation);
 
 /* Removes every copy but these. Files that are not ours stay. */
 int archive_prune(const char *archive, const struct generation *kept, size_t count,

@@ -40,6 +40,8 @@ static int seal(struct chore *chore)
     if (archive_seal(chore->archive, &chore->copy, chore->rebuilt, &chore->progress,
                      &chore->problem) < 0)
         return -1;
+    if (chore->rebuilt->len > 0)
+        archive_drop_parity(chore->archive, chore->copy.generation);
     g_array_append_val(chore->kept, chore->copy.generation);
     prune(chore);
     return 0;

@@ -54,5 +54,14 @@ extern const struct command command_inject;
 extern const struct command command_classify;
 extern const struct command command_diagnose;
 extern const struct command command_rules;
+extern const struct command command_sensors;
+extern const struct command command_topology;
+extern const struct command command_jobs;
+extern const struct command command_list;
+extern const struct command command_inspect;
+extern const struct command command_verify;
+extern const struct command command_extract;
+extern const struct command command_scavenge;
+extern const struct command command_clean;
 
 #endif

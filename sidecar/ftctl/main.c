@@ -9,7 +9,9 @@
 static const struct command *const commands[] = {
     &command_status,   &command_faults,   &command_explain, &command_confirm, &command_checkpoint,
     &command_halt,     &command_drain,    &command_resume,  &command_probe,   &command_inject,
-    &command_classify, &command_diagnose, &command_rules,
+    &command_classify, &command_diagnose, &command_rules,   &command_sensors, &command_topology,
+    &command_jobs,     &command_list,     &command_inspect, &command_verify,  &command_extract,
+    &command_scavenge, &command_clean,
 };
 
 static void print_usage(FILE *stream)

@@ -12,6 +12,11 @@ enum {
     RECORD_VERSION = 1
 };
 
+char *record_directory(void)
+{
+    return g_build_filename(g_get_user_state_dir(), "ftckpt", "jobs", NULL);
+}
+
 void record_init(struct record *record)
 {
     *record = (struct record){.fired = g_ptr_array_new_with_free_func(g_free), .lock = -1};
@@ -128,7 +133,7 @@ static void write_text(void *text, void *path)
 
 int record_open(struct record *record, const char *job, bool fresh, struct problem *problem)
 {
-    g_autofree char *directory = g_build_filename(g_get_user_state_dir(), "ftckpt", "jobs", NULL);
+    g_autofree char *directory = record_directory();
     g_mkdir_with_parents(directory, 0700);
     record->path = g_strdup_printf("%s/%s.json", directory, job);
     record->lock_path = g_strdup_printf("%s/%s.lock", directory, job);

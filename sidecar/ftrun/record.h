@@ -28,6 +28,9 @@ struct record {
     GThreadPool *writer;
 };
 
+/* Where the records are, for g_free(). */
+char *record_directory(void);
+
 void record_init(struct record *record);
 
 /* Waits for what is being written. Nothing more is saved. */

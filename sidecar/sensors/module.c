@@ -130,11 +130,11 @@ static void start_polling(struct sensors *sensors, const char *choice)
     for (const struct sensor *sensor = sensor_table; sensor->name; sensor++) {
         if (sensor_is_chosen(choice, sensor->name, NULL) <= 0)
             continue;
-        struct poller poller = {
-            .sensors = sensors,
-            .sensor = sensor,
-            .survey = survey_new(sensor->name, sensors->root, false),
-            .due_tick = sensor->runs_command && !sensors->root ? FIRST_COMMAND_TICK : 0};
+        struct poller poller = {.sensors = sensors,
+                                .sensor = sensor,
+                                .survey = survey_new(sensor->name, sensors->root, false),
+                                .due_tick =
+                                    sensor->judge && !sensors->root ? FIRST_COMMAND_TICK : 0};
         g_ptr_array_add(sensors->pollers, g_memdup2(&poller, sizeof poller));
     }
     double interval =
@@ -250,6 +250,16 @@ static enum disposition on_rank(void *state, const struct message *message)
     return MESSAGE_PASS;
 }
 
+static enum disposition on_reload(void *state, const struct message *message)
+{
+    (void)message;
+    struct sensors *sensors = state;
+    g_clear_pointer(&sensors->catalogue, catalogue_free);
+    g_free(sensors->signatures);
+    sensors->signatures = config_path(sensors->module, "signatures");
+    return MESSAGE_PASS;
+}
+
 static void *start(struct module *module, struct problem *problem)
 {
     const char *choice = config_text(module, "choice");
@@ -265,6 +275,7 @@ static void *start(struct module *module, struct problem *problem)
     sensors->outlet = outlet_new(module, sensors->root);
     module_subscribe(module, "sensor.list", on_list);
     module_subscribe(module, "rank", on_rank);
+    module_subscribe(module, "diagnosis.reload", on_reload);
     if (follow)
         start_following(sensors);
     start_polling(sensors, choice);

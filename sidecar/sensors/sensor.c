@@ -1,11 +1,16 @@
 #include "sidecar/sensors/sensor.h"
 
 const struct sensor sensor_table[] = {
-    {"edac", edac_read, 1, false},         {"pcie", pcie_read, 4, false},
-    {"hwmon", hwmon_read, 2, false},       {"throttle", throttle_read, 4, false},
-    {"ethernet", ethernet_read, 1, false}, {"infiniband", infiniband_read, 1, false},
-    {"smart", smart_read, 120, true},      {"ipmi", ipmi_read, 24, true},
-    {"sel", sel_read, 24, true},           {0},
+    {"edac", edac_read, 1, NULL, NULL},
+    {"pcie", pcie_read, 4, NULL, NULL},
+    {"hwmon", hwmon_read, 2, NULL, NULL},
+    {"throttle", throttle_read, 4, NULL, NULL},
+    {"ethernet", ethernet_read, 1, NULL, NULL},
+    {"infiniband", infiniband_read, 1, NULL, NULL},
+    {"smart", smart_read, 120, smart_judge, "\\A\\s*\\{"},
+    {"ipmi", ipmi_read, 24, ipmi_judge, "^([^|\\n]*\\|){9}"},
+    {"sel", sel_read, 24, sel_judge, "^([^|\\n]*\\|){5}|SEL has no entries"},
+    {0},
 };
 
 int sensor_is_chosen(const char *choice, const char *name, struct problem *problem)

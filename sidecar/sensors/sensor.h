@@ -5,7 +5,7 @@
 #ifndef SIDECAR_SENSORS_SENSOR_H
 #define SIDECAR_SENSORS_SENSOR_H
 
-#include "sidecar/sensors/survey.h"
+#include "sidecar/sensors/tool.h"
 
 /* The kernel's log is followed rather than polled (see kernel_log.h), but is chosen by name too. */
 #define KERNEL_SENSOR "kernel"
@@ -16,8 +16,11 @@ typedef int (*sensor_read_f)(struct survey *survey, struct problem *problem);
 struct sensor {
     const char *name;
     sensor_read_f read;
-    int period;        /* in sensor intervals */
-    bool runs_command; /* too costly for a job's first moments */
+    int period; /* in sensor intervals */
+
+    /* Only for a sensor that runs a command, which is too costly for a job's first moments. */
+    tool_judge_f judge;
+    const char *output; /* a regular expression by which its saved output is known */
 };
 
 /* Ends with a row that has no name. */
