@@ -54,6 +54,7 @@ struct job *job_create(const struct site *site, int ranks, bool bare)
     for (size_t i = 0; i < G_N_ELEMENTS(ours); i++)
         job->child.environment = g_environ_unsetenv(job->child.environment, ours[i]);
     job_set(job, "FTCKPT_INTERVAL=1d");
+    job_set(job, "FTCKPT_HISTORY=off"); /* our faults say nothing about the nodes */
     return job;
 }
 
