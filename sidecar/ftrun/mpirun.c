@@ -1,5 +1,7 @@
 #include "sidecar/ftrun/mpirun.h"
 
+#include "sidecar/ftrun/slurm.h"
+
 #ifdef HAVE_OPEN_MPI
 #include <mpi.h> /* for its version alone */
 #endif
@@ -158,6 +160,9 @@ char **mpirun_prepare(const struct mpirun_plan *plan, char ***environment, struc
     }
 
     struct command command = {words, *environment};
+    /* A step of an earlier launch keeps its CPUs for as long as it has a dead node. */
+    if (slurm_job_id())
+        suggest(&command, "SLURM_OVERLAP", "1");
     add_own_options(&command, plan);
     *environment = command.environment;
     for (unsigned i = 0; i < plan->passed->words->len; i++)

@@ -79,17 +79,20 @@ static void assert_completes(struct process *job, int ranks)
 Test(slurm, the_shipped_script_survives_a_lost_node_and_a_requeue)
 {
     boot_slurm(4);
-    struct process job =
-        submit("--nodes=4 --ntasks-per-node=1 --export=ALL,FTCKPT_EVENTS=events,"
-               "FTCKPT_INTERVAL=5steps " SOURCE_DIR "/examples/slurm-job.sh " GATED);
+    struct process job = submit(
+        "--nodes=4 --ntasks-per-node=1 --export=ALL,FTCKPT_EVENTS=events,FTCKPT_NODE_TIMEOUT=3s,"
+        "FTCKPT_INTERVAL=5steps " SOURCE_DIR "/examples/slurm-job.sh " GATED);
     await_gate(&job, 10, 1);
     cr_assert_str_eq(event_field("launch", 0, "hosts"), "n[1-3]");
     cluster_do("kill n2");
+    /* As the controller does by itself, once SlurmdTimeout has passed. */
+    assert_status(cluster_run("scontrol update NodeName=n2 State=DOWN Reason=silent"), 0);
     await_gate(&job, 10, 2);
     cr_assert_str_eq(event_field("launch", -1, "hosts"), "n[1,3-4]");
 
     cluster_do("boot n2");
     cluster_start("nscluster ssh n2 slurmd -D");
+    cluster_run("scontrol update NodeName=n2 State=RESUME");
     open_gate(10);
     await_gate(&job, 20, 1);
     assert_status(cluster_run("scancel --batch --signal=USR1 1"), 0);
