@@ -16,11 +16,11 @@ static struct roll_node *node_of(struct job *job, const struct host *host)
 static int *try_placement(const struct job *job)
 {
     struct placement trial = job->placement;
-    g_autofree int *host_of = g_memdup2(trial.host_of, (size_t)trial.processes * sizeof(int));
-    trial.host_of = host_of;
-    if (placement_update(&trial, &job->hosts, &job->mapping, NULL) < 0)
-        return NULL;
-    return placement_loads(&trial, &job->hosts);
+    trial.host_of = g_memdup2(trial.host_of, (size_t)trial.processes * sizeof(int));
+    bool fits = placement_update(&trial, &job->hosts, &job->mapping, NULL) == 0;
+    int *loads = fits ? placement_loads(&trial, &job->hosts) : NULL;
+    g_free(trial.host_of); /* the update may have moved it */
+    return loads;
 }
 
 static guint count_domains(const struct hosts *hosts, const int *loads)
