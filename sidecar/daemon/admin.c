@@ -27,10 +27,7 @@ static json_t *fold_hosts(const struct plan *plan, const struct enclave *enclave
 
 static json_t *describe(const struct plan *plan, const struct enclave *enclave)
 {
-    json_t *masters = json_array(), *verdicts = json_object();
-    for (guint index = 0; index < enclave->masters->len; index++)
-        json_array_append_new(
-            masters, json_string(((struct plan_node *)enclave->masters->pdata[index])->name));
+    json_t *masters = plan_master_names(enclave), *verdicts = json_object();
     for (enum node_verdict verdict = NODE_STARTING; verdict <= NODE_DEAD; verdict++)
         json_object_set_new(verdicts, node_verdict_name(verdict),
                             fold_hosts(plan, enclave, verdict));

@@ -24,6 +24,59 @@ struct agent {
     void *argument;
 };
 
+bool host_is_local(const char *host)
+{
+    const char *own = g_get_host_name();
+    size_t length = strcspn(host, ".");
+    bool one_is_short = !host[length] || !strchr(own, '.');
+    return strcmp(host, "localhost") == 0 || g_str_has_prefix(host, "127.") ||
+           g_ascii_strcasecmp(host, own) == 0 ||
+           (one_is_short && length == strcspn(own, ".") && !g_ascii_strncasecmp(host, own, length));
+}
+
+/* Open MPI allows alternatives, as in "ssh : rsh", and takes the first that exists. */
+char **agent_find(const char *given, struct problem *problem)
+{
+    static const char *const variables[] = {"PRTE_MCA_plm_ssh_agent", "OMPI_MCA_plm_ssh_agent",
+                                            "OMPI_MCA_plm_rsh_agent"};
+    for (size_t index = 0; (!given || !*given) && index < G_N_ELEMENTS(variables); index++)
+        given = g_getenv(variables[index]);
+    g_auto(GStrv) choices = g_strsplit(given && *given ? given : "ssh -x", " : ", -1);
+    for (char **choice = choices;; choice++) {
+        g_auto(GStrv) words = NULL;
+        if (!g_shell_parse_argv(*choice, NULL, &words, NULL)) {
+            problem_describe(problem, "the launch agent \"%s\" is not a command line", *choice);
+            return NULL;
+        }
+        g_autofree char *found = g_find_program_in_path(words[0]);
+        if (found || !choice[1])
+            return g_steal_pointer(&words);
+    }
+}
+
+char *agent_find_daemon(const char *given)
+{
+    if (given)
+        return g_canonicalize_filename(given, NULL);
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *directory = g_path_get_dirname(self ? self : ".");
+    return g_build_filename(directory, "ftckptd", NULL);
+}
+
+char **agent_command(char **agent, const char *host, const char *daemon_path)
+{
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    g_autofree char *quoted = g_shell_quote(daemon_path);
+    if (agent && !host_is_local(host)) {
+        g_strv_builder_addv(words, (const char **)agent);
+        g_strv_builder_add_many(words, host, quoted, NULL);
+    } else {
+        g_strv_builder_add(words, daemon_path);
+    }
+    g_strv_builder_add(words, "--boot");
+    return g_strv_builder_end(words);
+}
+
 /* False at the end of the pipe. */
 static bool read_errors(struct agent *agent)
 {
@@ -59,7 +112,7 @@ static bool reap(struct agent *agent)
     agent->pid = 0;
     read_errors(agent);
     g_autofree char *why = explain(agent, status);
-    agent->on_exit(agent->argument, agent, why);
+    agent->on_exit(agent->argument, agent, status != 0, why);
     agent_free(agent);
     return true;
 }

@@ -6,11 +6,23 @@
 
 #include <stdbool.h>
 
+/* Whether mpirun would start that host's processes without its agent. */
+bool host_is_local(const char *host);
+
+/* The words of the agent given, or else Open MPI's or ssh; for g_strfreev. */
+char **agent_find(const char *given, struct problem *problem);
+
+/* The path given, or else ftckptd beside this program; for g_free. */
+char *agent_find_daemon(const char *given);
+
+/* Runs "ftckptd --boot" on the host; with `agent` NULL, here. */
+char **agent_command(char **agent, const char *host, const char *daemon_path);
+
 struct event_base;
 struct agent;
 
 /* `why` is its last line on standard error, or else its status. The agent is freed afterwards. */
-typedef void (*agent_exit_f)(void *argument, struct agent *agent, const char *why);
+typedef void (*agent_exit_f)(void *argument, struct agent *agent, bool failed, const char *why);
 
 /* It gets `input` on standard input, which then stays open for as long as this process lives. */
 struct agent *agent_start(struct event_base *base, char **command, const char *input,

@@ -152,7 +152,7 @@ static void ask_where(const struct channel *channel)
 {
     struct daemon *daemon = channel->place->daemon;
     if (channel->direction == DIRECTION_DIRECT && daemon->root != daemon->self)
-        peer_tell(daemon->root, "root.locate", json_pack("{s:s}", "host", channel->far));
+        daemon_tell_root(daemon, "root.locate", json_pack("{s:s}", "host", channel->far));
 }
 
 static void press(struct holder *holder)

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const double TAKE_OVER_SECONDS = 10;
@@ -15,6 +16,30 @@ struct claim {
     char *socket, *lock, *alias; /* the root has no alias */
     int lock_fd;
 };
+
+static char *lock_path(const char *directory, const char *name)
+{
+    return is_root_name(name) ? g_strconcat(directory, "/lock-" LOCAL_ROOT_SOCKET, NULL)
+                              : g_strconcat(directory, "/lock-" LOCAL_NODE_PREFIX, name, NULL);
+}
+
+static pid_t holder_of(int fd)
+{
+    struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    return fcntl(fd, F_GETLK, &whole) == 0 && whole.l_type != F_UNLCK ? MAX(whole.l_pid, 0) : 0;
+}
+
+pid_t claim_holder(const char *directory, const char *name)
+{
+    g_autofree char *path = lock_path(directory, name);
+    struct stat status;
+    int fd = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+    if (fd < 0)
+        return 0;
+    pid_t holder = fstat(fd, &status) == 0 && status.st_uid == geteuid() ? holder_of(fd) : 0;
+    close(fd);
+    return holder;
+}
 
 static int take_lock(struct claim *claim, struct problem *problem)
 {
@@ -32,9 +57,9 @@ static int take_lock(struct claim *claim, struct problem *problem)
             return 0;
         if (!replaces || clock_now() > deadline)
             return problem_set(problem, "another ftckptd holds %s", claim->lock);
-        if (fcntl(claim->lock_fd, F_GETLK, &whole) == 0 && whole.l_type != F_UNLCK &&
-            whole.l_pid > 0)
-            kill(whole.l_pid, SIGKILL);
+        pid_t holder = holder_of(claim->lock_fd);
+        if (holder)
+            kill(holder, SIGKILL);
     }
 }
 
@@ -53,13 +78,13 @@ struct claim *claim_take(const struct daemon *daemon, struct problem *problem)
     const char *directory = daemon->directory;
     struct claim *claim = g_new(struct claim, 1);
     *claim = (struct claim){.daemon = daemon, .lock_fd = -1};
-    if (*daemon->name == '/') {
+    if (is_root_name(daemon->name)) {
         claim->socket = g_strconcat(directory, "/" LOCAL_ROOT_SOCKET, NULL);
     } else {
         claim->socket = g_strconcat(directory, "/" LOCAL_NODE_PREFIX, daemon->name, NULL);
         claim->alias = g_strconcat(directory, "/" LOCAL_HOST_PREFIX, g_get_host_name(), NULL);
     }
-    claim->lock = g_strconcat(directory, "/lock-", strrchr(claim->socket, '/') + 1, NULL);
+    claim->lock = lock_path(directory, daemon->name);
     if (take_lock(claim, problem) == 0)
         return claim;
     free_claim(claim);
@@ -69,7 +94,7 @@ struct claim *claim_take(const struct daemon *daemon, struct problem *problem)
 static void clear_dead_root(const char *directory)
 {
     g_autofree char *socket = g_strconcat(directory, "/" LOCAL_ROOT_SOCKET, NULL);
-    g_autofree char *lock = g_strconcat(directory, "/lock-" LOCAL_ROOT_SOCKET, NULL);
+    g_autofree char *lock = lock_path(directory, ROOT_NAME);
     int fd = local_connect(socket);
     if (fd >= 0) {
         close(fd);
@@ -94,11 +119,23 @@ void claim_release(struct claim *claim)
     free_claim(claim);
 }
 
+static int let_others_pass(const char *directory)
+{
+    struct stat status;
+    if (stat(directory, &status) < 0)
+        return -1;
+    return status.st_mode & S_IXOTH ? 0 : chmod(directory, status.st_mode | S_IXGRP | S_IXOTH);
+}
+
 int claim_listen(struct claim *claim, struct problem *problem)
 {
     if (access(claim->lock, F_OK) < 0 && take_lock(claim, problem) < 0)
         return -1;
-    int fd = local_listen(claim->socket, 0600, problem);
+    bool open_to_all = daemon_takes_guests(claim->daemon);
+    g_autofree char *base = g_path_get_dirname(claim->daemon->directory);
+    if (open_to_all && (let_others_pass(base) < 0 || let_others_pass(claim->daemon->directory) < 0))
+        return problem_set(problem, "cannot open %s to jobs: %s", base, strerror(errno));
+    int fd = local_listen(claim->socket, open_to_all ? 0666 : 0600, problem);
     if (fd < 0 || !claim->alias)
         return fd;
     unlink(claim->alias);

@@ -10,6 +10,9 @@ struct claim *claim_take(const struct daemon *daemon, struct problem *problem);
 /* Removes the files, and the directory once it is empty. */
 void claim_release(struct claim *claim);
 
+/* The process that is that daemon on this host; 0 if there is none. */
+pid_t claim_holder(const char *directory, const char *name);
+
 int claim_listen(struct claim *claim, struct problem *problem);
 bool claim_is_intact(const struct claim *claim);
 

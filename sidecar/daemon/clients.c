@@ -12,6 +12,9 @@
 
 enum {
     MAX_UNREAD = 2 * WIRE_MAX_FRAME, /* a client that falls further behind is dropped */
+    MAX_GUEST_UNREAD = 1 << 20,
+    MAX_GUEST_FRAME = 4096,
+    MAX_GUESTS_PER_USER = 64,
 };
 
 struct connection {
@@ -22,7 +25,7 @@ struct connection {
     json_t *prefixes; /* NULL until it has greeted */
     struct inbox inbox;
     double heard;
-    bool silent, overrun;
+    bool silent, overrun, is_guest;
 };
 
 struct clients {
@@ -33,8 +36,9 @@ struct clients {
     uint32_t last_id;
 };
 
-static void announce(const struct connection *connection, const char *type, json_t *greeting)
+static void announce(const struct connection *connection, const char *event, json_t *greeting)
 {
+    g_autofree char *type = g_strconcat(connection->is_guest ? "guest." : "client.", event, NULL);
     struct message *message = message_new(
         type, json_pack("{s:i, s:O*}", "pid", (int)connection->user.pid, "greeting", greeting));
     message->client = connection->id;
@@ -54,7 +58,7 @@ static void free_connection(void *argument)
 static void drop(struct connection *connection)
 {
     if (connection->prefixes)
-        announce(connection, "client.left", NULL);
+        announce(connection, "left", NULL);
     g_hash_table_remove(connection->clients->connections, GUINT_TO_POINTER(connection->id));
 }
 
@@ -65,7 +69,8 @@ static size_t unread(const struct connection *connection)
 
 static void send_frame(struct connection *connection, struct hop hop, const struct message *message)
 {
-    if (connection->overrun || unread(connection) > MAX_UNREAD) {
+    if (connection->overrun ||
+        unread(connection) > (connection->is_guest ? MAX_GUEST_UNREAD : MAX_UNREAD)) {
         connection->overrun = true;
         return;
     }
@@ -92,11 +97,27 @@ static int take_hello(struct connection *connection, const struct message *hello
     json_t *prefixes = json_object_get(hello->body, "prefixes");
     if (connection->prefixes || !json_is_array(prefixes))
         return -1;
+    connection->is_guest |=
+        json_object_get(json_object_get(hello->body, "greeting"), "attach") != NULL;
     connection->prefixes = json_incref(prefixes);
     json_array_append_new(prefixes, json_string("tree.end"));
-    announce(connection, "client.joined", json_object_get(hello->body, "greeting"));
+    if (connection->is_guest)
+        json_array_clear(prefixes);
+    announce(connection, "joined", json_object_get(hello->body, "greeting"));
     send_frame(connection, (struct hop){.kind = HOP_BEAT}, NULL);
     return 0;
+}
+
+static void refuse(struct connection *connection, const struct message *request)
+{
+    struct message *reply = message_new(
+        "guest.refused",
+        json_pack("{s:s}", "error", "only the administrator may ask the cluster's service"));
+    reply->flags = FLAG_REPLY;
+    reply->answers = request->number;
+    send_message(connection, reply);
+    message_unref(reply);
+    connection->clients->daemon->counters.stray++;
 }
 
 static int take_data(struct connection *connection, const struct hop *hop, struct message *message)
@@ -106,7 +127,10 @@ static int take_data(struct connection *connection, const struct hop *hop, struc
         return -1;
     message->client = connection->id;
     message->uid = connection->user.uid;
-    place_receive_from_client(home, message);
+    if (connection->is_guest)
+        refuse(connection, message);
+    else
+        place_receive_from_client(home, message);
     inbox_take(&connection->inbox, place_barrier(home));
     return 0;
 }
@@ -119,7 +143,7 @@ static int take_frame(struct connection *connection, const void *frame, size_t s
         return -1;
     connection->heard = daemon_now(connection->clients->daemon);
     if (connection->silent)
-        announce(connection, "client.heard", NULL);
+        announce(connection, "heard", NULL);
     connection->silent = false;
     int result = 0;
     if (hop.kind == HOP_CONTROL)
@@ -137,6 +161,8 @@ static void read_frames(struct bufferevent *stream, void *argument)
     struct evbuffer *input = bufferevent_get_input(stream);
     while (evbuffer_get_length(input) >= WIRE_PREFIX_SIZE) {
         size_t size = wire_frame_size(evbuffer_pullup(input, WIRE_PREFIX_SIZE));
+        if (connection->is_guest && size > MAX_GUEST_FRAME)
+            size = 0;
         if (size > evbuffer_get_length(input))
             break;
         /* So that modules hear of a client before they hear from it. */
@@ -160,6 +186,23 @@ static void stream_ended(struct bufferevent *stream, short what, void *argument)
         bufferevent_disable(stream, EV_WRITE);
 }
 
+static bool is_owner(uid_t user)
+{
+    return user == geteuid() || user == 0;
+}
+
+static bool admits(const struct clients *clients, uid_t user)
+{
+    if (is_owner(user))
+        return true;
+    unsigned count = 0;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, clients->connections);
+    for (void *connection; g_hash_table_iter_next(&each, NULL, &connection);)
+        count += ((struct connection *)connection)->user.uid == user;
+    return daemon_takes_guests(clients->daemon) && count < MAX_GUESTS_PER_USER;
+}
+
 static void accept_client(struct evconnlistener *listener, evutil_socket_t fd,
                           struct sockaddr *address G_GNUC_UNUSED, int length G_GNUC_UNUSED,
                           void *argument)
@@ -167,8 +210,7 @@ static void accept_client(struct evconnlistener *listener, evutil_socket_t fd,
     struct clients *clients = argument;
     struct ucred user;
     socklen_t size = sizeof user;
-    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &user, &size) < 0 ||
-        (user.uid != geteuid() && user.uid != 0)) {
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &user, &size) < 0 || !admits(clients, user.uid)) {
         clients->daemon->counters.stray++;
         close(fd);
         return;
@@ -179,6 +221,7 @@ static void accept_client(struct evconnlistener *listener, evutil_socket_t fd,
         .clients = clients,
         .id = clients->last_id,
         .user = user,
+        .is_guest = !is_owner(user.uid),
         .stream =
             bufferevent_socket_new(evconnlistener_get_base(listener), fd, BEV_OPT_CLOSE_ON_FREE),
         .heard = daemon_now(clients->daemon),
@@ -277,7 +320,7 @@ void clients_tick(struct clients *clients)
             continue;
         }
         if (silent && !connection->silent)
-            announce(connection, "client.silent", NULL);
+            announce(connection, "silent", NULL);
         connection->silent = silent;
         if (unread(connection) == 0)
             send_frame(connection, (struct hop){.kind = HOP_BEAT}, NULL);

@@ -24,13 +24,21 @@ double daemon_now(struct daemon *daemon)
     return daemon->clock;
 }
 
+void daemon_tell_root(struct daemon *daemon, const char *type, json_t *body)
+{
+    if (daemon->twin && daemon->root != daemon->self)
+        peer_tell(daemon->twin, type, json_incref(body));
+    peer_tell(daemon->root, type, body);
+}
+
 static bool is_connected(const struct daemon *daemon)
 {
     GHashTableIter each;
     g_hash_table_iter_init(&each, daemon->peers);
     for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
         const struct peer *peer = value;
-        if (peer->watched && !link_is_up(peer->links[NETWORK_MAIN].link))
+        if (peer->watched && !(daemon->twin && is_root_name(peer->name)) &&
+            !link_is_up(peer->links[NETWORK_MAIN].link))
             return false;
     }
     return true;
@@ -43,7 +51,7 @@ static void confirm_assignment(LOOP_EVENT, void *argument)
     if (clock_now() < daemon->confirm_by && !is_connected(daemon))
         loop_after(daemon->confirm, CONNECT_PAUSE);
     else
-        peer_tell(daemon->root, "root.assigned", json_pack("{s:I}", "version", daemon->version));
+        daemon_tell_root(daemon, "root.assigned", json_pack("{s:I}", "version", daemon->version));
 }
 
 static void take_assignment(struct daemon *daemon, const struct message *message)
@@ -53,7 +61,7 @@ static void take_assignment(struct daemon *daemon, const struct message *message
         daemon->confirm_by = clock_now() + daemon->heartbeat;
     if (message_integer(message, "version") > daemon->version &&
         daemon_assign(daemon, message->body, &problem) < 0)
-        peer_tell(daemon->root, "root.assigned", json_pack("{s:s}", "error", problem.text));
+        daemon_tell_root(daemon, "root.assigned", json_pack("{s:s}", "error", problem.text));
     else
         loop_soon(daemon->confirm);
 }
@@ -72,7 +80,7 @@ static void take_location(struct daemon *daemon, const struct message *message)
 static void take_control(struct daemon *daemon, struct peer *peer, const struct hop *hop,
                          const struct message *message)
 {
-    bool from_root = peer == daemon->root && daemon->lease;
+    bool from_root = is_root_name(peer->name) && daemon->lease;
     if (message_type_has_prefix(message->type, "root") && daemon->setup.on_control)
         daemon->setup.on_control(daemon->setup.argument, peer, hop, message);
     else if (strcmp(message->type, "link.ping") == 0)
@@ -98,6 +106,8 @@ static struct channel *find_channel(struct daemon *daemon, struct peer *peer, co
 static void take_hop(struct daemon *daemon, const struct hop *hop, struct message *message)
 {
     struct peer *peer = peer_get(daemon, hop->sender);
+    if (daemon->standing && hop->incarnation > peer->incarnation)
+        peer->given_up = false;
     if (peer->given_up || hop->incarnation < peer->incarnation) {
         daemon->counters.stray++;
         if (peer->given_up) {
@@ -169,8 +179,10 @@ static void tick(LOOP_EVENT, void *argument)
         place_tick(place);
     if (daemon->clients)
         clients_tick(daemon->clients);
-    if (daemon->lease && !daemon->home)
-        peer_tell(daemon->root, "root.hello", NULL);
+    /* A standing tree's root may have started afresh. */
+    if (daemon->lease && (!daemon->home || (daemon->standing &&
+                                            lease_silence(daemon->lease) > daemon->node_timeout)))
+        daemon_tell_root(daemon, "root.hello", NULL);
 }
 
 static int find_endpoints(struct daemon *daemon, struct sockaddr_in endpoints[NETWORKS],
@@ -202,6 +214,7 @@ static int listen_to_peers(struct daemon *daemon, struct problem *problem)
         return -1;
     char texts[NETWORKS][ENDPOINT_TEXT_SIZE] = {""};
     for (unsigned network = 0; network < daemon->network_count; network++) {
+        endpoints[network].sin_port = htons((uint16_t)json_whole(daemon->boot, "port"));
         if (listener_bind(daemon->listener, &endpoints[network], problem) < 0)
             return -1;
         endpoint_format(&endpoints[network], texts[network]);
@@ -225,7 +238,13 @@ static int read_boot(struct daemon *daemon, const json_t *boot, struct problem *
         return problem_set(problem, "the boot record is incomplete");
     daemon->self = peer_get(daemon, daemon->name);
     daemon->self->incarnation = daemon->incarnation;
-    daemon->root = peer_get(daemon, ROOT_NAME);
+    daemon->standing = json_is_true(json_object_get(boot, "standing"));
+    daemon->root = peer_get(daemon, is_root_name(daemon->name) ? daemon->name : ROOT_NAME);
+    if (json_object_get(boot, "twin")) {
+        daemon->twin =
+            peer_get(daemon, strcmp(daemon->name, STANDBY_NAME) ? STANDBY_NAME : ROOT_NAME);
+        peer_learn(daemon->twin, json_object_get(boot, "twin"));
+    }
     if (daemon->root == daemon->self)
         return 0;
     peer_learn(daemon->root, json_object_get(boot, "root"));
@@ -251,7 +270,7 @@ struct daemon *daemon_start(const struct daemon_setup *setup, const json_t *boot
     }
     if (daemon->root != daemon->self) {
         daemon->lease = lease_new(daemon);
-        peer_tell(daemon->root, "root.hello", NULL);
+        daemon_tell_root(daemon, "root.hello", NULL);
     }
     /* At a random phase, so that the heartbeats of a tree do not all come at once. */
     loop_after(daemon->tick, daemon->heartbeat * g_random_double());

@@ -10,8 +10,14 @@
 
 #define BOOT_FORMAT 1
 
-/* Not a valid host name, so that no node has it. */
+/* Not valid host names, so that no node has them. */
 #define ROOT_NAME "/root"
+#define STANDBY_NAME "/standby"
+
+static inline bool is_root_name(const char *name)
+{
+    return *name == '/';
+}
 
 enum {
     HEARTBEATS_IN_TIMEOUT = 5,
@@ -60,6 +66,8 @@ struct daemon {
 
     GHashTable *peers; /* by name */
     struct peer *self, *root;
+    struct peer *twin; /* the root that `root` is not, in a standing tree with a standby */
+    bool standing;
     GHashTable *places; /* by path */
     struct place *home; /* the node's or the root's; NULL until the first assignment */
     GHashTable *direct; /* channels, by the peer's name */
@@ -86,6 +94,9 @@ void daemon_free(struct daemon *daemon);
  */
 double daemon_now(struct daemon *daemon);
 
+/* A control message for whichever root is acting. Takes over `body`. */
+void daemon_tell_root(struct daemon *daemon, const char *type, json_t *body);
+
 /* Takes over a frame that the daemon sends to itself. */
 void daemon_loop_back(struct daemon *daemon, void *frame);
 
@@ -94,6 +105,11 @@ int daemon_assign(struct daemon *daemon, const json_t *assignment, struct proble
 
 /* Whether all that it has sent has arrived, or has nobody left to take it. */
 bool daemon_is_drained(const struct daemon *daemon);
+
+static inline bool daemon_takes_guests(const struct daemon *daemon)
+{
+    return daemon->standing && !is_root_name(daemon->name);
+}
 
 static inline const char *json_text(const json_t *object, const char *key)
 {

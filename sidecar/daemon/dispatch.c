@@ -256,6 +256,11 @@ const char *module_host(const struct module *module)
     return module->place->daemon->host;
 }
 
+const char *module_directory(const struct module *module)
+{
+    return module->place->daemon->directory;
+}
+
 const json_t *module_children(const struct module *module)
 {
     return module->place->child_names;

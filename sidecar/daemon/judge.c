@@ -222,7 +222,8 @@ static struct exam *suspect(struct judge *judge, struct member *member, double s
                             double main_silent_since)
 {
     enum node_verdict verdict = member->node->verdict;
-    if (verdict == NODE_STARTING || verdict == NODE_DEAD || judge->tree->stopping)
+    if (verdict == NODE_STARTING || verdict == NODE_DEAD || judge->tree->stopping ||
+        !judge->tree->acting)
         return NULL;
     if (member->exam)
         return member->exam;

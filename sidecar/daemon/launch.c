@@ -1,5 +1,4 @@
 #include "sidecar/bus/loop.h"
-#include "sidecar/daemon/agent.h"
 #include "sidecar/daemon/root.h"
 
 #include <signal.h>
@@ -14,7 +13,7 @@ struct launcher {
     struct tree *tree;
     json_t *boot;
     char *daemon_path;
-    char **agent_command;
+    char **agent_words;
     GQueue waiting;
     GPtrArray *ungreeted; /* started, and not yet heard from */
     GPtrArray *timed;     /* all with a deadline */
@@ -23,36 +22,6 @@ struct launcher {
     uint64_t incarnation;
 };
 
-bool host_is_local(const char *host)
-{
-    const char *own = g_get_host_name();
-    size_t length = strcspn(host, ".");
-    bool one_is_short = !host[length] || !strchr(own, '.');
-    return strcmp(host, "localhost") == 0 || g_str_has_prefix(host, "127.") ||
-           g_ascii_strcasecmp(host, own) == 0 ||
-           (one_is_short && length == strcspn(own, ".") && !g_ascii_strncasecmp(host, own, length));
-}
-
-/* Open MPI allows alternatives, as in "ssh : rsh", and takes the first that exists. */
-static char **find_agent(const char *given, struct problem *problem)
-{
-    static const char *const variables[] = {"PRTE_MCA_plm_ssh_agent", "OMPI_MCA_plm_ssh_agent",
-                                            "OMPI_MCA_plm_rsh_agent"};
-    for (size_t index = 0; (!given || !*given) && index < G_N_ELEMENTS(variables); index++)
-        given = g_getenv(variables[index]);
-    g_auto(GStrv) choices = g_strsplit(given && *given ? given : "ssh -x", " : ", -1);
-    for (char **choice = choices;; choice++) {
-        g_auto(GStrv) words = NULL;
-        if (!g_shell_parse_argv(*choice, NULL, &words, NULL)) {
-            problem_describe(problem, "the launch agent \"%s\" is not a command line", *choice);
-            return NULL;
-        }
-        g_autofree char *found = g_find_program_in_path(words[0]);
-        if (found || !choice[1])
-            return g_steal_pointer(&words);
-    }
-}
-
 static char **command_for(const struct launcher *launcher, const char *host)
 {
     static const char *const srun[] = {
@@ -60,18 +29,14 @@ static char **command_for(const struct launcher *launcher, const char *host)
         "--mpi=none", "--cpu-bind=none", "--whole",   "--job-name=ftckptd", "--nodelist",
     };
     enum tree_launcher kind = launcher->tree->options.launcher;
-    bool by_shell = kind == LAUNCH_AGENT && !host_is_local(host);
-    GPtrArray *words = g_ptr_array_new();
-    for (size_t index = 0; kind == LAUNCH_SRUN && index < G_N_ELEMENTS(srun); index++)
-        g_ptr_array_add(words, g_strdup(srun[index]));
-    for (char **word = launcher->agent_command; by_shell && *word; word++)
-        g_ptr_array_add(words, g_strdup(*word));
-    if (words->len > 0)
-        g_ptr_array_add(words, g_strdup(host));
-    g_ptr_array_add(words, (by_shell ? g_shell_quote : g_strdup)(launcher->daemon_path));
-    g_ptr_array_add(words, g_strdup("--boot"));
-    g_ptr_array_add(words, NULL);
-    return (char **)g_ptr_array_free(words, FALSE);
+    if (kind != LAUNCH_SRUN)
+        return agent_command(kind == LAUNCH_AGENT ? launcher->agent_words : NULL, host,
+                             launcher->daemon_path);
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    for (size_t index = 0; index < G_N_ELEMENTS(srun); index++)
+        g_strv_builder_add(words, srun[index]);
+    g_strv_builder_add_many(words, host, launcher->daemon_path, "--boot", NULL);
+    return g_strv_builder_end(words);
 }
 
 void launcher_greeted(struct launcher *launcher, struct member *member)
@@ -94,15 +59,20 @@ static void fail(struct launcher *launcher, struct member *member, const char *w
 {
     launcher_greeted(launcher, member);
     member->launching = false;
+    if (!launcher->tree->acting)
+        return;
     g_free(member->launch_failure);
     member->launch_failure = g_strdup(why);
     if (member->node->verdict == NODE_STARTING)
-        tree_declare(launcher->tree, member, NODE_DEAD, "its daemon could not be started: %s", why);
+        tree_declare(launcher->tree, member, NODE_DEAD, "its daemon %s: %s",
+                     launcher->tree->daemon->standing ? "is not running" : "could not be started",
+                     why);
     else
         judge_examine(launcher->tree->judge, member);
 }
 
-static void agent_exited(void *argument, struct agent *agent, const char *why)
+static void agent_exited(void *argument, struct agent *agent, bool failed G_GNUC_UNUSED,
+                         const char *why)
 {
     struct launcher *launcher = argument;
     struct member *member = g_hash_table_lookup(launcher->agents, agent);
@@ -135,6 +105,11 @@ static void launch(struct launcher *launcher, struct member *member)
 {
     const struct tree_options *options = &launcher->tree->options;
     const char *host = member->node->name;
+    if (options->launcher == LAUNCH_NONE) {
+        if (!member->greeted || member->joined)
+            launcher_await_join(launcher, member);
+        return;
+    }
     json_t *boot = json_copy(launcher->boot);
     json_object_update_new(boot, json_pack("{s:s, s:s, s:I, s:b}", "name", host, "host", host,
                                            "incarnation", (json_int_t)++launcher->incarnation,
@@ -189,15 +164,6 @@ static void check_deadlines(LOOP_EVENT, void *argument)
         loop_after(launcher->check, CHECK_PAUSE);
 }
 
-static char *find_daemon(const char *given)
-{
-    if (given)
-        return g_canonicalize_filename(given, NULL);
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *directory = g_path_get_dirname(self ? self : ".");
-    return g_build_filename(directory, "ftckptd", NULL);
-}
-
 struct launcher *launcher_new(struct tree *tree, const struct tree_options *options, json_t *boot,
                               struct problem *problem)
 {
@@ -206,8 +172,8 @@ struct launcher *launcher_new(struct tree *tree, const struct tree_options *opti
     *launcher = (struct launcher){
         .tree = tree,
         .boot = json_incref(boot),
-        .daemon_path = find_daemon(options->daemon_path),
-        .agent_command = find_agent(options->agent, problem),
+        .daemon_path = agent_find_daemon(options->daemon_path),
+        .agent_words = agent_find(options->agent, problem),
         .ungreeted = g_ptr_array_new(),
         .timed = g_ptr_array_new(),
         .agents = g_hash_table_new(NULL, NULL),
@@ -215,7 +181,7 @@ struct launcher *launcher_new(struct tree *tree, const struct tree_options *opti
         .check = evtimer_new(base, check_deadlines, launcher),
         .incarnation = tree->daemon->incarnation,
     };
-    if (launcher->agent_command)
+    if (launcher->agent_words)
         return launcher;
     launcher_free(launcher);
     return NULL;
@@ -249,7 +215,7 @@ void launcher_free(struct launcher *launcher)
     g_ptr_array_unref(launcher->timed);
     event_free(launcher->proceed);
     event_free(launcher->check);
-    g_strfreev(launcher->agent_command);
+    g_strfreev(launcher->agent_words);
     g_free(launcher->daemon_path);
     json_decref(launcher->boot);
     g_free(launcher);

@@ -28,9 +28,9 @@ double lease_silence(struct lease *lease)
 
 void lease_heard(struct lease *lease, const struct peer *peer, const struct hop *hop)
 {
-    if (peer == lease->daemon->root)
+    if (is_root_name(peer->name))
         lease->refusals = 0;
-    if (peer == lease->daemon->root || (peer->is_master && peer != lease->daemon->self))
+    if (is_root_name(peer->name) || (peer->is_master && peer != lease->daemon->self))
         lease->heard = MAX(lease->heard, daemon_now(lease->daemon) - hop->root_silence);
 }
 
@@ -60,7 +60,7 @@ static void check(LOOP_EVENT, void *argument)
     bool overdue = lease_silence(lease) >= daemon->node_timeout;
     loop_after(lease->check, in_doubt ? DOUBT_PAUSE : daemon->heartbeat);
     if (overdue && !in_doubt)
-        peer_tell(daemon->root, "root.ping", NULL);
+        daemon_tell_root(daemon, "root.ping", NULL);
     if (overdue || in_doubt) {
         ask_root(lease);
         return;
@@ -71,7 +71,8 @@ static void check(LOOP_EVENT, void *argument)
 
 void lease_doubt(struct lease *lease)
 {
-    if (!lease || lease->drain_deadline > 0 || clock_now() < lease->doubted + DOUBT_SECONDS)
+    if (!lease || lease->daemon->standing || lease->drain_deadline > 0 ||
+        clock_now() < lease->doubted + DOUBT_SECONDS)
         return;
     lease->doubted = clock_now();
     loop_after(lease->check, 0);
@@ -138,7 +139,8 @@ struct lease *lease_new(struct daemon *daemon)
     lease->heard = daemon_now(daemon);
     lease->check = evtimer_new(daemon->setup.base, check, lease);
     lease->leave = evtimer_new(daemon->setup.base, leave, lease);
-    loop_after(lease->check, daemon->heartbeat);
+    if (!daemon->standing)
+        loop_after(lease->check, daemon->heartbeat);
     return lease;
 }
 

@@ -1,6 +1,7 @@
 /*
  * A daemon runs only while its root does. Word of the root comes down with the heartbeats; without
  * it the daemon asks the root, then the root's kernel, and at last ends itself and its ranks.
+ * In a standing tree it waits for a root for ever.
  */
 #ifndef SIDECAR_DAEMON_LEASE_H
 #define SIDECAR_DAEMON_LEASE_H

@@ -1,6 +1,7 @@
 #include "sidecar/bus/loop.h"
 #include "sidecar/daemon/lease.h"
-#include "sidecar/daemon/tree.h"
+#include "sidecar/daemon/service/config.h"
+#include "sidecar/daemon/service/service.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -38,8 +39,6 @@ static void prepare_process(const json_t *boot)
         limit.rlim_cur = MAX(limit.rlim_cur, MIN(limit.rlim_max, 16384));
         setrlimit(RLIMIT_NOFILE, &limit);
     }
-    if (chdir(json_text(boot, "cwd")) < 0)
-        g_debug("staying in the directory that the agent chose");
 }
 
 struct input {
@@ -70,6 +69,11 @@ static int run_booted(void)
     if (!json_is_object(boot))
         return complain(EX_USAGE, "standard input holds no boot record; --boot is for ftrun");
     prepare_process(boot);
+    struct problem problem;
+    if (json_object_get(boot, "service"))
+        return service_obey(boot, &problem) < 0 ? complain(EX_UNAVAILABLE, problem.text) : 0;
+    if (chdir(json_text(boot, "cwd")) < 0)
+        g_debug("staying in the directory that the agent chose");
     struct event_base *base = event_base_new();
     struct daemon_setup setup = {
         .base = base,
@@ -77,7 +81,6 @@ static int run_booted(void)
         .on_end = leave_loop,
         .argument = base,
     };
-    struct problem problem;
     struct input input = {daemon_start(&setup, boot, &problem), NULL};
     json_decref(boot);
     if (!input.daemon)
@@ -91,10 +94,25 @@ static int run_booted(void)
     return 0;
 }
 
+static int run_configured(const char *path, const char *host, bool root)
+{
+    struct problem problem;
+    json_auto_t *config = service_config_read(path, &problem);
+    if (!config)
+        return complain(EX_CONFIG, problem.text);
+    prepare_process(NULL);
+    return service_run(config, host, root, &problem) < 0 ? complain(EX_UNAVAILABLE, problem.text)
+                                                         : 0;
+}
+
 int main(int argc, char **argv)
 {
-    gboolean boot = FALSE, version = FALSE;
+    g_autofree char *config = NULL, *name = NULL;
+    gboolean boot = FALSE, root = FALSE, version = FALSE;
     const GOptionEntry entries[] = {
+        {"config", 0, 0, G_OPTION_ARG_FILENAME, &config, "Serve the cluster of this file", "FILE"},
+        {"root", 0, 0, G_OPTION_ARG_NONE, &root, "Be its root or standby, and not a node", NULL},
+        {"name", 0, 0, G_OPTION_ARG_FILENAME, &name, "What the file calls this host", "HOST"},
         {"boot", 0, 0, G_OPTION_ARG_NONE, &boot, "Join the tree named on standard input", NULL},
         {"version", 0, 0, G_OPTION_ARG_NONE, &version, "Print the version", NULL},
         {0},
@@ -108,7 +126,8 @@ int main(int argc, char **argv)
         puts("ftckptd " PACKAGE_VERSION);
         return 0;
     }
-    if (!boot || argc > 1)
-        return complain(EX_USAGE, "ftrun starts this daemon by itself; see ftckptd --help");
-    return run_booted();
+    if (argc > 1 || boot == (config != NULL) || (boot && (root || name)))
+        return complain(EX_USAGE,
+                        "give --config FILE to serve a cluster; ftrun starts its own daemons");
+    return boot ? run_booted() : run_configured(config, name, root);
 }

@@ -80,6 +80,9 @@ enum level module_level(const struct module *module);
 const char *module_path(const struct module *module);
 const char *module_host(const struct module *module);
 
+/* The tree's private directory on this host. It outlasts a restart of the daemon. */
+const char *module_directory(const struct module *module);
+
 /* The names of the places just below, as an array. */
 const json_t *module_children(const struct module *module);
 
@@ -107,7 +110,9 @@ void module_notice(struct module *module, const char *format, ...)
  *   client.joined {pid, greeting}   message->client names it. Again after a daemon's restart
  *   client.left {pid}               its socket closed
  *   client.silent {pid}             no answer for the node timeout; client.heard {pid} ends that
- *   tree.resync                     a master above is new and knows nothing: report state again
+ *   guest.joined {greeting}, guest.left   a job or another user at a standing tree's node. A guest
+ *                                   can ask nothing, and hears only what module_tell_client tells
+ * it tree.resync                     a master above is new and knows nothing: report state again
  *   tree.end {reason}               the daemon is about to exit. "stopped": by the root;
  * "orphaned": the root is dead; "fenced": this node was given up; "isolated": nobody answers, so it
  * will have been. End the ranks in each case tree.verdict {host, path, verdict, was, reason}   at

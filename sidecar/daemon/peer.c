@@ -2,6 +2,7 @@
 
 #include "sidecar/daemon/channel.h"
 #include "sidecar/daemon/lease.h"
+#include "sidecar/daemon/place.h"
 
 enum {
     MAX_UNSENT = 256
@@ -50,7 +51,7 @@ static bool is_quiet(const struct peer *peer, unsigned network)
 static void complain(struct peer *peer)
 {
     struct daemon *daemon = peer->daemon;
-    if (peer == daemon->root) {
+    if (is_root_name(peer->name)) {
         if (peer->was_reset)
             lease_doubt(daemon->lease);
         return;
@@ -58,10 +59,10 @@ static void complain(struct peer *peer)
     json_t *silences = json_array();
     for (unsigned network = 0; network < daemon->network_count; network++)
         json_array_append_new(silences, json_real(silence(peer, network)));
-    peer_tell(daemon->root, "root.suspect",
-              json_pack("{s:s, s:I, s:b, s:o}", "host", peer->name, "incarnation",
-                        (json_int_t)peer->incarnation, "reset", peer->was_reset, "silences",
-                        silences));
+    daemon_tell_root(daemon, "root.suspect",
+                     json_pack("{s:s, s:I, s:b, s:o}", "host", peer->name, "incarnation",
+                               (json_int_t)peer->incarnation, "reset", peer->was_reset, "silences",
+                               silences));
 }
 
 static void link_changed(void *argument, bool up)
@@ -172,7 +173,8 @@ void peer_tick(struct peer *peer, bool beat)
 void peer_fence(struct peer *peer)
 {
     peer->given_up = true;
-    peer_tell(peer, "link.end", json_pack("{s:s}", "reason", "fenced"));
+    if (peer->daemon->home->acting)
+        peer_tell(peer, "link.end", json_pack("{s:s}", "reason", "fenced"));
 }
 
 static void *encode(struct peer *peer, unsigned network, struct hop *hop,

@@ -328,15 +328,32 @@ void place_receive(struct place *place, enum direction from, struct message *mes
         forward(place, message, descending);
 }
 
+void place_tell_twin(struct place *place, struct message *message)
+{
+    const struct peer *twin = place->daemon->twin;
+    if (!message->origin) {
+        stamp(place, message);
+        message->origin = place->origin;
+        message->number = ++place->number;
+    }
+    message_set_name(&message->to, "@");
+    if (twin && wire_accepts(message))
+        push(place, channel_direct(place->daemon, twin->name), message);
+    message_unref(message);
+}
+
 void place_receive_from_client(struct place *place, struct message *message)
 {
     message->flags = place->acting ? 0 : FLAG_UNHELD;
     message->digest = 0;
     stamp(place, message);
-    if (set_address(place, message, message->to) < 0)
+    if (set_address(place, message, message->to) < 0) {
         place->daemon->counters.malformed++;
-    else if (is_news(place, DIRECTION_DIRECT + 1, message))
+    } else if (is_news(place, DIRECTION_DIRECT + 1, message)) {
+        if (!place->parent && (!message->to || path_matches(message->to, place->path)))
+            place_tell_twin(place, message_copy(message));
         originate(place, message);
+    }
 }
 
 uint64_t place_barrier(const struct place *place)

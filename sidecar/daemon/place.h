@@ -46,6 +46,9 @@ struct message *place_make_own(struct message *message);
 void place_publish(struct place *place, struct message *message);
 int place_send(struct place *place, const char *to, struct message *message);
 
+/* From one root to the other, as what is said at one must be known at both. Takes it over. */
+void place_tell_twin(struct place *place, struct message *message);
+
 /* Handles what was published and sent here, without waiting for the event loop. */
 void place_catch_up(struct place *place);
 

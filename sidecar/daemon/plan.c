@@ -102,19 +102,49 @@ static void step_down(struct plan *plan, struct plan_node *node, bool stays)
 
 void plan_set_verdict(struct plan *plan, struct plan_node *node, enum node_verdict verdict)
 {
+    bool was_dead = node->verdict == NODE_DEAD, is_dead = verdict == NODE_DEAD;
     node->verdict = verdict;
     if (!can_serve(node))
         step_down(plan, node, verdict == NODE_SLOW);
-    if (verdict == NODE_DEAD)
+    if (is_dead != was_dead)
         plan_touch(plan, node);
     for (struct enclave *enclave = node->enclave; enclave; enclave = enclave->parent) {
-        enclave->living -= verdict == NODE_DEAD;
+        enclave->living = enclave->living + was_dead - is_dead;
         if (!enclave->parent)
             break;
-        if (enclave->living == 0)
+        if (is_dead != was_dead && enclave->living == was_dead)
             mark_masters(plan, enclave->parent);
         fill_masters(plan, enclave);
     }
+}
+
+json_t *plan_master_names(const struct enclave *enclave)
+{
+    json_t *names = json_array();
+    for (guint index = 0; index < enclave->masters->len; index++)
+        json_array_append_new(
+            names, json_string(((struct plan_node *)enclave->masters->pdata[index])->name));
+    return names;
+}
+
+void plan_set_masters(struct plan *plan, struct enclave *enclave, const json_t *names)
+{
+    while (enclave->masters->len > 0) {
+        struct plan_node *node = g_ptr_array_remove_index(enclave->masters, 0);
+        g_ptr_array_remove(node->mastered, enclave);
+    }
+    size_t index;
+    const json_t *name;
+    json_array_foreach (names, index, name) {
+        struct plan_node *node =
+            json_is_string(name) ? g_hash_table_lookup(plan->nodes_by_name, json_string_value(name))
+                                 : NULL;
+        if (node && node->index >= enclave->begin && node->index < enclave->end) {
+            g_ptr_array_add(enclave->masters, node);
+            g_ptr_array_add(node->mastered, enclave);
+        }
+    }
+    plan->root_changed = true;
 }
 
 struct enclave *plan_find_enclave(const struct plan *plan, const char *path)
@@ -145,12 +175,15 @@ static int check_policy(const json_t *patch, struct problem *problem)
         {"absorb", "a list of message types", JSON_ARRAY},
         {"fold-above", "a whole number", JSON_INTEGER},
         {"modules", "an object", JSON_OBJECT},
+        {"power", "an object", JSON_OBJECT},
+        {"power-budget", "a whole number of watts", JSON_INTEGER},
     };
     if (!json_is_object(patch))
         return problem_set(problem, "a policy must be a JSON object");
     for (size_t index = 0; index < G_N_ELEMENTS(known); index++) {
         const json_t *value = json_object_get(patch, known[index].key);
-        if (value && !json_is_null(value) && json_typeof(value) != known[index].type)
+        if (value && !json_is_null(value) &&
+            (json_typeof(value) != known[index].type || json_integer_value(value) < 0))
             return problem_set(problem, "\"%s\" in a policy must be %s", known[index].key,
                                known[index].kind);
     }
@@ -180,51 +213,57 @@ int plan_patch_policy(struct plan *plan, struct enclave *enclave, const json_t *
 static json_t *policy_of(const struct enclave *enclave)
 {
     json_t *policy = enclave->parent ? policy_of(enclave->parent) : json_object();
-    /* What a master absorbs must first reach it. */
+    /* These are the business of that one enclave's master. */
     json_object_del(policy, "absorb");
+    json_object_del(policy, "power-budget");
     lay_over(policy, enclave->policy);
     return policy;
 }
 
-static json_t *watched_name(const struct plan_node *node, json_t *watch)
+static json_t *watched_name(const char *name, json_t *watch)
 {
-    const char *name = node ? node->name : ROOT_NAME;
     json_object_set_new(watch, name, json_null());
     return json_string(name);
 }
 
-static json_t *masters_of(const struct enclave *enclave, json_t *watch)
+static json_t *masters_of(const struct plan *plan, const struct enclave *enclave, json_t *watch)
 {
     json_t *names = json_array();
     if (!enclave->parent)
-        json_array_append_new(names, watched_name(NULL, watch));
+        json_array_append_new(names, watched_name(ROOT_NAME, watch));
+    if (!enclave->parent && plan->has_standby)
+        json_array_append_new(names, watched_name(STANDBY_NAME, watch));
     for (guint index = 0; index < enclave->masters->len; index++)
-        json_array_append_new(names, watched_name(enclave->masters->pdata[index], watch));
+        json_array_append_new(
+            names, watched_name(((struct plan_node *)enclave->masters->pdata[index])->name, watch));
     return names;
 }
 
-static json_t *children_of(const struct enclave *enclave, json_t *watch)
+static json_t *children_of(const struct plan *plan, const struct enclave *enclave, json_t *watch)
 {
     json_t *children = json_object();
     for (guint index = 0; index < enclave->nodes->len; index++) {
         const struct plan_node *node = enclave->nodes->pdata[index];
         if (node->verdict != NODE_DEAD)
-            json_object_set_new(children, node->name, json_pack("[o]", watched_name(node, watch)));
+            json_object_set_new(children, node->name,
+                                json_pack("[o]", watched_name(node->name, watch)));
     }
     for (guint index = 0; index < enclave->enclaves->len; index++) {
         const struct enclave *child = enclave->enclaves->pdata[index];
         if (child->living > 0)
-            json_object_set_new(children, strrchr(child->path, '/') + 1, masters_of(child, watch));
+            json_object_set_new(children, strrchr(child->path, '/') + 1,
+                                masters_of(plan, child, watch));
     }
     return children;
 }
 
-static json_t *master_place(const struct enclave *enclave, bool acting, bool late, json_t *watch)
+static json_t *master_place(const struct plan *plan, const struct enclave *enclave, bool acting,
+                            bool late, json_t *watch)
 {
     return json_pack("{s:s, s:i, s:b, s:b, s:o, s:o, s:o*}", "path", enclave->path, "level",
                      enclave->parent ? LEVEL_GROUP : LEVEL_ROOT, "acting", acting, "late", late,
-                     "policy", policy_of(enclave), "children", children_of(enclave, watch),
-                     "masters", enclave->parent ? masters_of(enclave->parent, watch) : NULL);
+                     "policy", policy_of(enclave), "children", children_of(plan, enclave, watch),
+                     "masters", enclave->parent ? masters_of(plan, enclave->parent, watch) : NULL);
 }
 
 json_t *plan_assignment(const struct plan *plan, const struct plan_node *node, bool late)
@@ -232,22 +271,22 @@ json_t *plan_assignment(const struct plan *plan, const struct plan_node *node, b
     json_t *watch = json_object(), *places = json_array();
     json_t *assignment = json_pack("{s:o, s:o}", "places", places, "watch", watch);
     if (!node) {
-        json_array_append_new(places, master_place(plan->root, true, late, watch));
+        json_array_append_new(places, master_place(plan, plan->root, true, late, watch));
         return assignment;
     }
     json_array_append_new(places,
                           json_pack("{s:s, s:i, s:b, s:o, s:o}", "path", node->path, "level",
                                     LEVEL_NODE, "acting", true, "policy", policy_of(node->enclave),
-                                    "masters", masters_of(node->enclave, watch)));
+                                    "masters", masters_of(plan, node->enclave, watch)));
     for (guint index = 0; index < node->mastered->len; index++) {
         const struct enclave *enclave = node->mastered->pdata[index];
         json_array_append_new(
-            places, master_place(enclave, enclave->masters->pdata[0] == node, late, watch));
+            places, master_place(plan, enclave, enclave->masters->pdata[0] == node, late, watch));
     }
     for (int forward = 0; forward < 2; forward++) {
         const struct plan_node *neighbour = ring_neighbour(plan, node, forward);
         if (neighbour)
-            json_decref(watched_name(neighbour, watch));
+            json_decref(watched_name(neighbour->name, watch));
     }
     return assignment;
 }

@@ -40,6 +40,7 @@ struct plan {
     unsigned fanout;
     GPtrArray *changed; /* nodes whose assignment is out of date; the caller empties it */
     bool root_changed;
+    bool has_standby;
 };
 
 /* The least fan-out that needs no more levels than PLAN_MAX_FANOUT does. */
@@ -50,6 +51,12 @@ void plan_free(struct plan *plan);
 
 /* Replaces masters that cannot serve, and marks all who need to know. */
 void plan_set_verdict(struct plan *plan, struct plan_node *node, enum node_verdict verdict);
+
+/* An array of names. */
+json_t *plan_master_names(const struct enclave *enclave);
+
+/* Makes the named nodes its masters, as another root's plan has them. */
+void plan_set_masters(struct plan *plan, struct enclave *enclave, const json_t *names);
 
 /* Marks the node and all who talk to it. */
 void plan_touch(struct plan *plan, struct plan_node *node);

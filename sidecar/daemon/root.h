@@ -4,6 +4,7 @@
 #define SIDECAR_DAEMON_ROOT_H
 
 #include "sidecar/bus/loop.h"
+#include "sidecar/daemon/agent.h"
 #include "sidecar/daemon/peer.h"
 #include "sidecar/daemon/plan.h"
 
@@ -34,7 +35,8 @@ struct tree {
     json_int_t version;
     size_t ungreeted;
     size_t admitted, joining; /* members sent a first assignment, and those yet to confirm it */
-    bool planned, ready, stopping;
+    struct succession *succession; /* NULL unless there is a standby */
+    bool acting, planned, ready, stopping;
 };
 
 struct member *tree_member(const struct tree *tree, const char *host);
@@ -44,6 +46,9 @@ void tree_declare(struct tree *tree, struct member *member, enum node_verdict ve
 
 /* Sends out the assignments that the plan has marked, in the loop's next turn. */
 void tree_replan(struct tree *tree);
+
+/* Has every daemon started, and waits for them. */
+void roster_begin(struct tree *tree);
 
 int roster_assign_root(struct tree *tree, struct problem *problem);
 void roster_replan(LOOP_EVENT, void *tree);
@@ -64,9 +69,6 @@ void launcher_await_join(struct launcher *launcher, struct member *member);
 bool launcher_is_busy(struct launcher *launcher);
 void launcher_free(struct launcher *launcher);
 
-/* Whether mpirun would start that host's processes without its agent. */
-bool host_is_local(const char *host);
-
 struct judge *judge_new(struct tree *tree);
 void judge_free(struct judge *judge);
 
@@ -79,6 +81,14 @@ void judge_answer(struct judge *judge, struct member *member, unsigned network,
 
 void judge_dismiss(struct judge *judge, struct member *member);
 bool judge_is_busy(const struct judge *judge);
+
+/* Which of two roots acts. That one keeps the other's roster the same as its own. */
+struct succession *succession_new(struct tree *tree);
+void succession_free(struct succession *succession);
+void succession_take(struct succession *succession, const struct message *message);
+
+/* The roster has changed. Accepts NULL. */
+void succession_mirror(struct succession *succession);
 
 /* Its argument is the tree. */
 extern const struct module_type admin_module;

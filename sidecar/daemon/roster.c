@@ -31,10 +31,22 @@ static json_t *make_assignment(struct tree *tree, const struct plan_node *node, 
     json_t *watch = json_object_get(assignment, "watch");
     if (!tree->planned)
         json_object_clear(watch);
+    if (!node && tree->daemon->twin)
+        json_object_set_new(watch, tree->daemon->twin->name, json_null());
+    if (!node)
+        json_object_set_new(json_array_get(json_object_get(assignment, "places"), 0), "acting",
+                            json_boolean(tree->acting));
     for (void *each = json_object_iter(watch); each; each = json_object_iter_next(watch, each))
         json_object_iter_set_new(watch, each,
                                  peer_describe(peer_get(tree->daemon, json_object_iter_key(each))));
     return assignment;
+}
+
+void roster_begin(struct tree *tree)
+{
+    tree->ungreeted = tree->plan->nodes->len;
+    for (guint index = 0; index < tree->plan->nodes->len; index++)
+        launcher_start(tree->launcher, &tree->members[index]);
 }
 
 int roster_assign_root(struct tree *tree, struct problem *problem)
@@ -58,7 +70,8 @@ static void send_assignment(struct tree *tree, struct member *member)
 void roster_remind(LOOP_EVENT, void *argument)
 {
     struct tree *tree = argument;
-    for (guint index = 0; index < tree->plan->nodes->len && !tree->stopping; index++) {
+    for (guint index = 0; index < tree->plan->nodes->len && tree->acting && !tree->stopping;
+         index++) {
         struct member *member = &tree->members[index];
         if (!member->awaited || member->node->verdict == NODE_DEAD)
             continue;
@@ -75,7 +88,7 @@ static void admit_more(struct tree *tree)
         struct member *member = &tree->members[tree->admitted];
         if (member->node->verdict == NODE_DEAD)
             continue;
-        tree->joining++;
+        tree->joining += member->node->verdict == NODE_STARTING;
         launcher_await_join(tree->launcher, member);
         send_assignment(tree, member);
     }
@@ -85,7 +98,7 @@ static void admit_more(struct tree *tree)
 void roster_replan(LOOP_EVENT, void *argument)
 {
     struct tree *tree = argument;
-    if (tree->ungreeted > 0 || tree->stopping)
+    if (tree->ungreeted > 0 || tree->stopping || !tree->acting)
         return;
     tree->plan->root_changed |= !tree->planned;
     tree->planned = true;
@@ -99,6 +112,7 @@ void roster_replan(LOOP_EVENT, void *argument)
     }
     g_ptr_array_set_size(tree->plan->changed, 0);
     admit_more(tree);
+    succession_mirror(tree->succession);
     if (tree->ready || tree->joining > 0)
         return;
     tree->ready = true;
@@ -110,6 +124,7 @@ void roster_replan(LOOP_EVENT, void *argument)
 static void bury(struct tree *tree, struct member *member)
 {
     tree->ungreeted -= !member->greeted;
+    member->greeted = MAX(member->greeted, 1);
     judge_dismiss(tree->judge, member);
     launcher_greeted(tree->launcher, member);
     peer_fence(member->peer);
@@ -123,7 +138,7 @@ void tree_declare(struct tree *tree, struct member *member, enum node_verdict ve
 {
     struct plan_node *node = member->node;
     enum node_verdict was = node->verdict;
-    if (was == verdict || was == NODE_DEAD || tree->stopping)
+    if (was == verdict || (was == NODE_DEAD && !tree->daemon->standing) || tree->stopping)
         return;
     va_list arguments;
     va_start(arguments, format);
@@ -155,7 +170,9 @@ static void take_hello(struct tree *tree, struct member *member)
         return;
     }
     if (member->greeted == member->peer->incarnation) {
-        peer_tell(member->peer, "link.here", NULL);
+        /* The daemons of a standing tree go on greeting until their masters speak for a root. */
+        if (!tree->daemon->standing)
+            peer_tell(member->peer, "link.here", NULL);
         return;
     }
     tree->ungreeted -= !member->greeted;
@@ -163,6 +180,8 @@ static void take_hello(struct tree *tree, struct member *member)
     member->joined = false;
     launcher_greeted(tree->launcher, member);
     tree_replan(tree);
+    if (member->node->verdict == NODE_DEAD)
+        tree_declare(tree, member, NODE_DAEMON_LOST, "it is back, and its daemon is joining");
     if (!tree->planned)
         return;
     judge_dismiss(tree->judge, member);
@@ -209,7 +228,11 @@ void roster_take_control(void *argument, struct peer *peer, const struct hop *ho
     struct tree *tree = argument;
     struct member *member = tree_member(tree, peer->name);
     const char *type = message->type;
-    if (strcmp(type, "root.suspect") == 0)
+    if (peer == tree->daemon->twin)
+        succession_take(tree->succession, message);
+    else if (!tree->acting)
+        return;
+    else if (strcmp(type, "root.suspect") == 0)
         judge_complaint(tree->judge, peer, message);
     else if (!member)
         peer_fence(peer);

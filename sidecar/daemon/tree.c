@@ -52,7 +52,9 @@ static json_t *common_boot(const struct tree *tree, const struct tree_options *o
                            struct problem *problem)
 {
     char secret[NET_KEY_SIZE];
-    if (net_make_secret(secret, problem) < 0)
+    if (options->standing)
+        g_strlcpy(secret, options->standing->secret, sizeof secret);
+    else if (net_make_secret(secret, problem) < 0)
         return NULL;
     g_autofree char *directory = choose_directory(options);
     g_autofree char *current = g_get_current_dir();
@@ -61,6 +63,7 @@ static json_t *common_boot(const struct tree *tree, const struct tree_options *o
                              options->service_net, "node_timeout", tree->options.node_timeout,
                              "in_step", options->launcher == LAUNCH_SRUN, "cwd",
                              json_string(current), "config", json_deep_copy(options->config));
+    json_object_set_new(boot, "service_directory", json_string(g_getenv("FTCKPT_SERVICE_DIR")));
     if (!boot)
         problem_describe(problem, "the socket directory or the service network is not UTF-8");
     return boot;
@@ -74,6 +77,15 @@ static void allow_descriptors(size_t node_count)
         limit.rlim_cur = MIN(wanted, limit.rlim_max);
         setrlimit(RLIMIT_NOFILE, &limit);
     }
+}
+
+static void add_standing(json_t *boot, const struct tree_standing *standing)
+{
+    json_object_update_new(
+        boot,
+        json_pack("{s:s, s:b, s:i, s:o*}", "name", standing->is_standby ? STANDBY_NAME : ROOT_NAME,
+                  "standing", true, "port", (int)standing->port, "twin",
+                  standing->twin ? json_pack("[i, s]", 1, standing->twin) : NULL));
 }
 
 static int start_daemon(struct tree *tree, struct event_base *base,
@@ -91,6 +103,8 @@ static int start_daemon(struct tree *tree, struct event_base *base,
                   "address", address, "incarnation", (json_int_t)g_get_real_time(), "links",
                   (json_int_t)(NETWORKS * options->host_count));
     json_object_update(boot, common);
+    if (options->standing)
+        add_standing(boot, options->standing);
     allow_descriptors(options->host_count);
     tree->daemon = daemon_start(&setup, boot, problem);
     json_decref(boot);
@@ -106,15 +120,20 @@ static int start_daemon(struct tree *tree, struct event_base *base,
 
 static void enrol_members(struct tree *tree)
 {
-    tree->ungreeted = tree->plan->nodes->len;
     tree->members = g_new0(struct member, tree->plan->nodes->len);
     for (guint index = 0; index < tree->plan->nodes->len; index++) {
         struct member *member = &tree->members[index];
         member->node = tree->plan->nodes->pdata[index];
         member->node->owner = member;
         member->peer = peer_get(tree->daemon, member->node->name);
-        launcher_start(tree->launcher, member);
     }
+    /* Above every version of an earlier root. */
+    tree->version = g_get_real_time();
+    tree->acting = !tree->daemon->twin;
+    if (tree->acting)
+        roster_begin(tree);
+    else
+        tree->succession = succession_new(tree);
 }
 
 static void free_tree(struct tree *tree)
@@ -123,6 +142,7 @@ static void free_tree(struct tree *tree)
     if (tree->daemon && tree->daemon->home)
         place_stop_modules(tree->daemon->home);
     launcher_free(tree->launcher);
+    succession_free(tree->succession);
     judge_free(tree->judge);
     daemon_free(tree->daemon);
     for (guint index = 0; tree->members && index < tree->plan->nodes->len; index++) {
@@ -162,7 +182,8 @@ struct tree *tree_start(struct event_base *base, const struct tree_options *opti
     if (options->node_timeout <= 0)
         tree->options.node_timeout = TREE_DEFAULT_NODE_TIMEOUT;
     if (options->launch_timeout <= 0)
-        tree->options.launch_timeout = DEFAULT_LAUNCH_TIMEOUT;
+        tree->options.launch_timeout =
+            options->standing ? 2 * tree->options.node_timeout : DEFAULT_LAUNCH_TIMEOUT;
     if (build_tree(tree, base, options, problem) == 0)
         return tree;
     free_tree(tree);
@@ -211,6 +232,11 @@ void tree_give_up(struct tree *tree, const char *host, const char *reason)
         tree_declare(tree, member, NODE_DEAD, "%s", reason);
 }
 
+void tree_tell_twin(struct tree *tree, struct message *message)
+{
+    place_tell_twin(tree->daemon->home, message);
+}
+
 static void wake(LOOP_EVENT, void *unused G_GNUC_UNUSED)
 {
 }
@@ -244,7 +270,7 @@ void tree_stop(struct tree *tree)
     tree->stopping = true;
     run_while(tree, is_sending, DRAIN_SECONDS);
     /* Down the tree, so that it comes after every command before it. */
-    if (tree->planned) {
+    if (tree->planned && !tree->daemon->standing) {
         place_send(tree->daemon->home, ADDRESS_ALL, message_new("tree.stop", NULL));
         run_while(tree, is_stopping, STOP_SECONDS);
     }

@@ -29,6 +29,16 @@ enum tree_launcher {
     LAUNCH_SRUN,  /* a step on each node of the allocation */
     LAUNCH_LOCAL, /* every daemon on this host, whatever its name, on loopback */
     LAUNCH_CUSTOM,
+    LAUNCH_NONE, /* the daemons of a standing tree are started by others */
+};
+
+/* A tree that serves a cluster. Its daemons know the key and the roots, and a dead node may return.
+ */
+struct tree_standing {
+    const char *secret;
+    unsigned port;
+    bool is_standby;
+    const char *twin; /* where the other root listens, as "ADDRESS:PORT"; NULL if there is none */
 };
 
 struct tree_host {
@@ -54,6 +64,7 @@ struct tree_options {
     double node_timeout;     /* a heartbeat is a fifth of it */
     double launch_timeout;   /* default 30 s */
     unsigned fanout;         /* larger enclaves are split; default: from the node count */
+    const struct tree_standing *standing; /* NULL for a job's tree */
 
     const json_t *config;   /* {module name: its configuration}, sent to every daemon */
     const json_t *policies; /* {enclave below the root, or "": its policy} */
@@ -97,8 +108,15 @@ bool tree_is_examining(const struct tree *tree);
 void tree_give_up(struct tree *tree, const char *host, const char *reason);
 
 /*
+ * Takes over a message for the modules of the other root, if there is one. "tree.standby" is
+ * published when that root has come up and needs whatever state they keep.
+ */
+void tree_tell_twin(struct tree *tree, struct message *message);
+
+/*
  * Delivers what is still queued, ends the daemons, waits a bounded time for them, and frees the
- * tree. It runs the event loop meanwhile, so call it from outside the loop. Accepts NULL.
+ * tree. It runs the event loop meanwhile, so call it from outside the loop. Accepts NULL. The
+ * daemons of a standing tree go on.
  */
 void tree_stop(struct tree *tree);
 

@@ -136,7 +136,7 @@ void advisor_decide(struct advisor *advisor, const json_t *given)
 
     if (verdict_flag(verdict, "confirmed"))
         count_confirmation(advisor, verdict_text(verdict, "cause"));
-    outbox_post(advisor->outbox, verdict);
+    outbox_post(advisor->outbox, verdict, !advisor->module || module_is_acting(advisor->module));
     if (advisor->module)
         module_publish(advisor->module, message_new("diagnosis.decided", json_incref(verdict)));
 }

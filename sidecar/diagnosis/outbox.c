@@ -108,13 +108,13 @@ static void tell_next(struct outbox *outbox)
     }
 }
 
-void outbox_post(struct outbox *outbox, const json_t *verdict)
+void outbox_post(struct outbox *outbox, const json_t *verdict, bool tell)
 {
     if (!outbox->writer)
         outbox->writer = g_thread_pool_new(write_out, outbox, 1, TRUE, NULL);
     if (outbox->writer && g_thread_pool_unprocessed(outbox->writer) < HISTORY_BACKLOG)
         g_thread_pool_push(outbox->writer, json_deep_copy(verdict), NULL);
-    if (!outbox->options.on_fault)
+    if (!outbox->options.on_fault || !tell)
         return;
     if (outbox->untold.length == COMMAND_BACKLOG) {
         outbox->dropped++;

@@ -3,6 +3,7 @@
 #define SIDECAR_DIAGNOSIS_OUTBOX_H
 
 #include <jansson.h>
+#include <stdbool.h>
 
 struct event_base;
 struct outbox;
@@ -16,7 +17,9 @@ struct outbox_options {
 };
 
 struct outbox *outbox_new(struct event_base *base, const struct outbox_options *options);
-void outbox_post(struct outbox *outbox, const json_t *verdict);
+
+/* A standby root records a verdict, but does not `tell` of it. */
+void outbox_post(struct outbox *outbox, const json_t *verdict, bool tell);
 
 /* Waits, for a bounded time, until all is out. Accepts NULL. */
 void outbox_close(struct outbox *outbox);

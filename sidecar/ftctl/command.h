@@ -63,5 +63,10 @@ extern const struct command command_verify;
 extern const struct command command_extract;
 extern const struct command command_scavenge;
 extern const struct command command_clean;
+extern const struct command command_enclave;
+extern const struct command command_module;
+extern const struct command command_power;
+extern const struct command command_keys;
+extern const struct command command_deploy;
 
 #endif

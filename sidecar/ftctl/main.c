@@ -11,7 +11,8 @@ static const struct command *const commands[] = {
     &command_halt,     &command_drain,    &command_resume,  &command_probe,   &command_inject,
     &command_classify, &command_diagnose, &command_rules,   &command_sensors, &command_topology,
     &command_jobs,     &command_list,     &command_inspect, &command_verify,  &command_extract,
-    &command_scavenge, &command_clean,
+    &command_scavenge, &command_clean,    &command_enclave, &command_module,  &command_power,
+    &command_keys,     &command_deploy,
 };
 
 static void print_usage(FILE *stream)

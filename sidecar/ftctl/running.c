@@ -3,6 +3,7 @@
 #include "common/hostlist.h"
 #include "diag/verdict.h"
 #include "sidecar/bus/local.h"
+#include "sidecar/daemon/service/directory.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -79,18 +80,23 @@ static int by_name(const void *a, const void *b)
                   name_of(*(struct running_job *const *)b));
 }
 
+static void add_if_named(GPtrArray *jobs, struct running_job *job, const char *name)
+{
+    if (job && (!name || g_str_equal(name, name_of(job))))
+        g_ptr_array_add(jobs, job);
+    else if (job)
+        free_job(job);
+}
+
 GPtrArray *running_jobs(const char *name)
 {
     char base[PATH_MAX];
     GPtrArray *jobs = g_ptr_array_new_with_free_func(free_job);
     g_autoptr(GDir) directory = g_dir_open(client_base_directory(base), 0, NULL);
-    for (const char *entry; directory && (entry = g_dir_read_name(directory));) {
-        struct running_job *job = reach(base, entry);
-        if (job && (!name || g_str_equal(name, name_of(job))))
-            g_ptr_array_add(jobs, job);
-        else if (job)
-            free_job(job);
-    }
+    for (const char *entry; directory && (entry = g_dir_read_name(directory));)
+        add_if_named(jobs, reach(base, entry), name);
+    g_autofree char *service = service_directory(g_getenv("FTCKPT_SERVICE_DIR"));
+    add_if_named(jobs, reach(service, ""), name);
     g_ptr_array_sort(jobs, by_name);
     return jobs;
 }

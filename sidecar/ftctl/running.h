@@ -1,4 +1,4 @@
-/* This user's jobs whose ftrun runs on this host. */
+/* This user's jobs whose ftrun runs on this host, and a service of theirs whose root does. */
 #ifndef SIDECAR_FTCTL_RUNNING_H
 #define SIDECAR_FTCTL_RUNNING_H
 

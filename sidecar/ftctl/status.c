@@ -39,6 +39,12 @@ static void print_nodes(const json_t *summary)
 
 static void print_job(const json_t *status)
 {
+    if (verdict_flag(status, "service")) {
+        print_line("service %s, at its %s", verdict_text(status, "job"),
+                   verdict_flag(status, "acting") ? "acting root" : "standby");
+        print_nodes(json_object_get(status, "nodes"));
+        return;
+    }
     g_autofree char *uptime = format_age(status, "seconds");
     print_line("job %s: %s at step %lld, %lld workers, for %s", verdict_text(status, "job"),
                verdict_text(status, "state"), whole(status, "step"), whole(status, "workers"),

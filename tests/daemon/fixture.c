@@ -54,7 +54,8 @@ struct message *ask(struct client *client, const char *to, struct message *reque
     struct problem problem;
     const char *type = format_text("%s", request->type);
     struct message *reply = client_request(client, to, request, TEST_DEADLINE, &problem);
-    cr_assert(reply, "%s to %s: %s\n%s", type, to, problem.text, read_text(root.out_path));
+    cr_assert(reply, "%s to %s: %s\n%s", type, to, problem.text,
+              root.out_path ? read_text(root.out_path) : "");
     return reply;
 }
 

@@ -64,6 +64,7 @@ int main(int argc, char **argv)
 {
     struct tree_options options = {
         .daemon_path = BUILD_DIR "/bin/ftckptd",
+        .modules = daemon_modules,
         .on_ready = on_ready,
         .on_verdict = on_verdict,
     };

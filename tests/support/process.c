@@ -47,6 +47,8 @@ static struct process start(const char *format, va_list arguments)
     environment = g_environ_setenv(environment, "XDG_STATE_HOME", scratch_path("state"), TRUE);
     environment = g_environ_setenv(environment, "FTCKPT_HISTORY", scratch_path("history"), TRUE);
     environment = g_environ_setenv(environment, "FTCKPT_RUN_DIR", scratch_path("run"), FALSE);
+    environment =
+        g_environ_setenv(environment, "FTCKPT_SERVICE_DIR", scratch_path("service-%%h"), TRUE);
     environment = g_environ_unsetenv(environment, "SLURM_JOB_ID");
     const char *line = format_text("exec %s", command);
 

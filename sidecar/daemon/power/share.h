@@ -1,0 +1,20 @@
+/* Dividing a power budget among the places below a master. All in watts. */
+#ifndef SIDECAR_DAEMON_POWER_SHARE_H
+#define SIDECAR_DAEMON_POWER_SHARE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct share {
+    double demand, ceiling;
+    double held;  /* the most that it may be using, counting a grant that is on its way */
+    double grant; /* the result */
+};
+
+/*
+ * Aims at shares by demand, but raises one only by what the others have given up already. So the
+ * sum of the larger of `held` and `grant` never rises past the budget, in whatever order they act.
+ */
+void share_divide(struct share *shares, size_t count, double budget, bool may_raise);
+
+#endif
