@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 static const double TAKE_OVER_SECONDS = 10;
+static const time_t STALE_SECONDS = 60;
 
 struct claim {
     const struct daemon *daemon;
@@ -91,16 +92,32 @@ struct claim *claim_take(const struct daemon *daemon, struct problem *problem)
     return NULL;
 }
 
-static void clear_dead_root(const char *directory)
+static void remove_root_files(const char *directory)
 {
     g_autofree char *socket = g_strconcat(directory, "/" LOCAL_ROOT_SOCKET, NULL);
     g_autofree char *lock = lock_path(directory, ROOT_NAME);
-    int fd = local_connect(socket);
-    if (fd >= 0) {
-        close(fd);
-    } else if (errno == ECONNREFUSED) {
-        unlink(socket);
-        unlink(lock);
+    unlink(socket);
+    unlink(lock);
+}
+
+void claim_sweep(const char *base)
+{
+    g_autoptr(GDir) entries = g_dir_open(base, 0, NULL);
+    for (const char *entry; entries && (entry = g_dir_read_name(entries));) {
+        g_autofree char *directory = g_build_filename(base, entry, NULL);
+        g_autofree char *socket = g_build_filename(directory, LOCAL_ROOT_SOCKET, NULL);
+        struct stat status;
+        /* A young socket may be bound and not yet listening. */
+        if (lstat(socket, &status) < 0 || !S_ISSOCK(status.st_mode) || status.st_uid != geteuid() ||
+            time(NULL) - status.st_mtime < STALE_SECONDS)
+            continue;
+        int fd = local_connect(socket);
+        if (fd >= 0) {
+            close(fd);
+        } else if (errno == ECONNREFUSED) {
+            remove_root_files(directory);
+            rmdir(directory);
+        }
     }
 }
 
@@ -110,10 +127,10 @@ void claim_release(struct claim *claim)
     g_autofree char *base = g_path_get_dirname(directory);
     unlink(claim->socket);
     unlink(claim->lock);
-    if (claim->alias) {
+    if (claim->alias)
         unlink(claim->alias);
-        clear_dead_root(directory);
-    }
+    if (claim->daemon->orphaned)
+        remove_root_files(directory);
     if (rmdir(directory) == 0 && g_str_has_prefix(base, "/tmp/ftckpt-"))
         rmdir(base);
     free_claim(claim);

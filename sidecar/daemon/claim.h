@@ -10,6 +10,9 @@ struct claim *claim_take(const struct daemon *daemon, struct problem *problem);
 /* Removes the files, and the directory once it is empty. */
 void claim_release(struct claim *claim);
 
+/* Removes what killed roots have left among the trees in `base`. */
+void claim_sweep(const char *base);
+
 /* The process that is that daemon on this host; 0 if there is none. */
 pid_t claim_holder(const char *directory, const char *name);
 

@@ -67,7 +67,7 @@ struct daemon {
     GHashTable *peers; /* by name */
     struct peer *self, *root;
     struct peer *twin; /* the root that `root` is not, in a standing tree with a standby */
-    bool standing;
+    bool standing, orphaned;
     GHashTable *places; /* by path */
     struct place *home; /* the node's or the root's; NULL until the first assignment */
     GHashTable *direct; /* channels, by the peer's name */

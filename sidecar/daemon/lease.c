@@ -123,6 +123,7 @@ void lease_end(struct lease *lease, const char *reason)
     if (lease->drain_deadline > 0)
         return;
     lease->drain_deadline = clock_now() + DRAIN_SECONDS;
+    daemon->orphaned = strcmp(reason, "orphaned") == 0;
     lease->drains = strcmp(reason, "stopped") == 0;
     evtimer_del(lease->check);
     GHashTableIter each;

@@ -6,7 +6,7 @@
 #include "sidecar/daemon/place.h"
 #include "sidecar/daemon/root.h"
 
-static const double CHECKS_IN_HEARTBEAT = 10, MIRROR_PAUSE = 0.02;
+static const double CHECKS_IN_HEARTBEAT = 10, MIRROR_PAUSE = 0.02, MIRROR_PAUSE_PER_NODE = 1e-5;
 
 struct succession {
     struct tree *tree;
@@ -118,7 +118,8 @@ void succession_mirror(struct succession *succession)
         return;
     succession->state = ++succession->tree->version;
     if (!evtimer_pending(succession->mirror, NULL))
-        loop_after(succession->mirror, MIRROR_PAUSE);
+        loop_after(succession->mirror,
+                   MIRROR_PAUSE + MIRROR_PAUSE_PER_NODE * succession->tree->plan->nodes->len);
 }
 
 /* Every daemon gets its assignment anew, which also shows which of them answer. */

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "sidecar/bus/client.h"
+#include "sidecar/daemon/claim.h"
 #include "sidecar/daemon/dispatch.h"
 #include "sidecar/daemon/root.h"
 
@@ -168,6 +169,8 @@ static int build_tree(struct tree *tree, struct event_base *base,
     json_decref(boot);
     if (result < 0)
         return -1;
+    if (!options->directory)
+        claim_sweep(client_base_directory((char[PATH_MAX]){0}));
     enrol_members(tree);
     if (roster_assign_root(tree, problem) < 0)
         return -1;

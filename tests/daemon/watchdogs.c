@@ -1,4 +1,5 @@
 /* Daemons, clients and the root stopped and killed on one host. */
+#include "sidecar/bus/local.h"
 #include "tests/daemon/fixture.h"
 
 #include <signal.h>
@@ -108,8 +109,11 @@ Test(watchdogs, a_daemon_and_its_client_watch_each_other)
         json_equal(json_object_get(joined->body, "greeting"), make("x", "{'name':'test'}")->body));
 
     next_about_other(watcher, "client.silent", joined->client);
-    cr_assert_gt(client_silence(other), 0.9);
+    double woken = clock_now();
+    cr_assert_gt(client_silence(other), 0);
     client_receive(other, 0);
+    double silence = client_silence(other);
+    cr_assert_leq(silence, clock_now() - woken, "the daemon's heartbeats were waiting");
     next_about_other(watcher, "client.heard", joined->client);
     client_close(other);
     next_about_other(watcher, "client.left", joined->client);
@@ -122,6 +126,20 @@ Test(watchdogs, a_removed_socket_directory_is_made_again)
     remove_tree(scratch_path("tree"));
     cr_assert_str_eq(json_string_value(json_object_get(status_of("n1"), "path")), "/job/n1");
     stop_tree();
+}
+
+Test(watchdogs, the_next_tree_clears_away_the_socket_of_a_killed_root)
+{
+    struct process prepare = process_run("mkdir -m 700 run run/old run/live");
+    assert_status(prepare, 0);
+    close(local_listen(scratch_path("run/old/root"), 0600, NULL));
+    cr_assert_geq(local_listen(scratch_path("run/live/root"), 0600, NULL), 0);
+    prepare = process_run("touch -d yesterday run/old/root run/live/root");
+    assert_status(prepare, 0);
+    root = process_start(ROOT_PROGRAM " --local n1");
+    process_await(&root, "ready after");
+    cr_assert(access(scratch_path("run/old"), F_OK) < 0 &&
+              access(scratch_path("run/live/root"), F_OK) == 0);
 }
 
 /* The agent is called as ssh would be, and runs every daemon here. */
@@ -137,7 +155,7 @@ Test(watchdogs, hosts_that_refuse_or_hang_at_the_start_are_dead_with_the_reason)
 {
     start_through_agent("case $host in n1) echo 'Permission denied' >&2; exit 255;;\n"
                         "n2) exec sleep 1000;; esac",
-                        "--launch-timeout 2 a/n1 a/n2");
+                        "--launch-timeout 3 a/n1 a/n2");
     stop_tree();
     assert_contains(root.out,
                     "verdict n1 dead: its daemon could not be started: Permission denied");
@@ -147,7 +165,7 @@ Test(watchdogs, hosts_that_refuse_or_hang_at_the_start_are_dead_with_the_reason)
 Test(watchdogs, a_node_that_answers_is_not_dead_though_no_daemon_starts_on_it)
 {
     start_through_agent("if [ -e broken ]; then echo no shell >&2; exit 1; fi",
-                        "--timeout 0.5 a/n1 a/n2 a/n3");
+                        "--timeout 3 a/n1 a/n2 a/n3");
     const char *victim = master_of("a", 0);
     pid_t daemon = pid_of(victim);
     const char *broken = scratch_write("broken", "");

@@ -4,6 +4,10 @@
 #include "sidecar/daemon/service/directory.h"
 #include "sidecar/daemon/service/service.h"
 
+enum {
+    REJOIN_SECONDS = 1
+};
+
 static json_t *escaped(const json_t *config, const char *key)
 {
     g_autofree char *text = g_strescape(json_text(config, key), NULL);
@@ -72,8 +76,11 @@ int service_run_node(struct service *service, struct problem *problem)
         service_started();
         event_base_dispatch(service->base);
         daemon_free(daemon);
-        if (!service->stopping)
-            service_log("%s was given up by the root, and joins again", service->host);
+        if (service->stopping)
+            break;
+        service_log("%s was given up by the root, and joins again", service->host);
+        event_base_loopexit(service->base, &(struct timeval){.tv_sec = REJOIN_SECONDS});
+        event_base_dispatch(service->base);
     }
     return boot ? 0 : -1;
 }
