@@ -138,59 +138,25 @@ GPtrArray *topology_parents(const struct topology *topology, const char *switch_
     return names;
 }
 
-/* A vertex that a search from a switch has reached, and the neighbour of it that led there. */
-struct reached {
-    int vertex, through;
-};
-
-/* Breadth first, downwards; with `sideways`, also one step along the rings of a torus. */
-static GArray *search_from(const struct topology *topology, const char *switch_name, bool sideways)
-{
-    GArray *queue = g_array_new(false, false, sizeof(struct reached));
-    struct reached start = {graph_find_switch(topology, switch_name), NO_VERTEX};
-    if (start.vertex == NO_VERTEX)
-        return queue;
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    g_array_append_val(queue, start);
-    for (guint next = 0; next < queue->len; next++) {
-        struct reached from = g_array_index(queue, struct reached, next);
-        int height = vertex_at(topology, from.vertex)->height;
-        for (int port = topology->first_port[from.vertex];
-             port < topology->first_port[from.vertex + 1]; port++) {
-            int peer = link_peer(link_at(topology, topology->ports[port]), from.vertex);
-            int rise = vertex_at(topology, peer)->height - height;
-            struct reached step = {peer, next == 0 ? peer : from.through};
-            if ((rise < 0 || (rise == 0 && sideways && next == 0)) &&
-                g_hash_table_add(seen, GINT_TO_POINTER(peer)))
-                g_array_append_val(queue, step);
-        }
-    }
-    return queue;
-}
-
 GPtrArray *topology_nodes_under(const struct topology *topology, const char *switch_name)
 {
     GPtrArray *names = g_ptr_array_new();
-    g_autoptr(GArray) found = search_from(topology, switch_name, false);
-    for (guint i = 0; i < found->len; i++) {
-        int vertex = g_array_index(found, struct reached, i).vertex;
-        if (!vertex_at(topology, vertex)->is_switch)
+    int top = graph_find_switch(topology, switch_name);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) queue = g_array_new(false, false, sizeof(int));
+    if (top != NO_VERTEX)
+        g_array_append_val(queue, top);
+    for (guint next = 0; next < queue->len; next++) {
+        int vertex = g_array_index(queue, int, next), height = vertex_at(topology, vertex)->height;
+        if (height == 0)
             add_name(names, topology, vertex);
-    }
-    return names;
-}
-
-GPtrArray *topology_watchers(const struct topology *topology, const char *switch_name,
-                             struct node_set among)
-{
-    GPtrArray *names = g_ptr_array_new();
-    g_autofree bool *members = graph_members(topology, among);
-    g_autoptr(GHashTable) watched = g_hash_table_new(NULL, NULL);
-    g_autoptr(GArray) found = search_from(topology, switch_name, true);
-    for (guint i = 0; i < found->len; i++) {
-        struct reached step = g_array_index(found, struct reached, i);
-        if (members[step.vertex] && g_hash_table_add(watched, GINT_TO_POINTER(step.through)))
-            add_name(names, topology, step.vertex);
+        for (int port = topology->first_port[vertex]; port < topology->first_port[vertex + 1];
+             port++) {
+            int child = link_at(topology, topology->ports[port])->lower;
+            if (vertex_at(topology, child)->height < height &&
+                g_hash_table_add(seen, GINT_TO_POINTER(child)))
+                g_array_append_val(queue, child);
+        }
     }
     return names;
 }

@@ -45,13 +45,6 @@ struct node_set {
     size_t count;
 };
 
-/*
- * The nodes that speak for a switch: the nearest member of `among` behind each of its ports (in a
- * tree, each downward port). A port behind which there is no member has no watcher.
- */
-GPtrArray *topology_watchers(const struct topology *topology, const char *switch_name,
-                             struct node_set among);
-
 struct network_fault {
     const char *name; /* a switch; or a node, which stands for its links */
     const char *peer; /* if not NULL, only the link between the two is at fault */

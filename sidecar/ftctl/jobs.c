@@ -258,12 +258,13 @@ static int remove_stores(const struct kept *kept, const char *job, struct proble
 static int remove_job(const struct kept *kept, const char *job, struct problem *problem)
 {
     struct record record;
-    record_init(&record);
+    peek_at_record(&record, job);
+    bool recorded = record.found || record.born;
     int result = record_open(&record, job, true, problem);
     if (result == 0 && kept->archive)
         result = archive_remove(kept->archive, NULL, problem);
     if (result == 0 && (result = remove_stores(kept, job, problem)) == 0)
-        record_forget(&record, true);
+        record_forget(&record, recorded);
     record_clear(&record);
     return result;
 }

@@ -8,9 +8,9 @@
 
 struct question {
     char **broken, **slow;
-    char *nodes, *watched, *domain;
+    char *nodes, *above, *domain;
     int pick;
-    double network_share;
+    int network_percent;
 };
 
 static int compare_names(const void *a, const void *b)
@@ -70,7 +70,7 @@ static int add_influence(json_t *answer, const struct topology *topology,
         return -1;
     for (enum grade grade = GRADE_FATAL; grade > GRADE_NONE; grade--)
         json_object_set_new(answer, grade_names[grade], fold(influence->nodes[grade]));
-    double slowdown = influence_slowdown(influence, question->network_share);
+    double slowdown = influence_slowdown(influence, question->network_percent / 100.0);
     json_object_set_new(answer, "slowdown", isinf(slowdown) ? json_null() : json_real(slowdown));
     influence_free(influence);
     return 0;
@@ -123,11 +123,11 @@ static int answer_question(json_t *answer, const struct topology *topology,
         return problem_set(problem, "--domain is node, board, frame or switch");
     if (question->pick < 0 || (guint)question->pick > nodes->len)
         return problem_set(problem, "--pick must be from 1 to %u", nodes->len);
-    if (!(question->network_share >= 0 && question->network_share <= 1))
-        return problem_set(problem, "--network-share must be from 0 to 1");
-    if (question->watched &&
-        !g_ptr_array_find_with_equal_func(switches, question->watched, g_str_equal, NULL))
-        return problem_set(problem, "the topology has no switch named %s", question->watched);
+    if (question->network_percent < 0 || question->network_percent > 100)
+        return problem_set(problem, "--network-share must be from 0 to 100");
+    if (question->above &&
+        !g_ptr_array_find_with_equal_func(switches, question->above, g_str_equal, NULL))
+        return problem_set(problem, "the topology has no switch named %s", question->above);
 
     json_object_set_new(answer, "nodes", json_integer(nodes->len));
     json_object_set_new(answer, "switches", json_integer(switches->len));
@@ -136,9 +136,9 @@ static int answer_question(json_t *answer, const struct topology *topology,
                             list_domains(topology, (enum domain_kind)kind, nodes));
     if (question->pick)
         json_object_set_new(answer, "picked", pick(topology, nodes, (size_t)question->pick));
-    if (question->watched) {
-        g_autoptr(GPtrArray) watchers = topology_watchers(topology, question->watched, job);
-        json_object_set_new(answer, "watchers", fold(watchers));
+    if (question->above) {
+        g_autoptr(GPtrArray) under = topology_nodes_under(topology, question->above);
+        json_object_set_new(answer, "under", fold(under));
     }
     return question->broken || question->slow
                ? add_influence(answer, topology, question, job, problem)
@@ -185,21 +185,21 @@ static int consult(struct invocation *invocation, const struct question *questio
 
 static int run(struct invocation *invocation)
 {
-    struct question question = {.network_share = 0.25};
+    struct question question = {.network_percent = 30};
     const GOptionEntry entries[] = {
         {"nodes", 0, 0, G_OPTION_ARG_STRING, &question.nodes, "A job's nodes (all)", "LIST"},
         {"domain", 0, 0, G_OPTION_ARG_STRING, &question.domain,
          "List them by node, board, frame or switch", "KIND"},
         {"pick", 0, 0, G_OPTION_ARG_INT, &question.pick, "Choose so many that lie close together",
          "N"},
-        {"watchers", 0, 0, G_OPTION_ARG_STRING, &question.watched, "List those that watch a switch",
+        {"under", 0, 0, G_OPTION_ARG_STRING, &question.above, "List the nodes under a switch",
          "SWITCH"},
         {"broken", 0, 0, G_OPTION_ARG_STRING_ARRAY, &question.broken,
          "Suppose that a switch or link is broken; repeatable", "NAME[:PEER]"},
         {"slow", 0, 0, G_OPTION_ARG_STRING_ARRAY, &question.slow,
          "Or has this share of its speed left", "NAME[:PEER]=SHARE"},
-        {"network-share", 0, 0, G_OPTION_ARG_DOUBLE, &question.network_share,
-         "The share of the job's time spent in the network (0.25)", "SHARE"},
+        {"network-share", 0, 0, G_OPTION_ARG_INT, &question.network_percent,
+         "The job's time in the network (30)", "PERCENT"},
         {0},
     };
     bool failed =
@@ -207,7 +207,7 @@ static int run(struct invocation *invocation)
     g_strfreev(question.broken);
     g_strfreev(question.slow);
     g_free(question.nodes);
-    g_free(question.watched);
+    g_free(question.above);
     g_free(question.domain);
     return failed ? EX_USAGE : 0;
 }

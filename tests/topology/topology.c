@@ -47,14 +47,12 @@ Test(topology, blocks_are_frames_and_nest_by_their_sizes)
     cr_assert_str_eq(fold_names(topology_parents(machine, "c")), "a..c");
 }
 
-Test(topology, a_switch_is_watched_through_each_port)
+Test(topology, the_nodes_under_a_switch_are_listed_once)
 {
-    struct topology *pods = machine_from(pods_conf);
-    cr_assert_str_eq(fold_names(topology_watchers(pods, "leaf1", nodes_in(NULL))), "n[4-7]");
-    cr_assert_str_eq(fold_names(topology_watchers(pods, "top", nodes_in(NULL))), "n[0,8]");
-    cr_assert_str_eq(fold_names(topology_watchers(pods, "pod0", nodes_in("n[2-3,9]"))), "n2");
-    cr_assert_str_eq(fold_names(topology_watchers(torus_of("4x4", 16), "n0", nodes_in(NULL))),
-                     "n[0-1,3-4,12]");
+    cr_assert_str_eq(fold_names(topology_nodes_under(machine_from(pods_conf), "pod1")), "n[8-15]");
+    cr_assert_str_eq(fold_names(topology_nodes_under(machine_from(spines_xml), "spine1")),
+                     "n[0-15]");
+    cr_assert_str_eq(fold_names(topology_nodes_under(torus_of("4x4", 16), "n5")), "n5");
 }
 
 Test(topology, mistakes_are_refused_with_their_line)
