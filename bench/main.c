@@ -22,6 +22,8 @@ static const struct command {
     {"faults", bench_faults, "noticing a lost node and computing again, and false verdicts"},
     {"topology", bench_topology, "placement and influence analysis on a large machine"},
     {"diagnosis", bench_diagnosis, "classifying log lines, and verdicts on a large rule base"},
+    {"decision", bench_decision, "time from a fault in a real job to the decision"},
+    {"status", bench_status, "speed of ftctl on many nodes and on a full history"},
 };
 
 static void print_usage(FILE *out)

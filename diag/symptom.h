@@ -1,6 +1,6 @@
 /*
  * What a sensor saw. Sensors produce symptoms and diagnosis consumes them; on the bus one travels
- * as symptom_to_json() in a message of type "fault.CLASS". ftckpt-rules(5) lists the classes.
+ * as symptom_to_json() in a message of type "fault.CLASS". docs/rules.md lists the classes.
  */
 #ifndef DIAG_SYMPTOM_H
 #define DIAG_SYMPTOM_H

@@ -17,15 +17,20 @@ enum {
     BUSY_MILLISECONDS = 5000
 };
 
-/* The bodies are kept apart, so that a search reads only narrow rows. */
+/* The bodies are kept apart, so that a search reads only narrow rows. Kinds are classes and causes.
+ */
 static const char schema[] =
     "CREATE TABLE verdicts (id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL,"
     " job TEXT NOT NULL, cause TEXT NOT NULL, class TEXT NOT NULL, action TEXT NOT NULL);"
     "CREATE INDEX verdicts_by_time ON verdicts (time);"
+    "CREATE INDEX verdicts_by_job ON verdicts (job, time);"
+    "CREATE INDEX verdicts_by_class ON verdicts (class, time);"
+    "CREATE INDEX verdicts_by_cause ON verdicts (cause, time);"
+    "CREATE TABLE kinds (name TEXT PRIMARY KEY) WITHOUT ROWID;"
     "CREATE TABLE bodies (id INTEGER PRIMARY KEY REFERENCES verdicts ON DELETE CASCADE,"
     " json TEXT NOT NULL);"
-    "CREATE TABLE places (node TEXT, id INTEGER REFERENCES verdicts ON DELETE CASCADE,"
-    " PRIMARY KEY (node, id)) WITHOUT ROWID;"
+    "CREATE TABLE places (node TEXT, time REAL, id INTEGER REFERENCES verdicts ON DELETE CASCADE,"
+    " PRIMARY KEY (node, time, id)) WITHOUT ROWID;"
     "CREATE INDEX places_by_id ON places (id);"
     "CREATE TABLE nodes (name TEXT PRIMARY KEY, faulty INTEGER NOT NULL DEFAULT 0,"
     " by_hand INTEGER NOT NULL DEFAULT 0, reason TEXT NOT NULL DEFAULT '',"
@@ -251,7 +256,8 @@ static int add_node(struct history *history, const json_t *verdict, int64_t id, 
                     struct problem *problem)
 {
     json_int_t offence = json_integer_value(json_object_get(verdict, "offence"));
-    if (change(history, "INSERT OR IGNORE INTO places VALUES (?, ?)",
+    if (change(history,
+               "INSERT OR IGNORE INTO places SELECT ?, time, id FROM verdicts WHERE id = ?",
                json_pack("[sI]", node, (json_int_t)id), problem) < 0)
         return -1;
     if (offence > 0 &&
@@ -281,6 +287,11 @@ int64_t history_add(struct history *history, const json_t *verdict, struct probl
     int status =
         change(history, "INSERT INTO bodies VALUES (?, ?)", json_pack("[Is]", id, body), problem);
     free(body);
+    if (status == 0)
+        status = change(
+            history, "INSERT OR IGNORE INTO kinds VALUES (?), (?)",
+            json_pack("[ss]", verdict_text(verdict, "class"), verdict_text(verdict, "cause")),
+            problem);
     size_t index;
     const json_t *node;
     json_array_foreach (json_object_get(verdict, "nodes"), index, node)
@@ -325,30 +336,42 @@ json_t *history_confirmations(struct history *history, struct problem *problem)
     return causes;
 }
 
-/* Newest first, by the key that is walked, so that the search ends at the limit. */
+/* The newest that fit, found by walking one index backwards in time. `kind` is a column, or NULL.
+ */
+static void compose_search(GString *sql, const struct history_query *query, const char *kind)
+{
+    const char *walked = query->node ? "p" : "v";
+    g_string_append_printf(sql, "SELECT * FROM (SELECT v.id, v.time FROM %s",
+                           query->node ? "places p CROSS JOIN verdicts v"
+                                         " WHERE p.node = ?1 AND v.id = p.id"
+                                       : "verdicts v WHERE 1");
+    if (query->id)
+        g_string_append(sql, " AND v.id = ?2");
+    if (query->after_id)
+        g_string_append(sql, " AND v.id > ?3");
+    if (query->since > 0)
+        g_string_append_printf(sql, " AND %s.time >= ?4", walked);
+    if (query->until > 0)
+        g_string_append_printf(sql, " AND %s.time <= ?5", walked);
+    if (query->job)
+        g_string_append(sql, " AND job = ?6");
+    if (kind)
+        g_string_append_printf(sql,
+                               " AND %s IN (SELECT name FROM kinds WHERE name = ?7 OR"
+                               " name > ?7 || '.' AND name < ?7 || '/')",
+                               kind);
+    if (query->limit)
+        g_string_append_printf(sql, " ORDER BY %s.time DESC, %s.id DESC LIMIT ?8", walked, walked);
+    g_string_append(sql, ")");
+}
+
 static char *compose(const struct history_query *query)
 {
-    const struct {
-        bool wanted;
-        const char *sql;
-    } terms[] = {
-        {query->node, "p.node = ?1 AND v.id = p.id"},
-        {query->id, "v.id = ?2"},
-        {query->after_id, "v.id > ?3"},
-        {query->since > 0, "+time >= ?4"},
-        {query->until > 0, "+time <= ?5"},
-        {query->job, "job = ?6"},
-        {query->class, "(class >= ?7 AND class < ?8 AND (class = ?7 OR class > ?9) OR"
-                       " cause >= ?7 AND cause < ?8 AND (cause = ?7 OR cause > ?9))"},
-    };
-    GString *sql = g_string_new("SELECT id, json FROM bodies WHERE id IN (SELECT v.id FROM ");
-    g_string_append(sql, query->node ? "places p CROSS JOIN verdicts v" : "verdicts v");
-    g_string_append(sql, " WHERE 1");
-    for (size_t i = 0; i < G_N_ELEMENTS(terms); i++)
-        if (terms[i].wanted)
-            g_string_append_printf(sql, " AND %s", terms[i].sql);
-    g_string_append_printf(sql, " ORDER BY %s.id DESC LIMIT ?10) ORDER BY id",
-                           query->node ? "p" : "v");
+    GString *sql = g_string_new("SELECT id, json FROM bodies WHERE id IN (SELECT id FROM (");
+    compose_search(sql, query, query->class ? "class" : NULL);
+    if (query->class)
+        compose_search(g_string_append(sql, " UNION "), query, "cause");
+    g_string_append(sql, ") ORDER BY time DESC, id DESC LIMIT ?8) ORDER BY id");
     return g_string_free(sql, FALSE);
 }
 
@@ -356,11 +379,10 @@ json_t *history_find(struct history *history, const struct history_query *query,
                      struct problem *problem)
 {
     g_autofree char *sql = compose(query);
-    const char *class = query->class ? query->class : "";
-    json_t *parameters = json_pack("[sIIffs s s+ s+ i]", query->node ? query->node : "",
-                                   (json_int_t)query->id, (json_int_t)query->after_id, query->since,
-                                   query->until, query->job ? query->job : "", class, class, "/",
-                                   class, ".", query->limit ? query->limit : -1);
+    json_t *parameters = json_pack(
+        "[sIIffssi]", query->node ? query->node : "", (json_int_t)query->id,
+        (json_int_t)query->after_id, query->since, query->until, query->job ? query->job : "",
+        query->class ? query->class : "", query->limit ? query->limit : -1);
     if (!parameters) {
         problem_describe(problem, "a name in the query is not UTF-8");
         return NULL;

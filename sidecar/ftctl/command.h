@@ -51,6 +51,7 @@ extern const struct command command_drain;
 extern const struct command command_resume;
 extern const struct command command_probe;
 extern const struct command command_inject;
+extern const struct command command_doctor;
 extern const struct command command_classify;
 extern const struct command command_diagnose;
 extern const struct command command_rules;

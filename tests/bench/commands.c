@@ -141,3 +141,15 @@ Test(ftbench, plan_check_runs_a_real_job)
     cr_assert_gt(number_at(rows, 2, "useful_percent"), 0);
     cr_assert_lt(number_at(rows, 2, "useful_percent"), 100);
 }
+
+Test(ftbench, diagnosis_decision_and_status_measure_real_work)
+{
+    json_t *rows = ftbench_rows("diagnosis --lines 800 --rules 120");
+    cr_assert_eq(number_at(rows, 0, "fault_percent"), 0);
+    cr_assert_eq(number_at(rows, 1, "fault_percent"), 100);
+    rows = ftbench_rows("decision --repeat 1");
+    for (size_t i = 0; i < 4; i++)
+        cr_assert_gt(number_at(rows, i, "median_ms"), 0);
+    rows = ftbench_rows("status --nodes 600 --faults 100");
+    cr_assert_gt(number_at(rows, 0, "lines"), number_at(rows, 1, "lines"));
+}

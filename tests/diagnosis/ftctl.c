@@ -98,3 +98,45 @@ Test(ftctl, bad_requests_name_their_cause)
     expect_refusal(64, "inject 'a b'", "is not a class");
     cr_expect(!g_file_test(scratch_path("history"), G_FILE_TEST_EXISTS));
 }
+
+Test(ftctl, doctor_tries_things_out_and_says_what_to_do)
+{
+    cluster_boot(2);
+    cluster_do("kill n2");
+    struct process run = cluster_run("env FTCKPT_ON_FAULT='touch told' FTCKPT_JOB=mine "
+                                     "ftctl doctor --host n1,n2 --size 1000T");
+    assert_status(run, 1);
+#ifdef HAVE_ULFM
+    assert_contains(run.out, "ok       ULFM ");
+#endif
+    assert_contains(run.out, "failed   store ");
+    assert_contains(run.out, "Enlarge it");
+    assert_contains(run.out, "n2 cannot be reached");
+    assert_contains(run.out, "sensor edac");
+    cr_expect(!g_file_test(scratch_path("told"), G_FILE_TEST_EXISTS));
+    cr_expect(!g_file_test(scratch_path("history"), G_FILE_TEST_EXISTS));
+
+    run = cluster_run("ftctl doctor --json --host n1");
+    assert_status(run, 0);
+    assert_contains(run.out, "{\"check\":\"hosts\",\"result\":\"ok\"");
+}
+
+static const char *complete(const char *words, const char *current, const char *previous)
+{
+    scratch_write("try", format_text(". '" SOURCE_DIR "/sidecar/ftctl/completion/ftctl'\n"
+                                     "COMP_WORDS=(ftctl %s '%s')\n"
+                                     "COMP_CWORD=$((${#COMP_WORDS[@]} - 1))\n"
+                                     "_ftctl ftctl '%s' '%s'\necho \"${COMPREPLY[*]}\"\n",
+                                     words, current, current, previous));
+    return process_run("bash try").out;
+}
+
+Test(ftctl, completes_commands_options_and_running_jobs)
+{
+    cr_expect_str_eq(complete("", "expl", "ftctl"), "explain\n");
+    cr_expect_str_eq(complete("faults", "--fo", "faults"), "--follow\n");
+    cr_expect_str_eq(complete("status --state", "f", "--state"), "faulty\n");
+    struct process job = scene_start(0, 1, "--job ocean");
+    cr_expect_str_eq(complete("halt", "o", "halt"), "ocean\n");
+    scene_finish(&job);
+}

@@ -8,11 +8,16 @@ CREATE TABLE causes (name TEXT PRIMARY KEY, confirmed INTEGER NOT NULL) WITHOUT 
 INSERT INTO "causes" VALUES('memory.failed',1);
 CREATE TABLE nodes (name TEXT PRIMARY KEY, faulty INTEGER NOT NULL DEFAULT 0, by_hand INTEGER NOT NULL DEFAULT 0, reason TEXT NOT NULL DEFAULT '', offences INTEGER NOT NULL DEFAULT 0, offended REAL NOT NULL DEFAULT 0) WITHOUT ROWID;
 INSERT INTO "nodes" VALUES('n2',1,0,'memory.failed DIMM_A1 on n2 (hw.memory.uncorrected, fatal)',2,4102444800.0);
-CREATE TABLE places (node TEXT, id INTEGER REFERENCES verdicts ON DELETE CASCADE, PRIMARY KEY (node, id)) WITHOUT ROWID;
-INSERT INTO "places" VALUES('n2',1);
+CREATE TABLE places (node TEXT, time REAL, id INTEGER REFERENCES verdicts ON DELETE CASCADE, PRIMARY KEY (node, time, id)) WITHOUT ROWID;
+INSERT INTO "places" VALUES('n2',4102444800.0,1);
 CREATE TABLE verdicts (id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL, job TEXT NOT NULL, cause TEXT NOT NULL, class TEXT NOT NULL, action TEXT NOT NULL);
 INSERT INTO "verdicts" VALUES(1,4102444800.0,'sample','memory.failed','hw.memory.uncorrected','note');
 CREATE INDEX verdicts_by_time ON verdicts (time);
+CREATE TABLE kinds (name TEXT PRIMARY KEY) WITHOUT ROWID;
+INSERT INTO "kinds" VALUES('hw.memory.uncorrected'),('memory.failed');
+CREATE INDEX verdicts_by_job ON verdicts (job, time);
+CREATE INDEX verdicts_by_class ON verdicts (class, time);
+CREATE INDEX verdicts_by_cause ON verdicts (cause, time);
 CREATE INDEX places_by_id ON places (id);
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('verdicts',1);

@@ -57,6 +57,7 @@ Test(history, finds_by_time_node_class_and_job)
     expect_ids("23", .limit = 2);
     expect_ids("13", .class = "hw.memory");
     expect_ids("123", .class = "some");
+    expect_ids("23", .class = "hw", .limit = 2);
     expect_ids("", .class = "hw.mem");
     expect_ids("2", .node = odd, .job = odd);
     expect_ids("3", .node = "n1", .after_id = 1);
@@ -101,7 +102,8 @@ Test(history, format_1_stays_readable)
 {
     execute(read_text(SOURCE_DIR "/tests/diagnosis/history-format-1.sql"));
     struct history *history = open_history();
-    json_t *found = history_find(history, &(struct history_query){.node = "n2"}, &problem);
+    json_t *found =
+        history_find(history, &(struct history_query){.node = "n2", .class = "hw"}, &problem);
     cr_expect_str_eq(member_of(json_array_get(found, 0), "component"), "DIMM_A1");
     assert_contains(member_of(history_nodes(history, &problem), "n2"), "\"faulty\":true");
     cr_expect_str_eq(member_of(history_confirmations(history, &problem), "memory.failed"), "1");
