@@ -117,7 +117,7 @@ static enum disposition on_node_verdict(void *state, const struct message *messa
         node->lost_at = 0;
         desk_forget_node(advisor->desk, node->name);
         roll_step(node, EVENT_UP);
-        advisor_check_node(advisor, node, OCCASION_STARTUP);
+        advisor_check_node(advisor, node, OCCASION_JOB);
     }
     advisor_note_state(advisor, node, before);
     return MESSAGE_PASS;
@@ -130,7 +130,10 @@ static json_t *order_check(unsigned occasions)
 
 void advisor_check_node(struct advisor *advisor, struct roll_node *node, unsigned occasions)
 {
-    send_to_node(advisor, node->name, "probe.run", order_check(occasions));
+    const struct steering *steering = &advisor->options.steering;
+    bool busy = steering->is_busy(steering->argument, node->name);
+    send_to_node(advisor, node->name, "probe.run",
+                 order_check(OCCASION_STARTUP | (busy ? 0 : occasions)));
 }
 
 void advisor_check_nodes(struct advisor *advisor)

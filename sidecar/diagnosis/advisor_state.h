@@ -35,6 +35,7 @@ void advisor_withdraw(struct advisor *advisor, const json_t *verdict);
 void advisor_note_state(struct advisor *advisor, const struct roll_node *node,
                         enum node_state before);
 
+/* Runs its start-up probes; and those of `occasions`, unless it is at work. */
 void advisor_check_node(struct advisor *advisor, struct roll_node *node, unsigned occasions);
 
 /* Reads the history's confirmations; at the start, its nodes too. */

@@ -77,6 +77,7 @@ static void gather_facts(struct advisor *advisor, const json_t *verdict, double 
     }
     facts[FACT_HARM] = verdict_harm(verdict);
     facts[FACT_ROOM] =
+        !facts[FACT_BUSY] ||
         steering->fits_without(steering->argument, json_object_get(verdict, "nodes"));
     facts[FACT_RANK] = json_array_size(json_object_get(verdict, "ranks")) > 0;
     facts[FACT_KILLED] = verdict_ended_a_rank(verdict);
@@ -148,6 +149,8 @@ static void relieve(struct advisor *advisor, struct roll_node *node, const char 
     enum node_state before = node->state;
     roll_withdraw(node, key);
     advisor_note_state(advisor, node, before);
+    if (node->state == STATE_INITIALIZED && before != STATE_INITIALIZED)
+        advisor_check_node(advisor, node, OCCASION_JOB);
 }
 
 void advisor_withdraw(struct advisor *advisor, const json_t *verdict)

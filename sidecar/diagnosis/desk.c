@@ -48,6 +48,7 @@ char *verdict_key(const json_t *verdict)
     enum scope scope = SCOPE_NODE;
     scope_parse(verdict_text(verdict, "scope"), &scope);
     return g_strjoin("\n", verdict_text(verdict, "cause"), verdict_text(verdict, "harm"),
+                     verdict_text(verdict, "class"),
                      scope == SCOPE_NODE &&
                              !g_str_equal(verdict_text(verdict, "cause"), CAUSE_UNEXPLAINED)
                          ? ""
@@ -147,6 +148,39 @@ static bool is_rank_end(const struct sighting *sighting, const void *unused G_GN
     return ends_a_rank(&sighting->symptom);
 }
 
+static json_int_t count_in(const json_t *verdict, const json_t *symptom)
+{
+    static const char *const keys[] = {"class", "detail", "component"};
+    size_t index;
+    const json_t *other;
+    json_array_foreach (json_object_get(verdict, "evidence"), index, other) {
+        bool same = true;
+        for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+            same &= g_str_equal(verdict_text(other, keys[i]), verdict_text(symptom, keys[i]));
+        if (same)
+            return json_integer_value(json_object_get(other, "count"));
+    }
+    return 0;
+}
+
+/* The level above must hear that a fault goes on, or it would take it for over. */
+static void deliver_growth(const struct desk *desk, const json_t *verdict, const json_t *earlier)
+{
+    json_auto_t *growth = json_copy((json_t *)verdict);
+    json_t *evidence = json_array(), *symptom;
+    json_object_set_new(growth, "evidence", evidence);
+    size_t index;
+    json_array_foreach (json_object_get(verdict, "evidence"), index, symptom) {
+        json_int_t more = count_in(verdict, symptom) - count_in(earlier, symptom);
+        json_auto_t *copy = json_copy(symptom);
+        json_object_set_new(copy, "count", json_integer(more));
+        if (more > 0)
+            json_array_append(evidence, copy);
+    }
+    if (json_array_size(evidence))
+        desk->owner.deliver(desk->owner.argument, growth);
+}
+
 /* Returns whether the verdict stands. A grave one does not wait for its probes. */
 static bool consider(struct desk *desk, json_t *verdict, const char *key)
 {
@@ -160,6 +194,8 @@ static bool consider(struct desk *desk, json_t *verdict, const char *key)
         verdict_flag(verdict, "confirmed") > verdict_flag(earlier, "confirmed")) {
         attach_probes(desk, verdict);
         desk->owner.deliver(desk->owner.argument, verdict);
+    } else if (!for_us) {
+        deliver_growth(desk, verdict, earlier);
     }
     return true;
 }

@@ -6,6 +6,7 @@
 #include "sidecar/diagnosis/script.h"
 
 #include <glib.h>
+#include <stdio.h>
 
 #define COMMAND_SECONDS 30.0
 #define CLOSING_SECONDS 10.0 /* after which nothing new is begun */
@@ -82,13 +83,11 @@ static void on_told(void *context, int status, const char *output)
 {
     struct outbox *outbox = context;
     outbox->command = NULL;
-    g_autofree char *words = g_strstrip(g_strndup(output, 400));
+    fputs(output, stderr);
     if (status == SCRIPT_LATE)
         warn(outbox, "--on-fault did not end within %.0f s, and was killed", COMMAND_SECONDS);
     else if (status != 0)
-        warn(outbox, "--on-fault failed%s%s", *words ? ": " : "", words);
-    else if (*words)
-        warn(outbox, "--on-fault says: %s", words);
+        warn(outbox, "--on-fault failed");
     tell_next(outbox);
 }
 

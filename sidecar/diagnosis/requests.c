@@ -113,10 +113,7 @@ static enum disposition on_resume(void *state, const struct message *request)
         desk_forget_node(advisor->desk, node->name);
         module_send(advisor->module, tree_node_path(advisor->tree, node->name),
                     message_new("diagnosis.forget", NULL));
-        bool busy =
-            advisor->options.steering.is_busy(advisor->options.steering.argument, node->name);
-        advisor_check_node(advisor, node,
-                           OCCASION_STARTUP | (busy ? 0 : OCCASION_JOB | OCCASION_IDLE));
+        advisor_check_node(advisor, node, OCCASION_JOB | OCCASION_IDLE);
     }
     return answer(advisor, request, json_pack("{so}", "nodes", names_of(nodes)));
 }

@@ -97,8 +97,10 @@ void roll_harm(struct roll_node *node, const char *key, enum harm harm, const ch
 
 void roll_withdraw(struct roll_node *node, const char *key)
 {
-    if (json_object_del(node->harms, key) == 0)
-        roll_step(node, EVENT_QUIET);
+    if (json_object_del(node->harms, key) < 0)
+        return;
+    node->checked = false;
+    roll_step(node, EVENT_QUIET);
 }
 
 void roll_drain(struct roll_node *node, const char *reason)

@@ -3,10 +3,10 @@
 #include "sidecar/ftctl/command.h"
 #include "sidecar/ftctl/recorded.h"
 #include "sidecar/ftctl/trial.h"
+#include "sidecar/sensors/kernel_log.h"
 #include "sidecar/sensors/sensor.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -98,10 +98,11 @@ static void check_store(struct doctor *doctor, const char *store, double state)
 
 static void check_kernel_log(struct doctor *doctor)
 {
-    int fd = open("/dev/kmsg", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct problem problem;
+    int fd = kernel_log_open("/dev/kmsg", &problem);
     report(doctor, "sensor " KERNEL_SENSOR, fd < 0 ? CHECK_WARNING : CHECK_OK,
-           "Set kernel.dmesg_restrict=0, or give ftrun --kernel-log.", "/dev/kmsg: %s",
-           fd < 0 ? g_strerror(errno) : "can be read");
+           "Set kernel.dmesg_restrict=0, or give ftrun --kernel-log.", "%s",
+           fd < 0 ? problem.text : "can be read");
     if (fd >= 0)
         close(fd);
 }
@@ -112,12 +113,11 @@ static void check_sensors(struct doctor *doctor)
     for (const struct sensor *sensor = sensor_table; sensor->name; sensor++) {
         g_autofree char *check = g_strconcat("sensor ", sensor->name, NULL);
         struct survey *survey = survey_new(sensor->name, NULL, true);
-        struct problem problem = {"can be read"};
-        survey_begin(survey, 0);
+        struct problem problem;
         bool available = sensor->read(survey, &problem) == 0;
         report(doctor, check, available ? CHECK_OK : CHECK_WARNING,
-               sensor->runs_command ? "It needs its tool, and root's rights."
-                                    : "If the node has that hardware, load its driver.",
+               sensor->judge ? "It needs its tool, and root's rights."
+                             : "If the node has that hardware, load its driver.",
                "%s", available ? "can be read" : problem.text);
         survey_free(survey);
     }

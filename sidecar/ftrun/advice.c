@@ -43,14 +43,13 @@ static void state_changed(void *context, const struct roll_node *node)
 /* By the placement, which also stands between two launches. */
 static bool is_busy(void *context, const char *node)
 {
-    const struct job *job = context;
+    struct job *job = context;
     const struct host *host = hosts_find(&job->hosts, node);
     if (!host || job->launch.number == 0)
         return false;
-    for (int process = 0; process < job->placement.processes; process++)
-        if (job->placement.host_of[process] == host->index)
-            return true;
-    return false;
+    if (!job->advice.loads)
+        job->advice.loads = placement_loads(&job->placement, &job->hosts);
+    return job->advice.loads[host->index] > 0;
 }
 
 static bool fits_without(void *job, const json_t *nodes)
@@ -220,6 +219,7 @@ void advice_close(struct job *job)
 {
     advisor_close(job->advice.advisor);
     g_free(job->advice.history);
+    g_free(job->advice.loads);
     job->advice = (struct advice){0};
 }
 

@@ -11,6 +11,7 @@ struct advice {
     struct advisor *advisor;
     char *history;
     enum domain_kind domain;
+    int *loads; /* of the placement, once asked for; NULL again when that changes */
 };
 
 /* Reads the rules, the policy, the topology and the history, and gives the hosts their domains. */

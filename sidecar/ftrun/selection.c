@@ -110,6 +110,7 @@ static void choose_across_domains(struct job *job, const int *loads, bool *chose
 void selection_update(struct job *job)
 {
     const struct hosts *hosts = &job->hosts;
+    g_clear_pointer(&job->advice.loads, g_free);
     g_autofree int *loads = NULL;
     for (int desperate = 0; desperate < 2 && !loads; desperate++) {
         for (int i = 0; i < hosts_count(hosts); i++) {

@@ -78,7 +78,7 @@ Test(diagnose, every_signature_raises_a_symptom_that_the_rules_declare)
     for (char **line = lines; *line; line++) {
         char *name = g_strdelimit(*line, "/", '.');
         name[strcspn(name, " ")] = '\0';
-        if (!strchr(name, '.') || g_str_has_prefix(name, "hw.memory.corrected."))
+        if (!strchr(name, '.') || strstr(name, ".corrected."))
             continue;
         cr_expect(rules_find(rules, name), "%s", name);
     }

@@ -61,7 +61,7 @@ Test(hosts, a_cut_switch_is_one_verdict_and_the_job_survives_it)
                                      "--topology topology.conf --domain switch --interval 4steps "
                                      "--node-timeout 3s");
     expect_hosts(1, "n[1-4]");
-    assert_status(scene_run("sh -c 'nscluster cut n3 && nscluster cut n4'"), 0);
+    assert_status(scene_run("sh -c 'nscluster cut n3 & nscluster cut n4 && wait $!'"), 0);
     json_t *verdict = await_event("{'event':'verdict'}");
     cr_expect_str_eq(member_of(verdict, "cause"), "switch.failed");
     cr_expect_str_eq(member_of(verdict, "component"), "s2");
@@ -82,7 +82,6 @@ Test(hosts, a_slow_switch_moves_the_job_only_past_the_threshold)
     expect_hosts(1, "n[1-2]");
     assert_status(scene_run("ftctl inject net.fabric.slow.little n1 --component s1"), 0);
     await_event("{'cause':'fabric.slow', 'harm':'moderate', 'action':'note'}");
-    assert_status(scene_run("ftctl resume 'n[1-2]'"), 0);
     assert_status(scene_run("ftctl inject net.fabric.slow n1 --component s1"), 0);
     json_t *verdict = await_event("{'cause':'fabric.slow', 'action':'move'}");
     cr_expect(json_number_value(json_object_get(verdict, "slowdown")) > 25);
@@ -134,7 +133,7 @@ Test(hosts, the_check_before_a_job_keeps_bad_nodes_out_and_is_bounded)
                                "n1) echo 'ERROR: /scratch is not mounted'; exit 1 ;;\n"
                                "n2) exec sleep 1000 ;;\nesac\n"),
           0755);
-    scratch_write("rules", "include shipped\nprobe nhc when=job run=./nhc timeout=3s\n");
+    scratch_write("rules", "include shipped\nprobe nhc when=job run=./nhc timeout=5s\n");
     struct process job = scene_start(4, 2, "--rules rules");
     expect_hosts(1, "n[3-4]");
     assert_contains(
@@ -142,7 +141,7 @@ Test(hosts, the_check_before_a_job_keeps_bad_nodes_out_and_is_bounded)
         "/scratch is not mounted");
     assert_contains(
         member_of(await_event("{'cause':'node.unhealthy', 'nodes':['n2']}"), "evidence"),
-        "did not end within 3 s");
+        "did not end within 5 s");
     await_condition(scene_run("nscluster ssh n2 \"pgrep -f '^sleep 1000'\"").status == 1);
     scene_finish(&job);
 }

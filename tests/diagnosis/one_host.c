@@ -145,3 +145,23 @@ Test(one_host, bad_files_are_refused_but_a_bad_history_is_only_a_warning)
     assert_contains(job.err, "warning: a verdict is not recorded");
     cr_expect_str_eq(read_text(scratch_path("bad")), "a -> \n");
 }
+
+static double last_healthy_time(void)
+{
+    json_auto_t *events = find_events("{'state':'healthy'}");
+    const json_t *last = json_array_get(events, json_array_size(events) - 1);
+    return json_number_value(json_object_get(last, "time"));
+}
+
+Test(one_host, a_fault_that_was_passed_up_stands_while_it_goes_on)
+{
+    scratch_write("rules", "include shipped\nwindow 1s\n");
+    struct process job = scene_start(0, 1, "--rules rules");
+    double last_error = 0;
+    for (int i = 0; i < 12; i++, clock_sleep(0.15)) {
+        last_error = (double)g_get_real_time() * 1e-6;
+        assert_status(scene_run("ftctl inject net.link.errors --component ib0"), 0);
+    }
+    await_condition(last_healthy_time() > last_error);
+    scene_finish(&job);
+}
