@@ -46,7 +46,8 @@ struct status_page {
     uint32_t version; /* written by the sidecar before the rank starts */
 
     /* Written by the rank. */
-    _Atomic int32_t pid; /* not the child of the sidecar, if a script stands between them */
+    _Atomic int32_t pid;      /* not the child of the sidecar, if a script stands between them */
+    _Atomic uint32_t exiting; /* by exit(), so it has not crashed, whatever such a script says */
     _Atomic uint32_t phase;
     _Atomic int32_t rank; /* its number in the job, or STATUS_SPARE; valid after PHASE_LAUNCHED */
     _Atomic int64_t step;

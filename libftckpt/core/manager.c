@@ -65,6 +65,12 @@ int manager_attach(struct launch *launch, struct problem *problem)
     return *page_path && !manager_is_present() ? connect_sidecar(page_path, problem) : FTCKPT_OK;
 }
 
+__attribute__((destructor)) static void note_exit(void)
+{
+    if (manager_page->pid == getpid())
+        manager_page->exiting = true;
+}
+
 bool manager_is_present(void)
 {
     return notes >= 0;

@@ -253,8 +253,10 @@ static void on_death(struct job *job, const struct rank_process *process, int nu
     GString *cause = g_string_new(who);
     if (process->hung)
         g_string_append(cause, " hung, and was killed");
+    else if (number && sigabbrev_np(number))
+        g_string_append_printf(cause, " died of SIG%s", sigabbrev_np(number));
     else if (number)
-        g_string_append_printf(cause, " died of SIG%s", sigabbrev_np(number) ?: "NAL");
+        g_string_append(cause, " died");
     else
         g_string_append(cause, " was killed along with its sidecar");
     if (number && !spare && (phase == PHASE_COMPUTING || phase == PHASE_CHECKPOINTING))

@@ -32,9 +32,13 @@
 #ifndef SIDECAR_JOB_PROTOCOL_H
 #define SIDECAR_JOB_PROTOCOL_H
 
+enum {
+    SIGNAL_UNKNOWN = -1
+};
+
 enum ending {
     ENDING_EXITED,    /* code: its status */
-    ENDING_SIGNALLED, /* code: the signal */
+    ENDING_SIGNALLED, /* code: the signal, or SIGNAL_UNKNOWN */
     ENDING_ORDERED,   /* by ftrun */
     ENDING_DISMISSED, /* by mpirun, which is ending the launch */
     ENDING_ORPHANED,  /* mpirun, or its daemon on that host, has died */

@@ -84,11 +84,12 @@ bool child_read_note(const struct child *child, struct status_note *note)
     return read(child->notes, note, sizeof *note) == sizeof *note;
 }
 
-/* A script passes on the death of its command as 128 plus the signal. */
-static bool relays_a_signal(const struct child *child, int status)
+/* A script gives the death of its command as 128 plus the signal, or hides it behind a 0. */
+static bool relays_a_death(const struct child *child, int status)
 {
-    return child_rank_pid(child) != child->pid && child->page->phase != PHASE_FINISHED &&
-           status > 128 && status <= 128 + SIGSYS;
+    return child_rank_pid(child) != child->pid && !child->page->exiting &&
+           ((status > 128 && status <= 128 + SIGSYS) ||
+            (status == 0 && child->page->phase != PHASE_FINISHED));
 }
 
 bool child_has_ended(const struct child *child, enum ending *ending, int *code)
@@ -98,9 +99,9 @@ bool child_has_ended(const struct child *child, enum ending *ending, int *code)
         return false;
     *ending = info.si_code == CLD_EXITED ? ENDING_EXITED : ENDING_SIGNALLED;
     *code = info.si_status;
-    if (*ending == ENDING_EXITED && relays_a_signal(child, *code)) {
+    if (*ending == ENDING_EXITED && relays_a_death(child, *code)) {
         *ending = ENDING_SIGNALLED;
-        *code -= 128;
+        *code = *code ? *code - 128 : SIGNAL_UNKNOWN;
     }
     return true;
 }

@@ -27,6 +27,7 @@ Test(faults, a_crash_is_relaunched_from_the_last_checkpoint)
 Test(faults, a_crash_behind_a_wrapper_script_is_still_a_crash)
 {
     assert_recovers("sh -c 'misbehave segfault; exit $?'", "relaunch", "died of SIGSEGV");
+    assert_recovers("sh -c 'misbehave segfault; true'", "relaunch", "rank 1 died at step 12");
 }
 
 Test(faults, a_killed_sidecar_is_the_death_of_its_rank)

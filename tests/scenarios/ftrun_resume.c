@@ -11,7 +11,7 @@ static struct process halt_at_first_gate(const char *command, int number)
 {
     struct process job = process_start("%s", command);
     await_gate(&job, 10, 1);
-    kill(job.pid, number);
+    kill(-job.pid, number); /* the whole group, as a terminal does */
     process_wait(&job);
     assert_status(job, EX_TEMPFAIL);
     cr_assert_null(strstr(job.out, "result"));
