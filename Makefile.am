@@ -38,6 +38,7 @@ include sidecar/durable/build.am
 include sidecar/diagnosis/build.am
 include sidecar/rank/build.am
 include sidecar/job/build.am
+include sidecar/dashboard/build.am
 include sidecar/ftrun/build.am
 include sidecar/ftctl/build.am
 include examples/build.am

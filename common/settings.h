@@ -67,6 +67,8 @@ struct settings {
     double launch_timeout, repair_timeout, exit_timeout;
     int max_restarts;
     const char *events;
+    bool dashboard;
+    const char *dashboard_listen, *dashboard_token_file;
     const char *durable;
     struct interval durable_interval;
     int durable_keep;

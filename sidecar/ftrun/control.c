@@ -67,7 +67,7 @@ static const char *name_state(const struct ladder *ladder)
     return ladder->halting ? "halting" : ladder->moving ? "moving" : names[ladder->state];
 }
 
-static json_t *describe(const struct job *job)
+json_t *control_describe(const struct job *job)
 {
     const struct tally *tally = &job->tally;
     g_autofree char *command = g_strjoinv(" ", job->options->command);
@@ -94,7 +94,7 @@ static enum disposition on_request(void *state, const struct message *request)
         job_halt(job, "asked to by ftctl");
     else if (g_str_equal(request->type, "control.checkpoint"))
         job_checkpoint_now(job);
-    json_t *reply = describe(job);
+    json_t *reply = control_describe(job);
     json_object_set_new(reply, "job", json_text(job->name));
     module_reply(job->root, request, message_new("control.reply", reply));
     return MESSAGE_HANDLED;

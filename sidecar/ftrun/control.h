@@ -13,6 +13,9 @@
 
 struct job;
 
+/* What control.reply holds, but for the name. */
+json_t *control_describe(const struct job *job);
+
 /* The module's state is the job. */
 void control_subscribe(struct module *module);
 

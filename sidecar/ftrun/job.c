@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "libftckpt/store/store.h"
 #include "sidecar/ftrun/control.h"
+#include "sidecar/ftrun/display.h"
 #include "sidecar/ftrun/input.h"
 #include "sidecar/ftrun/intake.h"
 #include "sidecar/ftrun/outcome.h"
@@ -150,6 +151,7 @@ static void requeue(const struct job *job)
 static void release(struct job *job)
 {
     durable_close(job);
+    display_close(job);
     advice_close(job);
     journal_close(&job->journal);
     record_clear(&job->record);
@@ -175,7 +177,7 @@ int job_run(const struct options *options)
     ladder_init(&job.ladder, job.settings->max_restarts, job.settings->spares);
     struct problem problem;
     if (intake_job(&job, &problem) < 0 || watch_time_limit(&job, &problem) < 0 ||
-        advice_open(&job, &problem) < 0) {
+        advice_open(&job, &problem) < 0 || display_open(&job, &problem) < 0) {
         say("%s", problem.text);
         release(&job);
         return EX_USAGE;
@@ -189,6 +191,7 @@ int job_run(const struct options *options)
     climb(&job);
     outcome_conclude(&job);
     nodes_stop(&job);
+    display_save(&job);
     remove_directory(job.scratch);
     input_close(job.input);
     record_finish(&job.record);

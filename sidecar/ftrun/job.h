@@ -48,6 +48,7 @@ struct job {
     struct placement placement;
     struct nodes nodes;
     struct advice advice;
+    struct dashboard *dashboard;
 
     struct ladder ladder;
     double state_since;

@@ -33,6 +33,8 @@ void journal_event(struct journal *journal, const char *event, json_t *fields)
     json_auto_t *entry =
         json_pack("{s:f, s:s}", "time", (double)g_get_real_time() / 1e6, "event", event);
     json_object_update_new(entry, fields);
+    if (journal->listen)
+        journal->listen(journal->listener, entry);
     if (journal->fd < 0)
         return;
     g_autofree char *text = json_dumps(entry, JSON_COMPACT | JSON_REAL_PRECISION(16));

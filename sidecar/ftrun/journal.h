@@ -7,7 +7,9 @@
 #include <jansson.h>
 
 struct journal {
-    int fd; /* -1 without an events file */
+    int fd;                                        /* -1 without an events file */
+    void (*listen)(void *listener, json_t *event); /* may be NULL */
+    void *listener;
 };
 
 /* `path` may be NULL. */

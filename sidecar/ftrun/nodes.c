@@ -1,4 +1,5 @@
 #include "sidecar/ftrun/nodes.h"
+#include "sidecar/dashboard/dashboard.h"
 
 #include "common/clock.h"
 #include "sidecar/diagnosis/protocol.h"
@@ -164,7 +165,8 @@ int nodes_start(struct job *job, struct problem *problem)
     };
     job->tree = tree_start(job->base, &options, problem);
     job->root = job->tree ? tree_add_module(job->tree, &root_module, job, problem) : NULL;
-    if (!job->root || advisor_attach(job->advice.advisor, job->tree, problem) < 0)
+    if (!job->root || advisor_attach(job->advice.advisor, job->tree, problem) < 0 ||
+        dashboard_attach(job->dashboard, job->tree, problem) < 0)
         return -1;
     while (!job->nodes.ready && job->ladder.status == STATUS_GO_ON)
         job_wait(job, job->tick);
