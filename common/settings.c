@@ -164,9 +164,8 @@ static int check_job(const char *name, struct problem *problem)
     if (strlen(name) > JOB_NAME_MAX)
         return problem_set(problem, "a job name has at most %d bytes", JOB_NAME_MAX);
     if (name[0] == '.' || strchr(name, '/'))
-        return problem_set(problem,
-                           "\"%s\" cannot name a job, since it begins with a dot or holds a slash",
-                           name);
+        return problem_set(
+            problem, "\"%s\" cannot name a job, since it begins with a dot or holds a slash", name);
     return 0;
 }
 

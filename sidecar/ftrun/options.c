@@ -17,25 +17,26 @@ static bool is_repeatable(const struct setting *setting)
     return setting->type == SETTING_INJECTIONS || setting->type == SETTING_LINES;
 }
 
+/* For g_free(). */
+static char *complete(const struct setting *setting, const char *earlier, const char *text)
+{
+    if (earlier && is_repeatable(setting))
+        return g_strconcat(earlier, setting->type == SETTING_LINES ? "\n" : ";", text, NULL);
+    if (!*text || setting->type != SETTING_PATH)
+        return g_strdup(text);
+    return g_str_has_prefix(text, "~/") ? g_canonicalize_filename(text + 2, g_get_home_dir())
+                                        : g_canonicalize_filename(text, NULL);
+}
+
 static int give(struct layer *layer, const struct setting *setting, const char *text,
                 struct problem *problem)
 {
-    const char *earlier = g_hash_table_lookup(layer->texts, setting);
-    g_autofree char *whole = NULL;
-    if (earlier && is_repeatable(setting))
-        text = whole =
-            g_strconcat(earlier, setting->type == SETTING_LINES ? "\n" : ";", text, NULL);
-    if (*text && setting->type == SETTING_PATH) {
-        g_autofree char *home = g_str_has_prefix(text, "~/")
-                                    ? g_build_filename(g_get_home_dir(), text + 2, NULL)
-                                    : NULL;
-        text = whole = g_canonicalize_filename(home ? home : text, NULL);
-    }
+    g_autofree char *whole = complete(setting, g_hash_table_lookup(layer->texts, setting), text);
     struct settings trial;
-    if (setting_apply(setting, text, &trial, problem) < 0)
+    if (setting_apply(setting, whole, &trial, problem) < 0)
         return -1;
     g_hash_table_insert(layer->texts, (void *)setting,
-                        g_string_chunk_insert(layer->options->strings, text));
+                        g_string_chunk_insert(layer->options->strings, whole));
     return 0;
 }
 

@@ -77,7 +77,7 @@ static void reserve_slots(struct plan *plan, bool use_all_hosts)
     while (used < plan->count && (unfilled < 0 || use_all_hosts))
         unfilled += plan->seats[used++].capacity;
     int64_t wanted = MIN(unfilled, plan->placement->spares);
-    for (int64_t i = 0; i < wanted; i++) {
+    for (int64_t i = 0; used > 0 && i < wanted; i++) {
         struct seat *seat = &plan->seats[used - 1 - i % used];
         seat->capacity -= seat->capacity > 1;
     }

@@ -242,7 +242,9 @@ static bool is_crash(int number)
 static void on_death(struct job *job, const struct rank_process *process, int number,
                      const struct message *exit)
 {
-    int64_t phase = number ? message_integer(exit, "phase") : PHASE_COMPUTING;
+    int64_t phase = number                ? message_integer(exit, "phase")
+                    : job->ladder.has_run ? PHASE_COMPUTING
+                                          : PHASE_LAUNCHED;
     int64_t step = message_integer(exit, "step");
     bool spare = process->rank == STATUS_SPARE;
     if (job->ladder.state == LADDER_LEAVING || (spare && phase == PHASE_FINISHED) ||
@@ -333,11 +335,12 @@ static enum disposition on_exit_report(void *state, const struct message *messag
 
     enum ending ending = (enum ending)message_integer(message, "ending");
     int code = (int)message_integer(message, "code");
+    /* Without ULFM, these two are most likely what follows from another rank's end. */
+    bool in_doubt = ending == ENDING_VANISHED || code == SIGPIPE;
+    bool died = ending == ENDING_VANISHED || ending == ENDING_SIGNALLED;
     if (ending == ENDING_EXITED)
         on_own_exit(job, process, code, message_integer(message, "phase"));
-    else if (ending == ENDING_SIGNALLED && code == SIGPIPE && !job->settings->spares)
-        on_outside_end(job, process, ending); /* most likely, it wrote to a peer that has gone */
-    else if (ending == ENDING_SIGNALLED || (ending == ENDING_VANISHED && job->settings->spares))
+    else if (died && (!in_doubt || job->settings->spares))
         on_death(job, process, code, message);
     else
         on_outside_end(job, process, ending);
