@@ -46,6 +46,8 @@ include bench/build.am
 include man/build.am
 include tests/build.am
 
+CLEANFILES += $(check_PROGRAMS:=.tap)
+
 # For scripts/check and scripts/lint.
 .PHONY: list-suites
 list-suites:

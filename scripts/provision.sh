@@ -141,7 +141,8 @@ install_group() {
     use_cached_tools
     while read -r _ debian conda; do
         if [ "$EUID" = 0 ] && have apt-get; then
-            to_install+=("${debian#+}")
+            IFS=, read -r -a names <<<"${debian#+}"
+            to_install+=("${names[@]}")
         elif [[ $debian = +* ]] && have apt-get; then
             to_unpack+=("${debian#+}")
         elif [ "$conda" != - ] && find_conda >/dev/null; then
