@@ -15,6 +15,6 @@ void outlet_free(struct outlet *outlet);
 void outlet_hear_rank(struct outlet *outlet, const struct message *message);
 
 /* One about a process that turns out to be no rank of ours is dropped. */
-void outlet_put(struct outlet *outlet, const struct symptom *symptom);
+void outlet_put(struct outlet *outlet, const struct symptom *given);
 
 #endif

@@ -74,6 +74,21 @@ Test(durable, a_damaged_copy_is_passed_over_and_never_restored)
     resume_from(oldest);
 }
 
+Test(durable, a_copy_that_crashes_its_reader_gives_way_to_the_one_before)
+{
+    struct process job = process_start(LOCAL ENDLESS);
+    await_condition(count_events("flush") >= 1 && last_step("checkpoint") > last_step("flush"));
+    halt(&job, false);
+    int newest = last_step("flush");
+    forget_memory();
+    job =
+        process_run(LOCAL "--max-restarts 2 --resume-anyway workload --steps %d --crash-resumed %d",
+                    newest + 7, newest);
+    assert_status(job, 0);
+    cr_assert_lt(last_step("stage-in"), newest);
+    assert_contains(job.out, true_result(newest + 7));
+}
+
 Test(durable, a_flush_that_was_killed_never_counts)
 {
     struct process job = process_start(SLOW_DISK LOCAL "--durable-interval 5steps " ENDLESS);
