@@ -224,6 +224,8 @@ static void fill(struct symptom *symptom, const struct match *match, const struc
         symptom->pid = (int32_t)MIN(strtoul(text, NULL, 10), INT32_MAX);
     if ((text = captured(match, signature->count_group, &length)))
         symptom->count = (uint32_t)CLAMP(strtoul(text, NULL, 10), 1, UINT32_MAX);
+    if (log->repeats)
+        symptom->count = (uint32_t)MIN(symptom->count * MIN(log->repeats, UINT32_MAX), UINT32_MAX);
     if (log->host)
         symptom_set(symptom->node, "%.*s", (int)log->host_length, log->host);
     symptom_set(symptom->evidence, "%.*s", (int)message_length, log->message);
@@ -240,6 +242,7 @@ bool catalogue_classify(const struct catalogue *catalogue, struct log_context *c
     size_t length = strnlen(log.message, MESSAGE_LIMIT);
     while (length && g_ascii_isspace(log.message[length - 1]))
         length--;
+    length -= log.repeats && length && log.message[length - 1] == ']';
 
     struct match match = find_match(catalogue, context, log.message, length);
     bool raised = match.signature && match.signature->model.class[0] &&

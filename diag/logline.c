@@ -201,6 +201,19 @@ static void take_syslog_header(struct logline *log)
     log->message = message ? message : after_date;
 }
 
+static void take_repeats(struct logline *log)
+{
+    static const char before[] = "message repeated ", after[] = " times: [";
+    if (log->origin != ORIGIN_KERNEL || !g_str_has_prefix(log->message, before))
+        return;
+    char *end;
+    unsigned long repeats = strtoul(log->message + strlen(before), &end, 10);
+    if (g_str_has_prefix(end, after)) {
+        log->repeats = repeats;
+        log->message = skip_blanks(end + strlen(after));
+    }
+}
+
 struct logline logline_parse(const char *line)
 {
     if (g_str_has_prefix(line, "\xef\xbb\xbf"))
@@ -212,6 +225,7 @@ struct logline logline_parse(const char *line)
     while (take_bracket(&log))
         continue;
     take_syslog_header(&log);
+    take_repeats(&log);
     while (take_facility(&log) || take_bracket(&log))
         continue;
     return log;

@@ -17,6 +17,7 @@ struct logline {
     const char *after_tag; /* past what may be a program's syslog tag, or NULL */
     const char *host;
     size_t host_length;
+    unsigned long repeats; /* if syslog has folded several into this one; its "]" is still there */
     double time; /* seconds on the log's own clock, good only for differences; or negative */
 };
 

@@ -179,8 +179,8 @@ struct prober *prober_new(struct module *module)
 
 void prober_free(struct prober *prober)
 {
-    while (prober->runs->len)
-        end_run(prober->runs->pdata[0], NULL);
+    for (guint i = prober->runs->len; i-- > 0;)
+        end_run(prober->runs->pdata[i], NULL);
     g_ptr_array_unref(prober->runs);
     g_free(prober);
 }

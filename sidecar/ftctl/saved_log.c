@@ -11,15 +11,30 @@ enum {
 };
 
 /* A crash leaves runs of NUL in a log; dropping them also reads the ASCII in UTF-16. */
+static int next_byte(FILE *file)
+{
+    int byte;
+    while ((byte = getc_unlocked(file)) == 0 || byte >= 0xfe)
+        continue;
+    return byte;
+}
+
 static bool read_line(FILE *file, char line[LINE_SIZE])
 {
     size_t length = 0;
     int byte;
-    while ((byte = getc_unlocked(file)) != EOF && byte != '\n')
-        if (byte && byte < 0xfe && length < LINE_SIZE - 1)
+    while ((byte = next_byte(file)) != EOF && byte != '\n' && byte != '\r')
+        if (byte == 0xa0 && length && line[length - 1] == '\xc2')
+            line[length - 1] = ' '; /* a no-break space, from a web page */
+        else if (length < LINE_SIZE - 1)
             line[length++] = (char)byte;
     line[length] = '\0';
-    return byte != EOF || length > 0;
+    bool ended = byte != EOF;
+    while (byte == '\r')
+        byte = next_byte(file);
+    if (byte != '\n')
+        ungetc(byte, file);
+    return ended || length > 0;
 }
 
 static bool is_packed(const char *start)

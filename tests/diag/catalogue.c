@@ -109,6 +109,11 @@ Test(catalogue, extracts_host_pid_and_count)
     cr_expect(symptom.pid == 77);
     cr_assert(catalogue_classify(catalogue, NULL, "EDAC MC0: 31 CE error on A (x)", &symptom));
     cr_expect(symptom.count == 31);
+    cr_assert(catalogue_classify(
+        catalogue, NULL, "kernel: message repeated 7 times: [ [5.1] EDAC MC0: 2 CE error on A]",
+        &symptom));
+    cr_expect(symptom.count == 14 && symptom.trusted);
+    cr_expect_str_eq(symptom.component, "A");
     catalogue_free(catalogue);
 }
 

@@ -7,7 +7,8 @@
 
 Test(ftctl, classify_prints_a_line_for_each_line)
 {
-    scratch_write("log", "[1.0] ata1: hard resetting link\r\n\nhello\nMachine check events logged");
+    scratch_write(
+        "log", "[1.0] ata1: hard\xc2\xa0resetting link\r\r\n\nhello\rMachine check events logged");
     struct process run = process_run("ftctl classify < log");
     assert_status(run, 0);
     cr_expect_str_eq(run.out, "hw.disk.ata\tdegraded\tata1\nbenign\tinfo\t-\nbenign\tinfo\t-\n"
