@@ -109,6 +109,10 @@ int child_run(struct child *child, struct problem *problem)
     if (interrupted)
         return problem_set(problem, "interrupted");
 
+    struct sigaction once = {.sa_handler = note_interrupt, .sa_flags = (int)SA_RESETHAND};
+    sigaction(SIGINT, &once, NULL);
+    sigaction(SIGTERM, &once, NULL);
+
     GPid pid;
     struct pollfd pipes[2] = {{.events = POLLIN}, {.events = POLLIN}};
     g_autoptr(GError) error = NULL;
@@ -118,13 +122,7 @@ int child_run(struct child *child, struct problem *problem)
                                   &error))
         return problem_set(problem, "%s", error->message);
 
-    struct sigaction once = {.sa_handler = note_interrupt, .sa_flags = (int)SA_RESETHAND};
-    struct sigaction on_interrupt, on_terminate;
-    sigaction(SIGINT, &once, &on_interrupt);
-    sigaction(SIGTERM, &once, &on_terminate);
     int status = collect(child, pid, pipes, start);
-    sigaction(SIGINT, &on_interrupt, NULL);
-    sigaction(SIGTERM, &on_terminate, NULL);
     for (int i = 0; i < 2; i++)
         if (pipes[i].fd >= 0)
             close(pipes[i].fd);
