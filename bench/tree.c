@@ -22,9 +22,10 @@ static double time_command(struct bench_root *root, int nodes)
 {
     struct arrivals *arrivals = simulator_arrivals(root->simulator);
     arrivals->count = 0;
+    arrivals->latest_ns = 0;
     double began = clock_now();
     module_send(root->module, ADDRESS_ALL, message_new("bench.command", NULL));
-    while (arrivals->count < nodes && clock_now() < began + PATIENCE)
+    while (arrivals->latest_ns == 0 && clock_now() < began + PATIENCE)
         bench_root_run(root, PAUSE);
     return arrivals->count == nodes ? (double)arrivals->latest_ns * 1e-9 - began : -1;
 }

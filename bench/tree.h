@@ -5,11 +5,10 @@
 #include "bench/commands.h"
 #include "sidecar/daemon/tree.h"
 
-#include <stdatomic.h>
-
 /* In memory shared with the processes that hold the simulated nodes. */
 struct arrivals {
-    _Atomic int64_t count, latest_ns;
+    _Atomic int64_t count;
+    _Atomic int64_t latest_ns; /* set by the last node */
 };
 
 /* Processes that each run the real daemon code for many nodes, on real loopback sockets. */

@@ -133,7 +133,7 @@ int bench_tree_saturated(struct report *report, double seconds, struct problem *
         {0},
     };
     guint count = SPINNERS_PER_CORE * g_get_num_processors();
-    g_autofree pid_t *spinners = g_new(pid_t, count);
+    pid_t *spinners = g_new0(pid_t, count);
     for (guint index = 0; index < count; index++)
         spinners[index] = start_spinner();
     struct bench_root root = {0};
@@ -145,6 +145,7 @@ int bench_tree_saturated(struct report *report, double seconds, struct problem *
     for (guint index = 0; index < count; index++)
         if (spinners[index] > 0 && kill(spinners[index], SIGKILL) == 0)
             waitpid(spinners[index], NULL, 0);
+    g_free(spinners);
     bench_root_stop(&root);
     if (result < 0)
         return -1;

@@ -33,6 +33,7 @@ struct simulator {
 
 /* A worker's own state. */
 static struct arrivals *arrivals;
+static int node_total;
 static struct daemon_setup setup;
 static GPtrArray *daemons;
 
@@ -42,10 +43,8 @@ static enum disposition take_command(void *module, const struct message *message
         module_report(module, message_new("fault.bench", json_pack("{s:f}", "at", clock_now())));
         return MESSAGE_HANDLED;
     }
-    int64_t now = (int64_t)(clock_now() * 1e9), latest = arrivals->latest_ns;
-    while (now > latest && !atomic_compare_exchange_weak(&arrivals->latest_ns, &latest, now))
-        continue;
-    arrivals->count++;
+    if (++arrivals->count == node_total)
+        arrivals->latest_ns = (int64_t)(clock_now() * 1e9);
     return MESSAGE_HANDLED;
 }
 
@@ -134,6 +133,7 @@ struct simulator *simulator_new(int node_count, struct problem *problem)
     arrivals =
         mmap(NULL, sizeof *arrivals, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     simulator->arrivals = arrivals;
+    node_total = node_count;
     for (int index = 0; index < simulator->worker_count; index++)
         if (arrivals == MAP_FAILED || start_worker(&simulator->workers[index]) < 0) {
             problem_describe(problem, "cannot start the simulated nodes: %s", strerror(errno));

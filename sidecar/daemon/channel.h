@@ -22,7 +22,7 @@ enum direction {
 
 struct channel;
 struct channel *channel_new(struct place *place, enum direction direction, const char *far);
-void channel_free(void *channel);
+void channel_free(void *argument);
 
 /* The daemon's own channel to a peer, made if it is new. */
 struct channel *channel_direct(struct daemon *daemon, const char *name);

@@ -65,7 +65,7 @@ static void leave_loop(void *base)
 static int run_booted(void)
 {
     json_error_t error;
-    json_t *boot = json_loadf(stdin, JSON_DISABLE_EOF_CHECK, &error);
+    json_auto_t *boot = json_loadf(stdin, JSON_DISABLE_EOF_CHECK, &error);
     if (!json_is_object(boot))
         return complain(EX_USAGE, "standard input holds no boot record; --boot is for ftrun");
     prepare_process(boot);
@@ -82,7 +82,6 @@ static int run_booted(void)
         .argument = base,
     };
     struct input input = {daemon_start(&setup, boot, &problem), NULL};
-    json_decref(boot);
     if (!input.daemon)
         return complain(EX_UNAVAILABLE, problem.text);
     input.event = event_new(base, STDIN_FILENO, EV_READ | EV_PERSIST, watch_input, &input);

@@ -23,7 +23,7 @@ struct peer {
 
 /* Made if it is new. Peers last as long as the daemon. */
 struct peer *peer_get(struct daemon *daemon, const char *name);
-void peer_free(void *peer);
+void peer_free(void *argument);
 
 /* Where a peer listens, as the root passes it on. */
 json_t *peer_describe(const struct peer *peer);

@@ -31,7 +31,7 @@ struct place {
 struct place *place_new(struct daemon *daemon, const json_t *assignment);
 void place_assign(struct place *place, const json_t *assignment);
 void place_stop_modules(struct place *place);
-void place_free(void *place);
+void place_free(void *argument);
 
 /* Each heartbeat. */
 void place_tick(struct place *place);

@@ -51,9 +51,11 @@ void tree_replan(struct tree *tree);
 void roster_begin(struct tree *tree);
 
 int roster_assign_root(struct tree *tree, struct problem *problem);
-void roster_replan(LOOP_EVENT, void *tree);
-void roster_remind(LOOP_EVENT, void *tree);
-void roster_take_control(void *tree, struct peer *peer, const struct hop *hop,
+
+/* Callbacks, whose argument is the tree. */
+void roster_replan(LOOP_EVENT, void *argument);
+void roster_remind(LOOP_EVENT, void *argument);
+void roster_take_control(void *argument, struct peer *peer, const struct hop *hop,
                          const struct message *message);
 
 /* `boot` holds what is the same for every daemon. */

@@ -102,7 +102,7 @@ static int start_daemon(struct tree *tree, struct event_base *base,
     json_t *boot =
         json_pack("{s:s, s:s, s:s, s:I, s:I}", "name", ROOT_NAME, "host", g_get_host_name(),
                   "address", address, "incarnation", (json_int_t)g_get_real_time(), "links",
-                  (json_int_t)(NETWORKS * options->host_count));
+                  NETWORKS * (json_int_t)options->host_count);
     json_object_update(boot, common);
     if (options->standing)
         add_standing(boot, options->standing);

@@ -183,7 +183,7 @@ static int run_keys(struct invocation *invocation)
     if (!invocation->count)
         g_mkdir_with_parents(folder, 0755);
     if (service_key_create(path, &invocation->problem) < 0)
-        return EX_CANTCREAT;
+        return EX_IOERR;
     g_autofree char *shown = g_utf8_make_valid(path, -1);
     if (invocation->json)
         print_json(json_pack("{s:s}", "key", shown));

@@ -63,7 +63,7 @@ static enum disposition copy_more(void *state, const struct message *message)
         witness->copy_target = g_strconcat("@", message_text(message, "host"), NULL);
         witness->pieces = message_integer(message, "pieces");
     }
-    g_autofree unsigned char *bytes = g_malloc(PIECE_SIZE);
+    static unsigned char bytes[PIECE_SIZE];
     while (witness->pieces_sent < witness->pieces &&
            module_backlog(witness->module, witness->copy_target + 1) < (size_t)10 * PIECE_SIZE) {
         memset(bytes, (int)witness->pieces_sent, PIECE_SIZE);
