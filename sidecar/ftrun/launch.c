@@ -6,7 +6,7 @@
 #include "sidecar/ftrun/job.h"
 #include "sidecar/ftrun/mpirun.h"
 #include "sidecar/ftrun/subnet.h"
-#include "sidecar/job/protocol.h"
+#include "sidecar/rank/activity.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -344,12 +344,15 @@ void launch_clear(struct job *job)
 
     bool last =
         job->ladder.status != STATUS_GO_ON && launch->ended > 0 && !stranded && !job->hurried;
-    double patience = last       ? job->settings->exit_timeout
+    double patience = last       ? MAX(job->settings->exit_timeout, CLEAR_SECONDS)
                       : stranded ? GLANCE_SECONDS
                                  : LAST_OUTPUT_SECONDS;
+    uint64_t traffic = process_traffic(launch->session);
     for (since = clock_now(); launch->mpirun && clock_now() - since < patience;) {
         job_wait(job, GLANCE_SECONDS);
-        if (!job->hurried && output_is_blocked())
+        uint64_t before = traffic;
+        traffic = process_traffic(launch->session);
+        if (!job->hurried && (output_is_blocked() || (last && traffic > before)))
             since = clock_now();
     }
     kill_session(launch->session);

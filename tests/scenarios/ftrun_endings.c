@@ -111,7 +111,7 @@ Test(endings, and_a_terminal_too)
 Test(endings, a_slow_reader_gets_all_of_the_output)
 {
     struct process job =
-        process_run("sh -c '" FTRUN "-n 1 --exit-timeout 0.3s seq 50000 | (sleep 1.5; wc -l)'");
+        process_run("sh -c '" FTRUN "-n 1 --exit-timeout 0.3s seq 50000 | (sleep 3; wc -l)'");
     cr_assert_str_eq(job.out, "50000\n", "%s%s", job.out, job.err);
 }
 
