@@ -11,9 +11,13 @@ static json_t *describe(void *job)
     return control_describe(job);
 }
 
-static void on_event(void *dashboard, json_t *event)
+/* With the step that the job had reached, the timeline shows the work that a fault cost. */
+static void on_event(void *context, json_t *event)
 {
-    dashboard_note_event(dashboard, event);
+    const struct job *job = context;
+    json_auto_t *noted = json_copy(event);
+    json_object_set_new(noted, "reached", json_integer(job->step));
+    dashboard_note_event(job->dashboard, noted);
 }
 
 int display_open(struct job *job, struct problem *problem)
@@ -33,7 +37,7 @@ int display_open(struct job *job, struct problem *problem)
     if (!(job->dashboard = dashboard_open(job->base, &options, problem)))
         return -1;
     job->journal.listen = on_event;
-    job->journal.listener = job->dashboard;
+    job->journal.listener = job;
 
     /* Others may read a batch job's log, so only a terminal is shown the token. */
     bool with_token = isatty(STDERR_FILENO);

@@ -81,6 +81,18 @@ static void await_output(const char *host, const char *arguments, const char *pa
                   host, out);
 }
 
+/* The head's loopback is in its own namespace, so bash there makes the request. */
+static const char *ask_dashboard(const char *page)
+{
+    scratch_write("get.sh", "IFS=:/= read -r _ _ _ host port _ token < <(ftctl dashboard cluster)\n"
+                            "exec 3<>\"/dev/tcp/$host/$port\"\n"
+                            "printf 'GET %s HTTP/1.0\\r\\nAuthorization: Bearer %s\\r\\n\\r\\n'"
+                            " \"$1\" \"$token\" >&3\ncat <&3\n");
+    struct process bash = cluster_run("bash get.sh %s", page);
+    assert_status(bash, 0);
+    return bash.out;
+}
+
 static struct client *connect_to_service(const char *host, const char *socket)
 {
     return client_open(scratch_path("service-%s/service/%s", host, socket), CLIENT_TO_SOCKET,
@@ -121,7 +133,8 @@ static void undeploy(void)
 Test(service,
      a_job_moves_off_a_node_that_only_the_service_knows_is_faulty_after_its_root_was_killed)
 {
-    deploy(4, format_text("on-fault = hostname >> %s\n", scratch_path("told")));
+    deploy(4,
+           format_text("on-fault = hostname >> %s\ndashboard-listen = 0\n", scratch_path("told")));
     kill_root_on("n4");
     await_output("head", "status", "at its acting root\n +healthy +3 ");
 
@@ -135,6 +148,8 @@ Test(service,
     fclose(log);
     await_output("head", "status cluster", "faulty +1 +n2");
     await_output("head", "explain", "DIMM_A1");
+    assert_contains(ask_dashboard("/metrics"), "unwell{node=\"n2\",state=\"faulty\"} 1");
+    assert_contains(ask_dashboard("/picture.json"), "\"component\":\"DIMM_A1\"");
     process_await(&job, "memory.failed DIMM_A1 on n2");
     process_await(&job, "the cluster's service has n2 as faulty");
     scratch_write("open-10", "");

@@ -21,6 +21,20 @@ static void open_gate(struct process *job)
     assert_status(*job, 0);
 }
 
+/* It is a grandchild of this job's mpirun. */
+static void kill_rank_0(void)
+{
+    const char *mpirun = member_of(await_event("{'event':'launch'}"), "pid");
+    g_auto(GStrv) pids =
+        g_strsplit(process_run("pgrep -P \"$(pgrep -d, -P %s)\" -x workload", mpirun).out, "\n", 0);
+    for (char **pid = pids; *pid && **pid; pid++)
+        if (process_run("grep -zx OMPI_COMM_WORLD_RANK=0 /proc/%s/environ", *pid).status == 0) {
+            cr_assert(kill((pid_t)g_ascii_strtoll(*pid, NULL, 10), SIGKILL) == 0);
+            return;
+        }
+    cr_assert_fail("rank 0 was not found");
+}
+
 static void expect_markup_as_text(void)
 {
     browser_await("#name", MARKUP);
@@ -58,14 +72,10 @@ Test(live, a_killed_rank_appears_without_a_reload_and_stays_in_the_report)
 
     kernel_says("here", "[ 81.5] " LINE_CORRECTED " \x1b[2J</script>" MARKUP, 1);
     browser_await("#verdicts", "memory.correctable DIMM_B2");
-    const char *ranks = process_run("pgrep -P \"$(pgrep -d, -P %s)\" -x workload",
-                                    member_of(await_event("{'event':'launch'}"), "pid"))
-                            .out;
-    pid_t victim = (pid_t)g_ascii_strtoll(ranks, NULL, 10);
-    cr_assert(victim > 1 && kill(victim, SIGKILL) == 0, "no rank among: %s", ranks);
+    kill_rank_0();
     browser_await("#figures", "0 of 1 spare left");
-    browser_await("#events", "fault");
-    browser_await("#verdicts", "rank.");
+    browser_await("#events", "rank 0 died of SIGKILL");
+    browser_await("#verdicts", "rank 0 died of signal 9");
     browser_await("#verdicts", "ftctl explain 2");
     cr_expect(browser_count("#progress path.fatal") == 1);
     browser_type("#filter", "rank.exit");
@@ -115,6 +125,7 @@ Test(live, the_map_leads_to_the_failed_part_and_shows_the_repair)
 
     assert_status(scene_run("ftctl resume n2"), 0);
     browser_await("#node", "n2 is healthy");
+    cr_expect(browser_count("#node .part") == 0);
 
     assert_status(scene_run("ftctl inject net.fabric.slow n3 --component leaf2"), 0);
     browser_await("#influence", "fabric.slow leaf2");
@@ -122,4 +133,43 @@ Test(live, the_map_leads_to_the_failed_part_and_shows_the_repair)
     browser_screenshot("hosts");
     browser_finish();
     open_gate(&job);
+}
+
+Test(shot, readme)
+{
+    browser_require();
+    scratch_write("machine.xml",
+                  "<topology>"
+                  "<frame name='rack1'><switch name='leaf1'/><board name='b1'><node name='n[1-2]' "
+                  "switch='leaf1'/></board><board name='b2'><node name='n[3-4]' "
+                  "switch='leaf1'/></board></frame>"
+                  "<frame name='rack2'><switch name='leaf2'/><board name='b1'><node name='n[5-6]' "
+                  "switch='leaf2'/></board><board name='b2'><node name='n[7-8]' "
+                  "switch='leaf2'/></board></frame>"
+                  "<frame name='rack3'><switch name='leaf3'/><board name='b1'><node name='n[9-10]' "
+                  "switch='leaf3'/></board><board name='b2'><node name='n[11-12]' "
+                  "switch='leaf3'/></board></frame>"
+                  "<switch name='spine'/><link from='leaf[1-3]' to='spine'/></topology>");
+    cluster_boot(12);
+    struct process job = cluster_start(
+        FTRUN " --dashboard --history h.db --job climate --topology machine.xml -n 4 --host "
+              "'n[1-12]' --node-timeout 30s --interval 15steps workload --steps 9000 --delay 0.1");
+    browser_start(true);
+    await_event("{'event':'checkpoint'}");
+    browser_open(g_strchomp(g_strdup(cluster_run("ftctl dashboard").out)));
+    await_event("{'event':'checkpoint','step':30}");
+    cluster_run("ftctl inject net.fabric.slow n9 --component leaf3");
+    await_event("{'event':'checkpoint','step':60}");
+    kernel_says("n7", "[ 61.5] " LINE_CORRECTED, 3);
+    await_event("{'event':'checkpoint','step':90}");
+    clock_sleep(1);
+    kernel_says("n2", "[ 81.5] " LINE_UNCORRECTED, 1);
+    await_event("{'event':'checkpoint','step':165}");
+    browser_click("#attention button", "n2");
+    browser_await("#state", "running");
+    browser_screenshot("readme");
+    cluster_run("ftctl halt");
+    process_wait(&job);
+    process_run("sh -c 'cp h.db.reports-*/*.json /tmp/dash-shots/sample.json'");
+    browser_finish();
 }

@@ -27,13 +27,27 @@ static const struct key {
     const char *name;
     enum kind kind;
 } keys[] = {
-    {"name", KIND_TEXT},        {"root", KIND_TEXT},        {"standby", KIND_TEXT},
-    {"port", KIND_COUNT},       {"key", KIND_PATH},         {"directory", KIND_PATH},
-    {"service-net", KIND_TEXT}, {"fanout", KIND_COUNT},     {"node-timeout", KIND_DURATION},
-    {"history", KIND_PATH},     {"rules", KIND_PATH},       {"restart-policy", KIND_PATH},
-    {"signatures", KIND_PATH},  {"topology", KIND_PATH},    {"on-fault", KIND_TEXT},
-    {"sensors", KIND_TEXT},     {"sensor-root", KIND_PATH}, {"sensor-interval", KIND_DURATION},
+    {"name", KIND_TEXT},
+    {"root", KIND_TEXT},
+    {"standby", KIND_TEXT},
+    {"port", KIND_COUNT},
+    {"key", KIND_PATH},
+    {"directory", KIND_PATH},
+    {"service-net", KIND_TEXT},
+    {"fanout", KIND_COUNT},
+    {"node-timeout", KIND_DURATION},
+    {"history", KIND_PATH},
+    {"rules", KIND_PATH},
+    {"restart-policy", KIND_PATH},
+    {"signatures", KIND_PATH},
+    {"topology", KIND_PATH},
+    {"on-fault", KIND_TEXT},
+    {"sensors", KIND_TEXT},
+    {"sensor-root", KIND_PATH},
+    {"sensor-interval", KIND_DURATION},
     {"kernel-log", KIND_PATH},
+    {"dashboard-listen", KIND_TEXT},
+    {"dashboard-token-file", KIND_PATH},
 };
 
 struct reading {

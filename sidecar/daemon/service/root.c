@@ -5,12 +5,14 @@
 #include "sidecar/daemon/service/config.h"
 #include "sidecar/daemon/service/directory.h"
 #include "sidecar/daemon/service/service.h"
+#include "sidecar/dashboard/dashboard.h"
 #include "sidecar/diagnosis/advisor.h"
 #include "sidecar/diagnosis/history.h"
 
 struct office {
     const struct service *service;
     struct advisor *advisor;
+    struct dashboard *dashboard;
     struct tree *tree;
     struct module *module;
     json_t *jobs; /* by host, as service.jobs gives them */
@@ -206,6 +208,25 @@ static int open_advisor(struct office *office, const char **names, size_t count,
     return office->advisor ? 0 : -1;
 }
 
+static int open_dashboard(struct office *office, const char *history, struct problem *problem)
+{
+    const json_t *config = office->service->config;
+    struct dashboard_options options = {
+        .name = json_text(config, "name"),
+        .advisor = office->advisor,
+        .history = history,
+        .listen = setting(config, "dashboard-listen"),
+        .token_file = setting(config, "dashboard-token-file"),
+    };
+    options.serve = options.listen || options.token_file;
+    if (!(office->dashboard = dashboard_open(office->service->base, &options, problem)))
+        return -1;
+    g_autofree char *link = dashboard_link(office->dashboard, false);
+    if (link)
+        service_log("dashboard: %s", link);
+    return 0;
+}
+
 static int start_tree(struct office *office, struct tree_options options, struct problem *problem)
 {
     static const struct module_type type = {MODULE_ABI, "service", LEVEL_ROOT, start_office, NULL};
@@ -229,7 +250,8 @@ static int start_tree(struct office *office, struct tree_options options, struct
     options.on_verdict = on_verdict;
     options.argument = office;
     office->tree = tree_start(service->base, &options, problem);
-    if (!office->tree || advisor_attach(office->advisor, office->tree, problem) < 0)
+    if (!office->tree || advisor_attach(office->advisor, office->tree, problem) < 0 ||
+        dashboard_attach(office->dashboard, office->tree, problem) < 0)
         return -1;
     office->module = tree_add_module(office->tree, &type, office, problem);
     return office->module ? 0 : -1;
@@ -248,12 +270,15 @@ int service_run_root(struct service *service, struct problem *problem)
 
     struct office office = {.service = service, .jobs = json_object()};
     int result = open_advisor(&office, names, options.host_count, history, problem);
+    if (result == 0)
+        result = open_dashboard(&office, history, problem);
     if (result == 0 && (result = start_tree(&office, options, problem)) == 0) {
         service_started();
         event_base_dispatch(service->base);
     }
     tree_stop(office.tree);
     office.module = NULL;
+    dashboard_close(office.dashboard);
     advisor_close(office.advisor);
     json_decref(office.jobs);
     return result;

@@ -37,12 +37,9 @@ function drawProgress(picture) {
   if (last && last.time !== checkpoints.at(-1)?.[0])
     checkpoints.push([last.time, last.step, last.seconds]);
   const starts = of('ready', 'resume', 'recovery').map(({ time, step = 0 }) => [time, step]);
-  const points = [...checkpoints, ...starts, [picture.time, picture.status.step]]
+  const stops = of('fault', 'move').map(({ time, reached }) => [time, reached]);
+  const trace = [...checkpoints, ...starts, ...stops, [picture.time, picture.status.step]]
     .sort((a, b) => a[0] - b[0]);
-  const stepAt = time => points.findLast(point => point[0] <= time)?.[1] ?? 0;
-  // Progress stands still from a fault until its recovery.
-  const stops = of('fault', 'move').map(({ time }) => [time, stepAt(time)]);
-  const trace = [...points, ...stops].sort((a, b) => a[0] - b[0]);
 
   const plot = (x, y, top) => [
     of('recovery').map(({ time, seconds }) => svg('rect', {
@@ -53,22 +50,23 @@ function drawProgress(picture) {
     checkpoints.map(([time, step, seconds]) => svg(
       'circle', { class: 'accent', cx: x(time), cy: y(step), r: checkpoints.length > 100 ? 1.5 : 2.5 },
       svg('title', {}, `checkpoint of step ${count(step)}, ${duration(seconds)}`))),
-    of('fault').map(({ time, text }) => marker('fatal', x(time), y(stepAt(time)), text)),
+    of('fault').map(({ time, reached, text }) => marker('fatal', x(time), y(reached), text)),
     of('recovery').map(({ time, step = 0, text }) => marker('good', x(time), y(step), text)),
   ];
   show('progress-key', [], () => ['step by time', keyOf(
     [['accent', 'checkpoint'], ['fatal', 'fault'], ['good', 'recovery']])]);
   show('progress', [picture.time, innerWidth], () => chart(
-    'progress', 150, [picture.began, picture.time], Math.max(...points.map(([, step]) => step)),
+    'progress', 150, [picture.began, picture.time], Math.max(...trace.map(([, step]) => step)),
     picture, plot));
 }
 
-function sentenceOf({ time, event, text, ...fields }) {
+function sentenceOf({ time, event, text, reached, ...fields }) {
   const sentences = {
     'job.start': () => `${plural(fields.workers, 'worker')} and ${plural(fields.spares, 'spare')}` +
       ` on ${fields.hosts}`,
     'launch': () => `${plural(fields.processes, 'process', 'processes')} on ${fields.hosts}`,
     'ready': () => `computing from step ${count(fields.step ?? 0)}`,
+    'spare': () => `a spare on ${fields.host} takes over rank ${fields.rank}`,
     'job.end': () => `finished after ${duration(fields.seconds)}`,
   };
   return text ?? sentences[event]?.() ??
@@ -77,6 +75,7 @@ function sentenceOf({ time, event, text, ...fields }) {
 
 function drawEvents(picture) {
   const tones = { fault: 'fatal', stall: 'degraded', recovery: 'good' };
+  show('protection', [picture.status.protection], () => picture.status.protection);
   show('events', picture.events, () => [...picture.events].reverse().map(entry => html(
     'div', 'row', stamp(entry.time, picture),
     html('b', `kind ${tones[entry.event] ?? 'faint'}`, entry.event),

@@ -21,7 +21,8 @@ function jobFigures({ status, latest, totals }) {
         `took ${duration(checkpoint.seconds)}`),
     figure('Checkpoints', count(status.checkpoints), `${share.toFixed(1)}% of the time`),
     figure('Each group survives', losses >= 0 ? plural(losses, 'loss', 'losses') : '\u2013',
-      `${status.spares_left} of ${plural(status.spares, 'spare')} left`),
+      status.spares ? `${status.spares_left} of ${plural(status.spares, 'spare')} left`
+        : 'no spare ranks'),
     figure('Faults', count(status.faults), plural(recoveries, 'recovery', 'recoveries')),
   ];
 }

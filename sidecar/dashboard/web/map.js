@@ -134,7 +134,10 @@ function drawNode(picture, machine) {
     verdict => node && unfold(verdict.nodes).includes(node.name)).reverse();
   show('node', [view.node, node && stateOf(node, picture), reason, verdicts], () => {
     if (!node) return [];
-    const parts = grouped(verdicts.filter(verdict => verdict.component), partOf);
+    // A part that has been repaired since is no longer in the reason.
+    const isCurrent = ({ cause, component }) =>
+      component && `${reason} `.startsWith(`${cause} ${component} `);
+    const parts = grouped(verdicts.filter(isCurrent), partOf);
     return [
       html('p', {}, glyph(stateOf(node, picture)), html('b', {}, node.name),
         ` is ${stateOf(node, picture)} `, html('span', 'faint', placeOf(node))),
