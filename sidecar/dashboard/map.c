@@ -99,11 +99,11 @@ void map_clear(struct map *map)
 
 void map_paint(const struct map *map, json_t *picture)
 {
-    g_autofree char *digits = g_malloc0(map->nodes->len + 1);
+    g_autoptr(GString) digits = g_string_sized_new(map->nodes->len);
     json_t *reasons = json_object();
     for (guint i = 0; i < map->nodes->len; i++) {
         const struct roll_node *node = map->nodes->pdata[i];
-        digits[i] = (char)('0' + node->state);
+        g_string_append_c(digits, (char)('0' + node->state));
         if (!node->reason || node->state <= STATE_INITIALIZED)
             continue;
         g_autofree char *reason =
@@ -112,6 +112,6 @@ void map_paint(const struct map *map, json_t *picture)
             json_object_set_new(reasons, reason, json_array());
         json_array_append_new(json_object_get(reasons, reason), json_integer(i));
     }
-    json_object_set_new(picture, "nodes", json_string(digits));
+    json_object_set_new(picture, "nodes", json_string(digits->str));
     json_object_set_new(picture, "reasons", reasons);
 }

@@ -4,6 +4,7 @@
 
 #include <glib.h>
 #include <signal.h>
+#include <unistd.h>
 
 #define MARKUP "<img src=x onerror=alert(1)>\"'&amp;<!--<script>"
 
@@ -135,41 +136,17 @@ Test(live, the_map_leads_to_the_failed_part_and_shows_the_repair)
     open_gate(&job);
 }
 
-Test(shot, readme)
+Test(live, a_picture_stored_in_format_1_still_makes_a_report)
 {
     browser_require();
-    scratch_write("machine.xml",
-                  "<topology>"
-                  "<frame name='rack1'><switch name='leaf1'/><board name='b1'><node name='n[1-2]' "
-                  "switch='leaf1'/></board><board name='b2'><node name='n[3-4]' "
-                  "switch='leaf1'/></board></frame>"
-                  "<frame name='rack2'><switch name='leaf2'/><board name='b1'><node name='n[5-6]' "
-                  "switch='leaf2'/></board><board name='b2'><node name='n[7-8]' "
-                  "switch='leaf2'/></board></frame>"
-                  "<frame name='rack3'><switch name='leaf3'/><board name='b1'><node name='n[9-10]' "
-                  "switch='leaf3'/></board><board name='b2'><node name='n[11-12]' "
-                  "switch='leaf3'/></board></frame>"
-                  "<switch name='spine'/><link from='leaf[1-3]' to='spine'/></topology>");
-    cluster_boot(12);
-    struct process job = cluster_start(
-        FTRUN " --dashboard --history h.db --job climate --topology machine.xml -n 4 --host "
-              "'n[1-12]' --node-timeout 30s --interval 15steps workload --steps 9000 --delay 0.1");
-    browser_start(true);
-    await_event("{'event':'checkpoint'}");
-    browser_open(g_strchomp(g_strdup(cluster_run("ftctl dashboard").out)));
-    await_event("{'event':'checkpoint','step':30}");
-    cluster_run("ftctl inject net.fabric.slow n9 --component leaf3");
-    await_event("{'event':'checkpoint','step':60}");
-    kernel_says("n7", "[ 61.5] " LINE_CORRECTED, 3);
-    await_event("{'event':'checkpoint','step':90}");
-    clock_sleep(1);
-    kernel_says("n2", "[ 81.5] " LINE_UNCORRECTED, 1);
-    await_event("{'event':'checkpoint','step':165}");
-    browser_click("#attention button", "n2");
-    browser_await("#state", "running");
-    browser_screenshot("readme");
-    cluster_run("ftctl halt");
-    process_wait(&job);
-    process_run("sh -c 'cp h.db.reports-*/*.json /tmp/dash-shots/sample.json'");
+    scratch_write(format_text("history.reports-%u/01800000000000000-0.json", geteuid()),
+                  read_text(SOURCE_DIR "/tests/dashboard/picture-1.json"));
+    assert_status(process_run("ftctl report"), 0);
+    browser_start(false);
+    browser_open(format_text("file://%s", scratch_path("ftckpt-report.html")));
+    browser_await("#state", "halted");
+    browser_await("#attention", "memory.failed DIMM_A1 on n2");
+    browser_await("#influence", "severe on 4 nodes");
+    browser_await("#events", "recovered by relaunch");
     browser_finish();
 }
