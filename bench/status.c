@@ -103,7 +103,7 @@ static int measure_status(struct report *report, int count, struct problem *prob
 {
     static const struct module_type job = {MODULE_ABI, "job", LEVEL_ROOT, start_job, NULL};
     g_auto(GStrv) names = g_new0(char *, (size_t)count + 1);
-    g_autofree struct tree_host *hosts = g_new0(struct tree_host, (size_t)count);
+    struct tree_host *hosts = g_new0(struct tree_host, (size_t)count);
     g_autoptr(GStringChunk) racks = g_string_chunk_new(4096);
     for (int i = 0; i < count; i++) {
         g_autofree char *rack = g_strdup_printf("rack%d", i / 256);
@@ -136,6 +136,7 @@ static int measure_status(struct report *report, int count, struct problem *prob
     tree_stop(tree);
     advisor_close(advisor);
     event_base_free(base);
+    g_free(hosts);
     return status;
 }
 

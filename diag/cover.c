@@ -188,6 +188,7 @@ static void gather_part(struct search *search, guint first)
     search->element[first].met = true;
     for (guint i = 0; i < search->elements->len; i++) {
         const GArray *holders = search->element[AT(search->elements, i)].holders;
+        g_assert(holders);
         for (guint h = 0; h < holders->len; h++) {
             guint set = AT(holders, h);
             if (search->set[set].met)
@@ -268,8 +269,8 @@ static void free_part(void *data)
 
 GPtrArray *cover_solve(guint elements, const GPtrArray *sets, guint64 effort, guint choice_limit)
 {
-    g_autofree struct set_state *set = g_new0(struct set_state, sets->len + 1);
-    g_autofree struct element_state *element = g_new0(struct element_state, elements + 1);
+    struct set_state *set = g_new0(struct set_state, sets->len + 1);
+    struct element_state *element = g_new0(struct element_state, elements + 1);
     for (guint e = 0; e < elements; e++)
         element[e].holders = new_list();
     for (guint s = 0; s < sets->len; s++) {
@@ -299,5 +300,7 @@ GPtrArray *cover_solve(guint elements, const GPtrArray *sets, guint64 effort, gu
     }
     for (guint e = 0; e < elements; e++)
         g_array_unref(element[e].holders);
+    g_free(element);
+    g_free(set);
     return parts;
 }

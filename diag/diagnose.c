@@ -315,7 +315,7 @@ static void judge(struct inquiry *inquiry, const GPtrArray *sightings)
     struct lineup *lineup = inquiry->lineup =
         lineup_new(inquiry->rules, sightings, knowledge->switches_above, knowledge->argument);
     g_autoptr(GPtrArray) sets = g_ptr_array_new();
-    g_autofree bool *explained = g_new0(bool, sightings->len + 1);
+    bool *explained = g_new0(bool, sightings->len + 1);
     for (guint s = 0; s < lineup->suspects->len; s++) {
         GArray *explains = ((struct suspect *)lineup->suspects->pdata[s])->explains;
         g_ptr_array_add(sets, explains);
@@ -335,6 +335,7 @@ static void judge(struct inquiry *inquiry, const GPtrArray *sightings)
                      start_verdict(inquiry, CAUSE_UNEXPLAINED, SCOPE_NODE,
                                    symptom_at(inquiry, i)->component, i));
     }
+    g_free(explained);
     lineup_free(lineup);
 }
 

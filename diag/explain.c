@@ -26,7 +26,7 @@ static GPtrArray *collect_sets(const struct rules *rules, const GPtrArray *sympt
         g_hash_table_add(seen, symptoms->pdata[i]);
 
     GPtrArray *sets = g_ptr_array_new_with_free_func(free_set);
-    g_autofree GArray **set_of = g_new0(GArray *, rules->all->len);
+    GArray **set_of = g_new0(GArray *, rules->all->len);
     for (guint element = 0; element < symptoms->len; element++) {
         g_autoptr(GPtrArray) roots = rules_roots(rules, symptoms->pdata[element]);
         bool any_possible = false;
@@ -44,6 +44,7 @@ static GPtrArray *collect_sets(const struct rules *rules, const GPtrArray *sympt
             g_array_append_val(set_of[root->index], element);
         }
     }
+    g_free(set_of);
     return sets;
 }
 
@@ -90,10 +91,11 @@ struct explanations explain(const struct rules *rules, const GPtrArray *symptoms
         result.exact &= ((struct cover_part *)parts->pdata[p])->exact;
         result.complete &= ((struct cover_part *)parts->pdata[p])->complete;
     }
-    g_autofree guint *picked = g_new0(guint, parts->len + 1);
+    guint *picked = g_new0(guint, parts->len + 1);
     bool more = true;
     for (; more && result.lines->len < limit; more = pick_next(parts, picked))
         g_ptr_array_add(result.lines, join_choices(parts, picked, causes));
+    g_free(picked);
     result.complete &= !more;
     g_ptr_array_sort(result.lines, by_text);
     return result;

@@ -123,9 +123,10 @@ static const struct edge *waiting_cause(const struct rule *rule, const guint *wa
 static int describe_cycle(const struct rules *rules, const struct rule *rule, const guint *waiting,
                           struct problem *problem)
 {
-    g_autofree bool *passed = g_new0(bool, rules->all->len);
+    bool *passed = g_new0(bool, rules->all->len);
     for (; !passed[rule->index]; rule = waiting_cause(rule, waiting)->other)
         passed[rule->index] = true;
+    g_free(passed);
 
     g_autoptr(GPtrArray) cycle = g_ptr_array_new();
     struct origin last = {0};
@@ -147,7 +148,7 @@ static int describe_cycle(const struct rules *rules, const struct rule *rule, co
 
 int rules_check_acyclic(const struct rules *rules, struct problem *problem)
 {
-    g_autofree guint *waiting = g_new(guint, rules->all->len + 1);
+    guint *waiting = g_new0(guint, rules->all->len + 1);
     g_autoptr(GPtrArray) ordered = g_ptr_array_new();
     for (guint i = 0; i < rules->all->len; i++) {
         struct rule *rule = rules->all->pdata[i];
@@ -160,10 +161,12 @@ int rules_check_acyclic(const struct rules *rules, struct problem *problem)
             if (--waiting[((struct rule *)effects->pdata[e])->index] == 0)
                 g_ptr_array_add(ordered, effects->pdata[e]);
     }
-    for (guint i = 0; i < rules->all->len; i++)
+    int status = 0;
+    for (guint i = 0; i < rules->all->len && status == 0; i++)
         if (waiting[i])
-            return describe_cycle(rules, rules->all->pdata[i], waiting, problem);
-    return 0;
+            status = describe_cycle(rules, rules->all->pdata[i], waiting, problem);
+    g_free(waiting);
+    return status;
 }
 
 const struct rule *rules_resolve(const struct rules *rules, const char *class, const char *detail)
@@ -226,19 +229,20 @@ static GPtrArray *walk_back(const struct rules *rules, const struct rule *effect
 
 GPtrArray *rules_roots(const struct rules *rules, const struct rule *effect)
 {
-    g_autofree guint *toward = g_new0(guint, rules->all->len);
+    guint *toward = g_new0(guint, rules->all->len);
     g_autoptr(GPtrArray) reached = walk_back(rules, effect, NULL, toward);
     GPtrArray *roots = g_ptr_array_new();
     for (guint i = 0; i < reached->len; i++)
         if (((struct rule *)reached->pdata[i])->causes->len == 0)
             g_ptr_array_add(roots, reached->pdata[i]);
+    g_free(toward);
     return roots;
 }
 
 GPtrArray *rules_chain(const struct rules *rules, const struct rule *cause,
                        const struct rule *effect)
 {
-    g_autofree guint *toward = g_new0(guint, rules->all->len);
+    guint *toward = g_new0(guint, rules->all->len);
     g_ptr_array_unref(walk_back(rules, effect, cause, toward));
     GPtrArray *chain = g_ptr_array_new();
     for (guint at = cause->index; toward[at]; at = toward[at] - 1) {
@@ -246,5 +250,6 @@ GPtrArray *rules_chain(const struct rules *rules, const struct rule *cause,
         if (at == effect->index)
             break;
     }
+    g_free(toward);
     return chain;
 }

@@ -35,7 +35,7 @@ static guint count_domains(const struct hosts *hosts, const int *loads)
 bool selection_fits_without(struct job *job, const json_t *nodes)
 {
     const struct hosts *hosts = &job->hosts;
-    g_autofree bool *drained = g_new(bool, hosts->all->len);
+    bool *drained = g_new(bool, hosts->all->len);
     for (int i = 0; i < hosts_count(hosts); i++) {
         struct host *host = hosts_at(hosts, i);
         drained[i] = host->drained;
@@ -51,6 +51,7 @@ bool selection_fits_without(struct job *job, const json_t *nodes)
     g_autofree int *after = try_placement(job);
     for (int i = 0; i < hosts_count(hosts); i++)
         hosts_at(hosts, i)->drained = drained[i];
+    g_free(drained);
 
     g_autofree int *before = placement_loads(&job->placement, hosts);
     guint needed = count_domains(hosts, before);
@@ -123,13 +124,14 @@ void selection_update(struct job *job)
     }
     if (!loads || !advisor_topology(job->advice.advisor))
         return;
-    g_autofree bool *chosen = g_new0(bool, hosts->all->len);
+    bool *chosen = g_new0(bool, hosts->all->len);
     if (job->advice.domain == DOMAIN_NODE)
         choose_compactly(job, loads, chosen);
     else
         choose_across_domains(job, loads, chosen);
     for (int i = 0; i < hosts_count(hosts); i++)
         hosts_at(hosts, i)->penalty += !chosen[i];
+    g_free(chosen);
 }
 
 void selection_explain(struct job *job)
