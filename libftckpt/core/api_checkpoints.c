@@ -37,7 +37,7 @@ static int arrive(const char *call, int64_t step)
         return code;
     }
     session.last.verified = false;
-    atomic_store_explicit(&manager_page->step, step, memory_order_relaxed);
+    manager_page->step = step;
     manager_enter(PHASE_COMPUTING);
     return session_report(injector_fire(step));
 }

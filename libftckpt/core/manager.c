@@ -78,13 +78,13 @@ bool manager_is_present(void)
 
 void manager_enter(enum status_phase phase)
 {
-    atomic_store_explicit(&manager_page->phase, phase, memory_order_relaxed);
+    manager_page->phase = phase;
     manager_beat();
 }
 
 void manager_beat(void)
 {
-    atomic_fetch_add_explicit(&manager_page->beats, 1, memory_order_relaxed);
+    manager_page->beats++;
 }
 
 void manager_send(struct status_note note)

@@ -210,13 +210,13 @@ static int choose(struct generation ceiling, struct problem *rebuilt, struct pro
     struct generation candidate, avoided = {0};
     if (generation_exists(ceiling))
         problem_describe(&why, "the application rejected the newest checkpoint");
-    for (int code; !(code = next_candidate(ceiling, &candidate)) && generation_exists(candidate);
+    for (; !next_candidate(ceiling, &candidate) && generation_exists(candidate);
          ceiling = candidate) {
         if (generation_compare(candidate, session.launch.avoid) == 0) {
             avoided = candidate;
             continue;
         }
-        code = try_generation(candidate, rebuilt, problem);
+        int code = try_generation(candidate, rebuilt, problem);
         if (!code && generation_exists(avoided))
             problem_describe(&why, "the job keeps crashing from its newest checkpoint");
         if (!code)
