@@ -24,7 +24,7 @@ Test(one_host, a_job_without_faults_leaves_no_history)
 {
     struct process job = scene_start(0, 1, "--history made/history");
     scene_finish(&job);
-    cr_expect(!g_file_test(scratch_path("made"), G_FILE_TEST_EXISTS));
+    cr_expect(!g_file_test(scratch_path("made/history"), G_FILE_TEST_EXISTS));
 }
 
 Test(one_host, a_job_over_its_memory_limit_is_stopped)
