@@ -89,6 +89,8 @@ static int add_row(struct table *table, const struct trial *trial, struct proble
                          table_row(table, "{s:i, s:i, s:f}", "nodes", trial->nodes, "fanout",
                                    (int)trial->fanout, "start_s", clock_now() - began),
                          problem);
+    if (result == 0 && root.verdicts)
+        table_note(table, "The first false verdict: %s", root.first_verdict.text);
     bench_root_stop(&root);
     return result;
 }

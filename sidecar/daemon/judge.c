@@ -103,8 +103,7 @@ static struct findings gather(struct judge *judge, struct member *member)
         found.refused |= answer == KNOCK_REFUSED;
         found.open |= answer == KNOCK_OPEN;
         found.misses = MIN(found.misses, exam->knocks[network].misses);
-        if (peer->links[network].heard > exam->began)
-            exam->silent_since = MAX(exam->silent_since, peer->links[network].heard);
+        exam->silent_since = MAX(exam->silent_since, peer->links[network].heard);
     }
     if (found.refused || found.open)
         exam->kernel_heard = now(judge);

@@ -40,7 +40,7 @@ void peer_free(void *argument)
 
 static double silence(const struct peer *peer, unsigned network)
 {
-    return daemon_now(peer->daemon) - peer->links[network].heard;
+    return daemon_now(peer->daemon) - MAX(peer->links[network].heard, peer->watched_since);
 }
 
 static bool is_quiet(const struct peer *peer, unsigned network)
@@ -95,10 +95,9 @@ static struct link *dial(struct peer *peer, unsigned network)
 static void begin_watch(struct peer *peer)
 {
     peer->was_reset = false;
-    for (unsigned network = 0; network < peer->daemon->network_count; network++) {
-        peer->links[network].heard = daemon_now(peer->daemon);
+    peer->watched_since = daemon_now(peer->daemon);
+    for (unsigned network = 0; network < peer->daemon->network_count; network++)
         dial(peer, network);
-    }
 }
 
 static void learn(struct peer *peer, uint64_t incarnation, const char *contact)

@@ -15,7 +15,7 @@ struct peer {
         GQueue unsent;     /* control frames that wait for it to come up */
         double heard;
     } links[NETWORKS];
-    double used;
+    double used, watched_since;
     bool watched, is_master, given_up;
     bool was_reset;  /* its end closed a link that was in good order */
     GSList *holders; /* channel.c's records of it */

@@ -13,6 +13,7 @@ struct succession {
     struct event *check, *mirror;
     unsigned checks;
     double patient_until;
+    uint64_t briefed;             /* that incarnation of the twin */
     json_int_t state, twin_state; /* versions of the roster; 0 for none */
 };
 
@@ -186,7 +187,11 @@ void succession_take(struct succession *succession, const struct message *messag
 {
     struct tree *tree = succession->tree;
     json_int_t state = message_integer(message, "state");
-    bool is_new = succession->twin_state == 0 && state > 0;
+    /* The twin is briefed once it has the roster: after each restart, and after either has acted.
+     */
+    bool follows = tree->acting && state > 0 && !message_flag(message, "acting");
+    bool is_new = follows && succession->briefed != tree->daemon->twin->incarnation;
+    succession->briefed = follows ? tree->daemon->twin->incarnation : 0;
     succession->patient_until = daemon_now(tree->daemon) + tree->daemon->node_timeout;
     succession->twin_state = state;
     tree->version = MAX(tree->version, message_integer(message, "version"));
@@ -194,7 +199,7 @@ void succession_take(struct succession *succession, const struct message *messag
         hear_acting_twin(succession, message);
     else if (!tree->acting && outranks(tree, succession->state, state))
         take_over(succession);
-    else if (tree->acting && is_new)
+    else if (is_new)
         place_publish(tree->daemon->home, message_new("tree.standby", NULL));
     else if (tree->acting && tree->ready && state == 0)
         loop_soon(succession->mirror);

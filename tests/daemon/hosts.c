@@ -37,8 +37,11 @@ Test(hosts, a_silent_enclave_is_dead_to_its_last_node_and_fences_itself)
 {
     start_tree_on_hosts(5, "--timeout 1 --service-net=-svc a/n1 a/n2 a/n3 a/n4 n5");
     struct client *back = connect_to("n2", NULL), *away = connect_to("n4", NULL);
+    /* The service network first, or a node would be cut from the main one alone for a while. */
     for (int number = 1; number <= 4; number++)
-        cluster_do("cut n%d", number);
+        cluster_do("cut n%d svc", number);
+    for (int number = 1; number <= 4; number++)
+        cluster_do("cut n%d main", number);
     for (int number = 1; number <= 4; number++)
         process_await(&root, format_text("verdict n%d dead: nothing was heard", number));
     cluster_do("mend n2");
@@ -48,6 +51,7 @@ Test(hosts, a_silent_enclave_is_dead_to_its_last_node_and_fences_itself)
     assert_reaches_root("n5");
     stop_tree();
     assert_only_dead("n1 n2 n3 n4");
+    cr_assert(!root_said(" cut:"), "%s", root.out);
     cr_assert(!root_said("n2 alive: its daemon"), "%s", root.out);
 }
 
