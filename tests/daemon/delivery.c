@@ -11,8 +11,8 @@ static int compare_texts(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-/* The places that answer. A later request to all shows when no more can come. */
-static const char *places_at(struct client *client, const char *address)
+/* The places that answer, once there are `expected` and a later request has gone round them all. */
+static const char *places_at(struct client *client, const char *address, guint expected)
 {
     enum {
         ALL_PLACES = 9
@@ -20,7 +20,7 @@ static const char *places_at(struct client *client, const char *address)
     g_autoptr(GPtrArray) paths = g_ptr_array_new();
     client_send(client, address, message_new("witness.edition", NULL));
     client_send(client, "/**", make("witness.storm", "{'count':0}"));
-    for (int ended = 0; ended < ALL_PLACES;) {
+    for (int ended = 0; ended < ALL_PLACES || paths->len < expected;) {
         struct message *answer = expect(client, "answer");
         if (json_object_get(answer->body, "refused"))
             ended++;
@@ -47,8 +47,11 @@ Test(delivery, addresses_reach_exactly_their_places)
         {"/job/b/**", "/job/b /job/b/n4 /job/b/n5"},
         {"/job/c/**", ""},
     };
-    for (size_t index = 0; index < G_N_ELEMENTS(cases); index++)
-        cr_assert_str_eq(places_at(n1, cases[index][0]), cases[index][1]);
+    for (size_t index = 0; index < G_N_ELEMENTS(cases); index++) {
+        g_auto(GStrv) places = g_strsplit(cases[index][1], " ", -1);
+        const char *found = places_at(n1, cases[index][0], g_strv_length(places));
+        cr_assert_str_eq(found, cases[index][1]);
+    }
     cr_assert_str_eq(ask(n1, "@n5", message_new("witness.edition", NULL))->from, "/job/b/n5");
     stop_tree();
     cr_assert(!root_said("verdict"), "%s", root.out);
