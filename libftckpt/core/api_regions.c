@@ -230,12 +230,10 @@ int call_begin_restore(const char *call)
     return session.last.verified ? FTCKPT_OK : choose_again((struct generation){0});
 }
 
-int call_end_restore(int code)
+static int end_restore(int code)
 {
     /* Checked after the copy, the bytes have no moment left in which to decay unseen. */
-
-    int64_t decayed = extent_verify(session.last.data, manager_beat, NULL) != 0;
-
+    int64_t decayed = extent_verify_rest(session.last.data, manager_beat);
     code = team_agree_on(session.crew.working, code, problem, &decayed, 1);
     if (decayed && code != FTCKPT_ERR_FAULT) {
         problem_describe(problem, "the checkpoint was damaged while it was being read");
@@ -254,12 +252,19 @@ int call_end_restore(int code)
     return FTCKPT_OK;
 }
 
+int call_end_restore(int code)
+{
+    session.last.data->summed_bytes = 0;
+    return end_restore(code);
+}
+
 static int restore_regions(void)
 {
     int code = regions_match(&session.regions, &session.last.image, problem);
     if ((code = team_agree(session.crew.working, code, problem)))
         return fail_restore(code);
-    return call_end_restore(regions_load(&session.regions, &session.last.image, problem));
+    return end_restore(
+        regions_load(&session.regions, &session.last.image, session.last.data, problem));
 }
 
 int ftckpt_restore(int64_t *step)

@@ -1,6 +1,7 @@
 #include "libftckpt/core/regions.h"
 
 #include "libftckpt/core/manager.h"
+#include "libftckpt/store/checksum.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -122,27 +123,43 @@ int regions_match(struct regions *regions, const struct image *image, struct pro
     return code;
 }
 
-static void copy(uint8_t *target, const struct image_region *stored)
+static void copy(uint8_t *target, const struct image_region *stored, struct extent *data)
 {
-    for (size_t at = 0; at < stored->bytes; at += LOAD_CHUNK) {
-        size_t left = stored->bytes - at;
-        memcpy(target + at, stored->data + at, left < LOAD_CHUNK ? left : LOAD_CHUNK);
+    size_t start = (size_t)(stored->data - data->payload), end = start + stored->bytes;
+    for (size_t at = start, run; at < end; at += run) {
+        uint8_t *place = target + (at - start);
+        run = end - at < LOAD_CHUNK ? end - at : LOAD_CHUNK;
+        if (at % CHECKSUM_SPAN == 0 && run >= CHECKSUM_SPAN && at >= data->summed_bytes &&
+            (uintptr_t)place % CHECKSUM_COPY_ALIGNMENT == 0) {
+            run -= run % CHECKSUM_SPAN;
+            extent_sum(data, at, data->header.bytes);
+            checksum_copy(place, data->payload + at, run, data->sums + at / CHECKSUM_BLOCK);
+            data->summed_bytes = at + run;
+        } else {
+            size_t to_boundary = CHECKSUM_SPAN - at % CHECKSUM_SPAN;
+            run = at % CHECKSUM_SPAN && to_boundary < run ? to_boundary : run;
+            memcpy(place, data->payload + at, run);
+        }
         manager_beat();
     }
 }
 
-int regions_load(struct regions *regions, const struct image *image, struct problem *problem)
+int regions_load(struct regions *regions, const struct image *image, struct extent *data,
+                 struct problem *problem)
 {
     struct image_region stored;
+    data->summed_bytes = 0;
     for (size_t i = 0; i < regions->count; i++)
         if (!regions->sorted[i]->hooks && image_find(image, regions->sorted[i]->name, &stored))
-            copy(regions->sorted[i]->addr, &stored);
+            copy(regions->sorted[i]->addr, &stored, data);
     int code = FTCKPT_OK;
     /* A hook that changes the regions outdates the list, and ends the loop. */
     for (size_t i = 0; !code && regions->sorted && i < regions->count; i++) {
         const struct region *region = regions->sorted[i];
-        if (region->hooks && image_find(image, region->name, &stored))
-            code = region->hooks->load(region->context, stored.data, stored.bytes, problem);
+        if (!region->hooks || !image_find(image, region->name, &stored))
+            continue;
+        code = region->hooks->load(region->context, stored.data, stored.bytes, problem);
+        data->summed_bytes = 0;
     }
     if (!code && !regions->sorted)
         return fail(problem, FTCKPT_ERR_ORDER, "regions were changed in the middle of a restore");

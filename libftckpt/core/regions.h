@@ -3,6 +3,7 @@
 #define LIBFTCKPT_CORE_REGIONS_H
 
 #include "libftckpt/core/error.h"
+#include "libftckpt/store/extent.h"
 #include "libftckpt/store/image.h"
 
 enum {
@@ -48,7 +49,8 @@ struct region **regions_sorted(struct regions *regions);
 /* Whether the image has every region, in its size. */
 int regions_match(struct regions *regions, const struct image *image, struct problem *problem);
 
-/* Only after regions_match. */
-int regions_load(struct regions *regions, const struct image *image, struct problem *problem);
+/* Only after regions_match. Sums what it can of `data`, which holds the image, as it copies. */
+int regions_load(struct regions *regions, const struct image *image, struct extent *data,
+                 struct problem *problem);
 
 #endif

@@ -10,6 +10,7 @@
 
 enum {
     CHECKSUM_BLOCK = 16384,
+    CHECKSUM_COPY_ALIGNMENT = 16,
     CHECKSUM_SPAN = 4 * CHECKSUM_BLOCK /* summed at once; work in multiples of it for speed */
 };
 
@@ -21,7 +22,7 @@ static inline size_t checksum_block_count(size_t bytes)
 /* One sum for each block of `bytes`; the last may be short. */
 void checksum_blocks(const uint8_t *source, size_t bytes, uint32_t *sums);
 
-/* The same while copying, past the cache. `target` is 16-byte aligned. */
+/* The same while copying, past the cache. `target` has CHECKSUM_COPY_ALIGNMENT. */
 void checksum_copy(uint8_t *target, const uint8_t *source, size_t bytes, uint32_t *sums);
 
 uint64_t checksum_digest(const uint32_t *sums, size_t bytes);

@@ -287,10 +287,15 @@ int extent_commit(struct extent *extent, struct problem *problem)
 
 int extent_verify(struct extent *extent, void (*beat)(void), struct problem *problem)
 {
+    extent->summed_bytes = 0;
+    return extent_map(extent, extent->header.bytes, problem) < 0 ? -1
+                                                                 : extent_verify_rest(extent, beat);
+}
+
+int extent_verify_rest(struct extent *extent, void (*beat)(void))
+{
     size_t total = extent->header.bytes;
-    if (extent_map(extent, total, problem) < 0)
-        return -1;
-    for (extent->summed_bytes = 0; extent->summed_bytes < total;) {
+    while (extent->summed_bytes < total) {
         size_t from = extent->summed_bytes;
         size_t to = total - from < CHUNK_BYTES ? total : from + CHUNK_BYTES;
         if (to > extent->touched_bytes)

@@ -105,6 +105,9 @@ int extent_commit(struct extent *extent, struct problem *problem);
  */
 int extent_verify(struct extent *extent, void (*beat)(void), struct problem *problem);
 
+/* The same for a mapped extent whose sums have been taken anew up to `summed_bytes`. */
+int extent_verify_rest(struct extent *extent, void (*beat)(void));
+
 /*
  * Copies a sealed extent to `fd` with read and write alone, header last, as committed. Safe while
  * its rank reuses or shrinks the file: 0 for a sound copy, 1 if the source changed or is damaged,
