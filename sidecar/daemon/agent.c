@@ -38,7 +38,7 @@ bool host_is_local(const char *host)
 char **agent_find(const char *given, struct problem *problem)
 {
     static const char *const variables[] = {"PRTE_MCA_plm_ssh_agent", "OMPI_MCA_plm_ssh_agent",
-                                            "OMPI_MCA_plm_rsh_agent"};
+                                            "OMPI_MCA_plm_rsh_agent", "HYDRA_LAUNCHER_EXEC"};
     for (size_t index = 0; (!given || !*given) && index < G_N_ELEMENTS(variables); index++)
         given = g_getenv(variables[index]);
     g_auto(GStrv) choices = g_strsplit(given && *given ? given : "ssh -x", " : ", -1);

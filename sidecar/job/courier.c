@@ -51,7 +51,7 @@ static void finish(struct courier *courier, const char *error)
 /* Returns 1 after the last chunk. */
 static int send_chunk(struct courier *courier, struct parcel *parcel)
 {
-    g_autofree char *chunk = g_malloc(CHUNK_BYTES);
+    g_autofree char *chunk = g_new(char, CHUNK_BYTES);
     int fd = open(parcel->path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return -1;

@@ -8,8 +8,10 @@
 
 #ifdef HAVE_ULFM
 #define QUICKEST IN_JOB
+#define SPARES "1"
 #else
 #define QUICKEST BY_RELAUNCH
+#define SPARES "0"
 #endif
 
 /* The loss comes at step 25, so the checkpoints to choose from are those of steps 20 and 10. */
@@ -114,7 +116,7 @@ Test(files, are_written_at_a_halt_and_read_on_resuming)
 
 Test(main, exit_after_a_halt_leaves_a_resumable_job)
 {
-    halt(format_text("-n 2 --spares %d " OBJECTS " 0 until-halted", QUICKEST == IN_JOB));
+    halt("-n 2 --spares " SPARES " " OBJECTS " 0 until-halted");
 }
 
 Test(handover, misuse_is_refused)

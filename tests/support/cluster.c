@@ -42,6 +42,8 @@ static struct process start(const char *format, va_list arguments)
     return process_start(
         "%s env PATH=\"" SOURCE_DIR "/tests/support:$PATH\" "
         "TMPDIR=/var/tmp FTCKPT_RUN_DIR=/var/tmp/run PRTE_MCA_plm_ssh_agent='" NSCLUSTER " ssh' "
+        "OMPI_MCA_plm_rsh_agent='" NSCLUSTER " ssh' HYDRA_LAUNCHER=ssh "
+        "HYDRA_LAUNCHER_EXEC=" NSCLUSTER "-ssh OMPI_MCA_plm_rsh_no_tree_spawn=1 "
         "PRTE_MCA_plm_ssh_no_tree_spawn=1 OMPI_ALLOW_RUN_AS_ROOT=1 "
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 "
         "OMPI_MCA_pml=ob1 OMPI_MCA_btl=^ofi,uct,usnic,openib %s",
