@@ -20,6 +20,7 @@ struct meeting {
     int *holders; /* of each role, or -1 */
     int *unfilled;
     size_t unfilled_count;
+    bool has_witness; /* spares alone cannot know whether there was a checkpoint */
     struct crew_memory memory;
     MPI_Comm team, working, application;
 };
@@ -68,6 +69,9 @@ static void assign_roles(const struct crew *crew, struct meeting *meeting)
     for (int i = 0; i < meeting->everyone.size; i++)
         if (meeting->attendees[i].role != STATUS_SPARE)
             meeting->holders[meeting->attendees[i].role] = i;
+    meeting->has_witness = false;
+    for (int role = 0; role < roles(crew); role++)
+        meeting->has_witness |= meeting->holders[role] >= 0;
     /* A spare on the dead rank's own host finds its store there, and keeps the groups as they are.
      */
     for (int role = 0; role < roles(crew); role++)
@@ -89,7 +93,8 @@ static void split(struct meeting *meeting, int role, int limit, MPI_Comm *comm)
 
 static bool is_fruitful(const struct meeting *meeting)
 {
-    return !meeting->memory.finished && !meeting->memory.unsafe && meeting->unfilled_count == 0;
+    return !meeting->memory.finished && !meeting->memory.unsafe && meeting->has_witness &&
+           meeting->unfilled_count == 0;
 }
 
 static void hold(const struct crew *crew, struct meeting *meeting)
@@ -163,6 +168,8 @@ static int convene(struct crew *crew, struct meeting *meeting, struct problem *p
         return FTCKPT_OK;
     if (meeting->memory.unsafe)
         return fail(problem, FTCKPT_ERR_FAULT, "a message in flight could not be stopped");
+    if (!meeting->has_witness)
+        return fail(problem, FTCKPT_ERR_FAULT, "every worker died at once");
     struct problem list;
     return fail(problem, FTCKPT_ERR_FAULT, "no spare is left for rank%s %s",
                 meeting->unfilled_count > 1 ? "s" : "",

@@ -62,8 +62,11 @@ int regroup(bool recovering, struct problem *problem)
     }
     if (result == PLACEMENT_NO_MEMORY)
         return fail_memory(problem);
+    /* A relaunch can bring spare nodes in, and so restore the domains that a repair has lost. */
+    if (result != PLACEMENT_OK && crew->memory.epoch > 0)
+        return FTCKPT_ERR_FAULT;
     if (result != PLACEMENT_OK) {
-        session.cannot_regroup = session.launch.faults > 0 || crew->memory.epoch > 0;
+        session.cannot_regroup = session.launch.faults > 0;
         return FTCKPT_ERR_SETTING;
     }
     if (session_is_leader() && memcmp(&before, placement, sizeof before) != 0)

@@ -74,7 +74,7 @@ ParameterizedTest(struct trial *trial, losses, tolerated_ones_change_nothing_and
                                      trial->processes, trial->in_job ? 4 : 0, faults->str);
     assert_status(job, 69);
     assert_contains(job.err, trial->named);
-    cr_assert_eq(count_of(job.out, "fresh start"), 1);
+    cr_assert_eq(count_of(job.out, "fresh start"), 1, "%s\n%s%s", job.command, job.out, job.err);
     cr_assert_eq(count_of(job.out, "result"), 0);
 }
 
