@@ -138,7 +138,8 @@ static void repair(struct ladder *ladder, const struct ladder_input *input)
 
 static void suspect_quit(struct ladder *ladder, const struct ladder_input *input)
 {
-    if (!ladder->quit) {
+    if (!ladder->quit || (input->meant && !ladder->quit_is_meant)) {
+        ladder->quit_is_meant = input->meant;
         note_cause(ladder, input);
         ladder->suspected_status = (int)(input->number & 0xff);
     }

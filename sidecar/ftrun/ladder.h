@@ -47,6 +47,7 @@ struct ladder_input {
     int64_t number;
     bool own_fault;    /* a crash or hang that the restored data could have caused */
     const char *cause; /* a clause, for the sentence that ends the job; may be NULL */
+    bool meant; /* ON_QUIT: known to be the program's own call, and not MPI giving up on a peer */
 };
 
 struct ladder {
@@ -66,6 +67,7 @@ struct ladder {
     bool wounded; /* a process has died since the application last began */
     bool has_run; /* in this launch */
     bool quit;    /* `suspected_status` is the application's own */
+    bool quit_is_meant;
     bool dismissed;
     int suspected_status;
 };

@@ -228,8 +228,9 @@ void launch_reap(struct job *job)
     if (refused)
         job_stop(job, EX_USAGE, cause);
     else
-        job_decide(job,
-                   (struct ladder_input){ON_LAUNCHER_ENDED, launch->mpirun_status, false, cause});
+        job_decide(job, (struct ladder_input){.event = ON_LAUNCHER_ENDED,
+                                              .number = launch->mpirun_status,
+                                              .cause = cause});
 }
 
 static bool has_settled(const struct job *job)

@@ -148,7 +148,8 @@ static void on_aborted(struct job *job, const struct rank_process *process, int 
 {
     g_autofree char *who = reports_name_process(job, process);
     g_autofree char *cause = g_strdup_printf("%s called MPI_Abort with status %d", who, code);
-    job_decide(job, (struct ladder_input){.event = ON_QUIT, .number = code, .cause = cause});
+    job_decide(job, (struct ladder_input){
+                        .event = ON_QUIT, .number = code, .cause = cause, .meant = true});
 }
 
 static void on_repair_failed(struct job *job, const char *why)
@@ -285,14 +286,17 @@ static void on_death(struct job *job, const struct rank_process *process, int nu
 }
 
 static void on_own_exit(struct job *job, const struct rank_process *process, int status,
-                        int64_t phase)
+                        const struct message *exit)
 {
     struct launch *launch = &job->launch;
+    int64_t phase = message_integer(exit, "phase");
+    bool meant = message_flag(exit, "meant");
     if (status != 0) {
         g_autofree char *who = reports_name_process(job, process);
         g_autofree char *cause = g_strdup_printf("%s exited with status %d", who, status);
         launch->quit_after_finalize |= phase == PHASE_FINISHED;
-        job_decide(job, (struct ladder_input){.event = ON_QUIT, .number = status, .cause = cause});
+        job_decide(job, (struct ladder_input){
+                            .event = ON_QUIT, .number = status, .cause = cause, .meant = meant});
     } else if (process->rank >= 0 && process->rank < job->placement.workers) {
         if (phase != PHASE_FINISHED && !launch->deserter)
             launch->deserter = process;
@@ -339,7 +343,7 @@ static enum disposition on_exit_report(void *state, const struct message *messag
     bool in_doubt = ending == ENDING_VANISHED || code == SIGPIPE;
     bool died = ending == ENDING_VANISHED || ending == ENDING_SIGNALLED;
     if (ending == ENDING_EXITED)
-        on_own_exit(job, process, code, message_integer(message, "phase"));
+        on_own_exit(job, process, code, message);
     else if (died && (!in_doubt || job->settings->spares))
         on_death(job, process, code, message);
     else

@@ -6,7 +6,7 @@
  *   greeting        {pid, launcher}: its child, which leads a process group, and its parent
  *   rank.progress   {rank, pid, step, phases, gap}: something moved; at most once a tick
  *   rank.note       {count}, and a struct status_note as payload
- *   rank.exit       {ending, code, rank, phase, step, committed, committed_step}
+ *   rank.exit       {ending, code, rank, phase, step, committed, committed_step, meant}
  *   rank.evidence   {survey, phase, still, activity}
  *
  * From a node or a group:

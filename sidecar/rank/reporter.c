@@ -121,10 +121,10 @@ void reporter_send_exit(struct reporter *reporter, enum ending ending, int code)
     char committed[GENERATION_TEXT_SIZE];
     reporter_forward_notes(reporter);
     send_commits(reporter);
-    json_t *body =
-        json_pack("{s:i, s:i, s:i, s:i, s:I, s:s, s:I}", "ending", ending, "code", code, "rank",
-                  current_rank(reporter), "phase", (int)page->phase, "step", (json_int_t)page->step,
-                  "committed", generation_format(page->committed, committed), "committed_step",
-                  (json_int_t)page->committed_step);
+    json_t *body = json_pack("{s:i, s:i, s:i, s:i, s:I, s:s, s:I, s:b}", "ending", ending, "code",
+                             code, "rank", current_rank(reporter), "phase", (int)page->phase,
+                             "step", (json_int_t)page->step, "committed",
+                             generation_format(page->committed, committed), "committed_step",
+                             (json_int_t)page->committed_step, "meant", page->exiting != 0);
     client_send(reporter->client, NULL, compose(reporter, "rank.exit", body));
 }

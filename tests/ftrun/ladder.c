@@ -95,6 +95,8 @@ Test(ladder, an_exit_is_deliberate_unless_a_fault_explains_it)
 {
     cr_assert(ends_with(AFTER(3, 0, START, QUIT(3), QUIT(1), MPIRUN(1), EVENT(TIMEOUT)), 3));
     cr_assert(ends_with(AFTER(3, 2, START, EVENT(REPAIR), QUIT(3), EVENT(TIMEOUT)), 3));
+    const struct ladder_input meant = {.event = ON_QUIT, .number = 3, .meant = true};
+    cr_assert(ends_with(AFTER(3, 0, START, QUIT(14), meant, QUIT(14), EVENT(TIMEOUT)), 3));
     cr_assert(ends_with(AFTER(3, 0, START, QUIT(1), KILLED), STATUS_GO_ON));
     cr_assert(ends_with(AFTER(3, 0, START, KILLED, QUIT(1)), STATUS_GO_ON));
     cr_assert(ends_with(AFTER(3, 2, START, WORKER_LOST, QUIT(1)), STATUS_GO_ON));
