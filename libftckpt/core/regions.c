@@ -6,8 +6,10 @@
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-static const size_t LOAD_CHUNK = 64 << 20;
+static const size_t LOAD_CHUNK = 16 << 20, POPULATE_FROM = 1 << 20;
 
 static int compare(const void *a, const void *b)
 {
@@ -123,12 +125,24 @@ int regions_match(struct regions *regions, const struct image *image, struct pro
     return code;
 }
 
+/* After a relaunch a region has no pages yet, and one call gets them faster than a fault for each.
+ */
+static void populate(uint8_t *start, size_t bytes)
+{
+    size_t page = (size_t)getpagesize(), skipped = -(uintptr_t)start % page;
+    unsigned char is_resident;
+    if (bytes >= POPULATE_FROM && mincore(start + skipped + page, page, &is_resident) == 0 &&
+        !(is_resident & 1))
+        madvise(start + skipped, (bytes - skipped) / page * page, MADV_POPULATE_WRITE);
+}
+
 static void copy(uint8_t *target, const struct image_region *stored, struct extent *data)
 {
     size_t start = (size_t)(stored->data - data->payload), end = start + stored->bytes;
     for (size_t at = start, run; at < end; at += run) {
         uint8_t *place = target + (at - start);
         run = end - at < LOAD_CHUNK ? end - at : LOAD_CHUNK;
+        populate(place, run);
         if (at % CHECKSUM_SPAN == 0 && run >= CHECKSUM_SPAN && at >= data->summed_bytes &&
             (uintptr_t)place % CHECKSUM_COPY_ALIGNMENT == 0) {
             run -= run % CHECKSUM_SPAN;

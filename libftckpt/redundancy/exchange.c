@@ -8,7 +8,7 @@
 
 enum {
     LAG = 1,    /* rounds posted ahead of the one being computed */
-    WINDOW = 3, /* rounds in flight, above LAG */
+    WINDOW = 2, /* rounds in flight, above LAG. More would push the buffers out of cache */
     HUGE_PAGE = 2 << 20
 };
 

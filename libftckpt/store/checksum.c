@@ -29,7 +29,7 @@ work_on_spans(bool copies, uint8_t *target, const uint8_t *source, const uint8_t
         for (size_t i = 0; copies && i < LANES * LINE; i += sizeof(__m128i)) {
             size_t at = LANES * line + i;
             if (i % LINE == 0)
-                _mm_prefetch(source + at + PREFETCH_DISTANCE, _MM_HINT_T0);
+                __builtin_prefetch(source + at + PREFETCH_DISTANCE);
             _mm_stream_si128((__m128i *)(target + at),
                              _mm_loadu_si128((const __m128i *)(source + at)));
         }

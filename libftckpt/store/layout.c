@@ -7,6 +7,8 @@ static const size_t PIECE_BYTES = 256 << 10;
 static const size_t ROUND_BYTES = 2 << 20;
 static const size_t COPY_PIECE_BYTES = 1 << 20;
 
+static const size_t LARGEST_CELL_BYTES = 4 << 20; /* of the format, however those are tuned */
+
 static size_t smaller(size_t a, size_t b)
 {
     return a < b ? a : b;
@@ -50,7 +52,7 @@ static bool is_consistent(const struct layout *layout)
     size_t largest = largest_member(group);
     if (group->rounds == 0)
         return largest == 0;
-    return group->cell_bytes > 0 && group->cell_bytes <= 2 * ROUND_BYTES &&
+    return group->cell_bytes > 0 && group->cell_bytes <= LARGEST_CELL_BYTES &&
            largest < (size_t)1 << 56 && group->rounds >= divide_up(largest, round_bytes) &&
            group->rounds <= largest;
 }
