@@ -140,8 +140,8 @@ Test(ladder, in_any_order_of_events_restarts_are_bounded_and_success_needs_every
         int launches = 0;
         bool done = false;
         for (int i = 0; i < 60; i++) {
-            struct ladder_input input = {g_rand_int_range(random, ON_READY, ON_HALTED), 1, false,
-                                         "x"};
+            struct ladder_input input = {
+                .event = g_rand_int_range(random, ON_READY, ON_HALTED), .number = 1, .cause = "x"};
             if (ladder.state == LADDER_OVER && ladder.status == STATUS_GO_ON)
                 input.event = ON_LAUNCH;
             else if (ladder.state >= LADDER_SETTLING && g_rand_boolean(random))
