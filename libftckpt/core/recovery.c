@@ -89,6 +89,7 @@ static int open_stores(int code, struct problem *problem)
     /* Clocks differ between hosts, and the order of generations must not depend on them. */
     if (!code && (uint64_t)newest_run > crew->memory.run)
         crew->memory.run = (uint64_t)newest_run + 1;
+    crew->memory.run = session_own_run(crew->memory.run);
     return code;
 }
 

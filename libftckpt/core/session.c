@@ -88,6 +88,19 @@ static int name_roles(MPI_Comm comm, int size, struct problem *problem)
     return FTCKPT_OK;
 }
 
+uint64_t session_own_run(uint64_t earliest)
+{
+    enum {
+        SIGNATURES = 4096
+    };
+    int size, world_size;
+    PMPI_Comm_size(session.crew.parent, &size);
+    PMPI_Comm_size(MPI_COMM_WORLD, &world_size);
+    if (size == world_size || !session.names)
+        return earliest;
+    return earliest + ((uint64_t)session.names[0] - earliest) % SIGNATURES;
+}
+
 static void introduce(struct crew *crew, MPI_Comm comm, int rank)
 {
     char host[HOST_NAME_MAX + 1] = "";
@@ -99,7 +112,8 @@ static void introduce(struct crew *crew, MPI_Comm comm, int rank)
     crew->host = hash_text(host);
     crew->domain = session.launch.domain ? hash_text(session.launch.domain) : crew->host;
     crew->memory.run = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
-    crew->memory.committed = session.launch.commit;
+    if (session_own_run(session.launch.commit.run) == session.launch.commit.run)
+        crew->memory.committed = session.launch.commit;
 }
 
 /* A setting that one rank lacks would have the ranks wait for each other for ever. */

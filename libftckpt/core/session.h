@@ -102,6 +102,12 @@ static inline bool session_is_leader(void)
     return session.crew.role == 0;
 }
 
+/*
+ * The first run from `earliest` on that this session may use. Parts of the world that checkpoint on
+ * their own sign their runs, since ftrun tells all of them the last commit of any.
+ */
+uint64_t session_own_run(uint64_t earliest);
+
 void session_run_cleanups(void);
 
 /* Drops what the application gave or was given: its regions and its allocations. */

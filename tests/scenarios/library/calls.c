@@ -98,7 +98,14 @@ Test(calls, work_on_each_half_of_the_world)
     struct process job =
         process_run(FTRUN "-n 6 --inject lose:rank=3,step=25 workload --init --halves");
     assert_result(job, 3, 40);
-    cr_assert_eq(count_of(job.out, "resumed at step"), 2, "%s", job.out);
+    assert_contains(job.out, "resumed at step 20");
+
+    /* The odd half has a checkpoint, and the even half, held back, has none. */
+    job = process_run(FTRUN "--inject lose:rank=3,step=25 -n 6 sh -c 'test "
+                            "$((${OMPI_COMM_WORLD_RANK:-$PMI_RANK} %% 2)) = 1 || "
+                            "export FTCKPT_INTERVAL=1d; exec workload --init --halves'");
+    assert_result(job, 3, 40);
+    cr_assert_eq(count_of(job.out, "resumed at step 20"), 1, "%s", job.out);
 }
 
 Test(calls, the_body_runs_again_after_it_returned_and_cleanups_run_in_reverse)
