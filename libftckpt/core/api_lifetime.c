@@ -1,5 +1,6 @@
 /* The two ways in: ftckpt_init with ftckpt_finalize, and ftckpt_run with its loop of repairs. */
 #include "common/clock.h"
+#include "common/crash.h"
 #include "libftckpt/core/checkpoint.h"
 #include "libftckpt/core/recovery.h"
 #include "libftckpt/injob/headroom.h"
@@ -119,6 +120,7 @@ static int meet(void)
     intercept_muted++;
     ulfm_revoke_newer();
     checkpoint_wait();
+    CRASH_POINT("repair.revoked");
     if (crew->working)
         pacing_stop(&session.pacing, crew->working);
     crew->memory.unsafe = !crew->memory.finished && !ulfm_settle_requests();

@@ -1,4 +1,5 @@
 /* The public calls that name memory, and those that restore it. */
+#include "common/crash.h"
 #include "libftckpt/core/calls.h"
 #include "libftckpt/core/checkpoint.h"
 #include "libftckpt/core/recovery.h"
@@ -232,6 +233,7 @@ int call_begin_restore(const char *call)
 
 static int end_restore(int code)
 {
+    CRASH_POINT("recovery.restored");
     /* Checked after the copy, the bytes have no moment left in which to decay unseen. */
     int64_t decayed = extent_verify_rest(session.last.data, manager_beat);
     code = team_agree_on(session.crew.working, code, problem, &decayed, 1);

@@ -1,6 +1,7 @@
 #include "libftckpt/core/checkpoint.h"
 
 #include "common/clock.h"
+#include "common/crash.h"
 #include "libftckpt/core/background.h"
 #include "libftckpt/core/digests.h"
 #include "libftckpt/injob/standby.h"
@@ -116,6 +117,7 @@ static int agree_to_write(int64_t step, int code, struct problem *problem)
     };
     struct team *team = &session.crew.team;
     size_t state_bytes = writing->snapshot.state_bytes;
+    CRASH_POINT("checkpoint.reserved");
     bool partial = !code && can_write_partly();
     int64_t values[VALUES] = {step, ~step, !partial,
                               state_bytes != session.cost.state_bytes || !session.commits_in_a_row};
@@ -179,9 +181,11 @@ static int encode(void)
 {
     struct team *team = &session.crew.team;
     if (writing->partial) {
+        CRASH_POINT("checkpoint.incremental-copied");
         incremental_share_changes(&session.guards, team);
         int64_t damaged = !exchange_run(&session.exchange, team, NULL, NULL) &&
                           !incremental_fold(&session.guards);
+        CRASH_POINT("checkpoint.incremental-folded");
         if (team_max(team, &damaged, 1) || !damaged)
             return team_status(team);
     }
@@ -201,6 +205,7 @@ static int seal(struct problem *problem)
         guards_share_members(&session.guards, &session.crew.team, header->bytes, header->digest);
     if (!code && writing->data)
         code = store_status(extent_seal(writing->data, header, problem));
+    CRASH_POINT("checkpoint.data-sealed");
     guards_each (guard, &session.guards)
         if (!code && guard->target)
             code = guard_seal_parity(guard, header, problem);
@@ -213,21 +218,27 @@ static void overwrite_only_copy(void)
     struct extent *copy = writing->copy, *live = writing->data;
     extent_blank(copy);
     extent_trim(copy, live->header.bytes);
+    CRASH_POINT("checkpoint.lean-copy-blanked");
     memcpy(copy->payload, live->payload, live->header.bytes);
+    CRASH_POINT("checkpoint.lean-copy-written");
     extent_seal(copy, &live->header, NULL);
+    CRASH_POINT("checkpoint.lean-copy-sealed");
     extent_blank(live);
 }
 
 static void commit(void)
 {
+    CRASH_POINT("checkpoint.agreed");
     /* A mark that cannot be written does no harm: any other proves the commit. */
     if (writing->data)
         extent_commit(writing->data, NULL);
+    CRASH_POINT("checkpoint.data-marked");
     guards_each (guard, &session.guards)
         if (guard->target)
             extent_commit(guard->target, NULL);
     manager_page->committed = writing->header.generation;
     manager_page->committed_step = writing->header.step;
+    CRASH_POINT("checkpoint.marked");
     if (writing->copy)
         overwrite_only_copy();
 }
@@ -237,7 +248,9 @@ static void complete(void *unused)
 {
     (void)unused;
     int code = encode();
+    CRASH_POINT("checkpoint.encoded");
     code = code ? code : seal(&writing->problem);
+    CRASH_POINT("checkpoint.sealed");
     writing->code = team_agree(&session.crew.team, code, &writing->problem);
     if (!writing->code)
         commit();
@@ -319,6 +332,7 @@ static int settle(void)
     }
     drop_leftovers();
     record_cost();
+    CRASH_POINT("checkpoint.settled");
     if (session.commits_in_a_row == 1) {
         session.warmed_for = 0;
         checkpoint_warm_up(true);
@@ -339,11 +353,13 @@ int checkpoint_take(int64_t step, int code)
 
     bool overlaps = session.settings.async && writing->data;
     blank_slots();
+    CRASH_POINT("checkpoint.blanked");
     if (writing->partial)
         incremental_copy(&writing->incremental, &writing->snapshot, writing->data);
     else if (overlaps)
         fill(NULL, writing->header.bytes);
     if (overlaps) {
+        CRASH_POINT("checkpoint.async-copied");
         snapshot_release(&writing->snapshot);
         background_start(&session.crew.team, complete, NULL);
     } else {

@@ -1,6 +1,7 @@
 #include "libftckpt/core/recovery.h"
 
 #include "common/clock.h"
+#include "common/crash.h"
 #include "libftckpt/core/numa.h"
 #include "libftckpt/redundancy/regroup.h"
 #include "libftckpt/redundancy/rescue.h"
@@ -76,6 +77,7 @@ static int open_stores(int code, struct problem *problem)
     strays_close(&session.strays);
     code = code ? code : open_store(problem);
     code = code ? code : store_status(store_set_holder(session.store, holder, problem));
+    CRASH_POINT("recovery.locked");
     if ((code = team_agree(&crew->team, code, problem)))
         return code;
 
@@ -142,6 +144,7 @@ static int verify(struct extent_header *generation, struct problem *problem)
                         (long long)extent->header.step);
         code = store_status(verdict);
     }
+    CRASH_POINT("recovery.verified");
     if ((code = team_agree_on(&session.crew.team, code, problem, facts, FACTS)))
         return code;
     generation->step = facts[STEP];
@@ -272,6 +275,7 @@ int recovery_start(int code, double since)
     code = team_agree(&crew->team, regroup(recovering, problem), problem);
     if ((code = finish(code ? code : choose((struct generation){0}, &ready.text, problem))))
         return code;
+    CRASH_POINT("recovery.adopted");
     numa_bring_near(session.store);
 
     ready.generation = session.last.generation;

@@ -1,5 +1,6 @@
 #include "libftckpt/injob/crew.h"
 
+#include "common/crash.h"
 #include "libftckpt/core/manager.h"
 #include "libftckpt/injob/ulfm.h"
 
@@ -114,6 +115,7 @@ static void hold(const struct crew *crew, struct meeting *meeting)
         return;
     int role = meeting->attendees[everyone->rank].role;
     split(meeting, role, roles(crew), &meeting->team);
+    CRASH_POINT("repair.half-split");
     split(meeting, role, crew->workers, &meeting->application);
     if (crew->separate_workers)
         split(meeting, role, crew->workers, &meeting->working);
@@ -155,7 +157,9 @@ static int convene(struct crew *crew, struct meeting *meeting, struct problem *p
         if ((crew->repairable ? ulfm_shrink(from, &from) : PMPI_Comm_dup(from, &from)))
             return fail(problem, FTCKPT_ERR_FAULT, "MPI could not gather the surviving ranks");
         team_adopt(&meeting->everyone, from, crew->repairable);
+        CRASH_POINT("repair.shrunk");
         hold(crew, meeting);
+        CRASH_POINT("repair.split");
         if (!crew->repairable && meeting->everyone.broken)
             return fail(problem, FTCKPT_ERR_FAULT, "a rank failed while the job was starting");
         agreed = !crew->repairable || ulfm_agree(from, !meeting->everyone.broken);

@@ -1,5 +1,6 @@
 #include "libftckpt/redundancy/exchange.h"
 
+#include "common/crash.h"
 #include "libftckpt/core/manager.h"
 
 #include <stdlib.h>
@@ -255,6 +256,7 @@ static void compute_round(const struct exchange *exchange, size_t round, struct 
 static void retire_round(const struct exchange *exchange, size_t round, struct slot *slot,
                          struct team *team)
 {
+    CRASH_POINT("exchange.computed");
     if (wait_for(&slot->others, team))
         return;
     guards_each (guard, exchange->guards) {
@@ -287,6 +289,7 @@ int exchange_run(struct exchange *exchange, struct team *team, exchange_fill_f f
                     fill(context,
                          layout_covered(guard->layout, guard->member, PART_DATA, round + 1));
             post(exchange, round, &slots[round % WINDOW], team);
+            CRASH_POINT("exchange.posted");
         }
         if (round + 1 > LAG && round - LAG < rounds)
             compute_round(exchange, round - LAG, &slots[(round - LAG) % WINDOW], team);

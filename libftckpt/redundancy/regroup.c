@@ -1,5 +1,7 @@
 #include "libftckpt/redundancy/regroup.h"
 
+#include "common/crash.h"
+
 #include <string.h>
 
 static int keep_group(const struct group *group, void *guards)
@@ -128,17 +130,21 @@ int regroup_encode(const struct extent_header *generation, struct problem *probl
         guard->target = NULL;
         code = code ? code : prepare(guard, generation->generation, data, problem);
     }
+    CRASH_POINT("regroup.blanked");
     guards_share(guards, team, missing_parity_entry);
     code = code ? code : exchange_plan(&session.exchange, guards, PART_PARITY, problem);
     code = team_agree(team, code, problem);
     code = code ? code : exchange_run(&session.exchange, team, NULL, NULL);
+    CRASH_POINT("regroup.exchanged");
     guards_each (guard, guards) {
         if (!guard->target)
             continue;
         guard->target->taken = false;
         code = code ? code : guard_seal_parity(guard, generation, problem);
     }
+    CRASH_POINT("regroup.sealed");
     code = team_agree(team, code, problem);
+    CRASH_POINT("regroup.agreed");
 
     for (struct extent *extent = session.store->extents, *next; !code && extent; extent = next) {
         next = extent->next;

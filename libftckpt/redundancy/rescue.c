@@ -1,5 +1,6 @@
 #include "libftckpt/redundancy/rescue.h"
 
+#include "common/crash.h"
 #include "libftckpt/store/checksum.h"
 
 #include <stdlib.h>
@@ -217,14 +218,17 @@ static int run_pass(struct rescue *rescue)
     guards_each (guard, &guards)
         code = code ? code : attach_extents(rescue, guard);
     code = code ? code : exchange_plan(&session.exchange, &guards, PART_DATA, rescue->problem);
+    CRASH_POINT("rebuild.blanked");
     code = team_agree(team, code, rescue->problem);
     code = code ? code : exchange_run(&session.exchange, team, NULL, NULL);
+    CRASH_POINT("rebuild.exchanged");
     guards_each (guard, &guards) {
         if (!guard->target)
             continue;
         guard->target->taken = false;
         code = code ? code : seal_rebuilt(rescue, guard);
     }
+    CRASH_POINT("rebuild.sealed");
     exchange_forget(&session.exchange);
     guards_clear(&guards);
     return find_lost(rescue, code);

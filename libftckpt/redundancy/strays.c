@@ -1,5 +1,7 @@
 #include "libftckpt/redundancy/strays.h"
 
+#include "common/crash.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -171,9 +173,11 @@ static int carry_out(const struct offer *offers, size_t offer_count, struct exte
         if (!code && offers[i].to == role)
             code = prepare(&moves[count++], &offers[i], NULL, problem);
     }
+    CRASH_POINT("move.blanked");
     code = team_agree(&session.crew.team, code, problem);
     if (!code)
         code = transfer(moves, count, requests);
+    CRASH_POINT("move.transferred");
     for (size_t i = 0; i < count; i++) {
         if (!moves[i].incoming || !moves[i].extent)
             continue;
@@ -181,6 +185,7 @@ static int carry_out(const struct offer *offers, size_t offer_count, struct exte
         if (!code)
             code = store_status(extent_seal(moves[i].extent, &moves[i].header, problem));
     }
+    CRASH_POINT("move.sealed");
     free(moves);
     free(requests);
     return team_agree(&session.crew.team, code, problem);

@@ -1,5 +1,6 @@
 #include "sidecar/durable/archive.h"
 
+#include "common/crash.h"
 #include "libftckpt/store/rebuild.h"
 #include "libftckpt/store/store.h"
 #include "sidecar/job/modules.h"
@@ -206,14 +207,17 @@ int archive_seal(const char *archive, struct copy *copy, GArray *rebuilt, struct
             continue;
         if (rebuild_rank(archive, basename(directory), copy->generation, rank, problem) < 0)
             return -1;
+        CRASH_POINT("scavenge.rebuilt");
         if (!count_rank(directory, copy, rank, true))
             return problem_set(problem, "the rebuilt data of rank %d cannot be kept in %s", rank,
                                directory);
         g_array_append_val(rebuilt, rank);
     }
+    CRASH_POINT("flush.gathered");
     if (sync_path(directory, problem) < 0 || sync_path(archive, problem) < 0 ||
         write_manifest(directory, copy, problem) < 0)
         return -1;
+    CRASH_POINT("flush.manifest-written");
     copy->state = COPY_WHOLE;
     return 0;
 }
@@ -224,6 +228,7 @@ static int remove_copy(const char *archive, struct generation generation, struct
     g_autofree char *manifest = g_build_filename(directory, MANIFEST, NULL);
     if (unlink(manifest) == 0)
         sync_path(directory, NULL);
+    CRASH_POINT("flush.old-disowned");
     if (remove_directory(directory) < 0)
         return problem_set(problem, "cannot remove %s: %s", directory, g_strerror(errno));
     return 0;

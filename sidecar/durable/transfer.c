@@ -1,5 +1,6 @@
 #include "sidecar/durable/transfer.h"
 
+#include "common/crash.h"
 #include "libftckpt/store/room.h"
 #include "libftckpt/store/store.h"
 
@@ -183,6 +184,7 @@ static int write_parcel(struct parcel *parcel)
     if ((parcel->fd = g_mkstemp_full(draft, O_RDWR | O_CLOEXEC, 0600)) < 0)
         return fail(transfer, "write in", parcel->directory);
     parcel->draft = g_steal_pointer(&draft);
+    CRASH_POINT("flush.drafted");
     int result = extent_export(parcel->source, parcel->fd, keep_writing, parcel, NULL);
     if (parcel->sync_error)
         errno = parcel->sync_error;
@@ -201,9 +203,11 @@ static int deliver_parcel(struct parcel *parcel)
                                 ? g_build_filename(parcel->directory, "data", NULL)
                                 : g_strdup_printf("%s/parity-%016" PRIx64, parcel->directory,
                                                   group_tag(&header->group));
+    CRASH_POINT("flush.written");
     if (fsync(parcel->fd) < 0 || rename(parcel->draft, path) < 0)
         return fail(parcel->transfer, "write", path);
     g_clear_pointer(&parcel->draft, g_free);
+    CRASH_POINT("flush.renamed");
     posix_fadvise(parcel->fd, 0, 0, POSIX_FADV_DONTNEED);
     return sync_path(parcel->directory, &parcel->transfer->problem);
 }
@@ -259,7 +263,9 @@ static int copy_in(struct transfer *transfer, const struct extent *source, struc
     if (!target)
         return -1;
     extent_blank(target);
+    CRASH_POINT("fetch.blanked");
     int result = extent_export(source, target->fd, keep_going, transfer->progress, NULL);
+    CRASH_POINT("fetch.copied");
     if (result == 0)
         return 1;
     if (result < 0)
