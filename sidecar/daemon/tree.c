@@ -240,6 +240,11 @@ void tree_tell_twin(struct tree *tree, struct message *message)
     place_tell_twin(tree->daemon->home, message);
 }
 
+bool tree_twin_keeps_up(const struct tree *tree)
+{
+    return channel_bytes(channel_direct(tree->daemon, tree->daemon->twin->name)) == 0;
+}
+
 static void wake(LOOP_EVENT, void *unused G_GNUC_UNUSED)
 {
 }

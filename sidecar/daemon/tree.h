@@ -113,6 +113,9 @@ void tree_give_up(struct tree *tree, const char *host, const char *reason);
  */
 void tree_tell_twin(struct tree *tree, struct message *message);
 
+/* Whether the other root has taken all that it was told. */
+bool tree_twin_keeps_up(const struct tree *tree);
+
 /*
  * Delivers what is still queued, ends the daemons, waits a bounded time for them, and frees the
  * tree. It runs the event loop meanwhile, so call it from outside the loop. Accepts NULL. The

@@ -124,6 +124,14 @@ static void deploy(int hosts, const char *more)
     await_output("head", "status", format_text("at its standby\n +healthy +%d ", hosts - 1));
 }
 
+static void break_memory_of(const char *host)
+{
+    FILE *log = fopen(scratch_path("%s.log", host), "a");
+    fputs("[ 81.5] EDAC MC0: 1 UE memory read error on DIMM_A1 (channel:0 slot:0 page:0x77)\n",
+          log);
+    fclose(log);
+}
+
 static void undeploy(void)
 {
     assert_contains(ftctl_on("head", "deploy -c conf --stop"), "daemons are stopped");
@@ -142,10 +150,7 @@ Test(service,
                                        "workload --steps 19 --bytes 20000 --gates 10");
     process_await(&job, "at gate");
     await_output("head", "enclave -j cluster", "^/cluster/job-\\S+ +attached n\\[1-3\\]");
-    FILE *log = fopen(scratch_path("n2.log"), "a");
-    fputs("[ 81.5] EDAC MC0: 1 UE memory read error on DIMM_A1 (channel:0 slot:0 page:0x77)\n",
-          log);
-    fclose(log);
+    break_memory_of("n2");
     await_output("head", "status cluster", "faulty +1 +n2");
     await_output("head", "explain", "DIMM_A1");
     assert_contains(ask_dashboard("/metrics"), "unwell{node=\"n2\",state=\"faulty\"} 1");
@@ -196,6 +201,18 @@ Test(service, the_standby_keeps_what_the_root_was_told_and_lost_nodes_come_back)
     ftctl_on("head", "power -e a 500");
     await_output("head", "power -e a", "budget 500 W");
     undeploy();
+}
+
+Test(service, a_standby_that_missed_a_report_agrees_with_the_acting_root)
+{
+    deploy(3, "");
+    struct process block = cluster_run("ip route add blackhole 10.77.0.2");
+    assert_status(block, 0);
+    break_memory_of("n2");
+    await_output("n3", "status", "faulty +1 +n2");
+    await_output("head", "status", "at its standby\n +faulty +1 +n2");
+    assert_contains(ftctl_on("n3", "resume n2"), "resumed");
+    await_output("head", "status", "at its standby\n +healthy +2 ");
 }
 
 /* As another user, in a child. Gives 0, or the number of the first thing that it could do. */

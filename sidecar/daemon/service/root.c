@@ -103,47 +103,18 @@ static enum disposition on_control(void *state, const struct message *request)
     return MESSAGE_HANDLED;
 }
 
-static enum disposition brief_standby(void *state, const struct message *message G_GNUC_UNUSED)
+static enum disposition share_jobs(void *state, const struct message *message G_GNUC_UNUSED)
 {
     const struct office *office = state;
-    const GPtrArray *nodes = advisor_roll(office->advisor)->nodes;
-    json_t *roll = json_object();
-    for (guint index = 0; index < nodes->len; index++) {
-        const struct roll_node *node = nodes->pdata[index];
-        json_object_set_new(roll, node->name,
-                            json_pack("[i, b, b, i, s?, o?]", node->state, node->by_hand,
-                                      node->checked, node->offences, node->reason,
-                                      json_deep_copy(node->harms)));
-    }
-    tree_tell_twin(office->tree,
-                   message_new("service.briefing", json_pack("{s:o, s:o}", "roll", roll, "jobs",
-                                                             json_deep_copy(office->jobs))));
+    tree_tell_twin(
+        office->tree,
+        message_new("service.known", json_pack("{s:o}", "jobs", json_deep_copy(office->jobs))));
     return MESSAGE_PASS;
 }
 
-static enum disposition take_briefing(void *state, const struct message *message)
+static enum disposition learn_jobs(void *state, const struct message *message)
 {
-    const struct office *office = state;
-    const char *name;
-    json_t *fields, *reason, *harms;
-    json_object_foreach (json_object_get(message->body, "roll"), name, fields) {
-        struct roll_node *node = roll_find(advisor_roll(office->advisor), name);
-        int code, by_hand, checked, offences;
-        if (!node ||
-            json_unpack(fields, "[i, b, b, i, o, o]", &code, &by_hand, &checked, &offences, &reason,
-                        &harms) < 0 ||
-            code < 0 || code >= NODE_STATES)
-            continue;
-        g_free(node->reason);
-        json_decref(node->harms);
-        node->state = (enum node_state)code;
-        node->by_hand = by_hand;
-        node->checked = checked;
-        node->offences = offences;
-        node->reason = g_strdup(json_string_value(reason));
-        node->harms = json_is_object(harms) ? json_deep_copy(harms) : NULL;
-    }
-    json_object_update(office->jobs, json_object_get(message->body, "jobs"));
+    json_object_update(((struct office *)state)->jobs, json_object_get(message->body, "jobs"));
     return MESSAGE_HANDLED;
 }
 
@@ -157,8 +128,8 @@ static void *start_office(struct module *module, struct problem *problem G_GNUC_
 {
     module_subscribe(module, "tree.joined", on_joined);
     module_subscribe(module, "tree.notice", on_notice);
-    module_subscribe(module, "tree.standby", brief_standby);
-    module_subscribe(module, "service.briefing", take_briefing);
+    module_subscribe(module, "tree.standby", share_jobs);
+    module_subscribe(module, "service.known", learn_jobs);
     module_subscribe(module, "service.jobs", on_jobs);
     module_subscribe(module, "service.list", list_jobs);
     module_subscribe(module, "control", on_control);
@@ -251,7 +222,8 @@ static int start_tree(struct office *office, struct tree_options options, struct
     options.argument = office;
     office->tree = tree_start(service->base, &options, problem);
     if (!office->tree || advisor_attach(office->advisor, office->tree, problem) < 0 ||
-        dashboard_attach(office->dashboard, office->tree, problem) < 0)
+        dashboard_attach(office->dashboard, office->tree, problem) < 0 ||
+        (twin && service_brief_standby(office->tree, advisor_roll(office->advisor), problem) < 0))
         return -1;
     office->module = tree_add_module(office->tree, &type, office, problem);
     return office->module ? 0 : -1;

@@ -4,6 +4,9 @@
  *   service.state  {state, reason}  from the root to a node, which tells its guests
  *   service.jobs   {jobs: {name: uid}}  from a node: the jobs attached there
  *   service.list   a request; "service.attached" answers {jobs: {name: {uid, hosts}}}
+ *   service.known  {jobs: {host: jobs}}  from the acting root to a new standby
+ *   service.briefing  {nodes: {name: record}}  from the acting root: those that have changed
+ *   service.doubt  {nodes: {name: null}}  from the standby: those that have changed there
  */
 #ifndef SIDECAR_DAEMON_SERVICE_SERVICE_H
 #define SIDECAR_DAEMON_SERVICE_SERVICE_H
@@ -23,6 +26,9 @@ int service_run_node(struct service *service, struct problem *problem);
 int service_run_root(struct service *service, struct problem *problem);
 
 void service_started(void);
+
+struct roll;
+int service_brief_standby(struct tree *tree, struct roll *roll, struct problem *problem);
 
 /* To standard error, or to syslog once detached. */
 void service_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
