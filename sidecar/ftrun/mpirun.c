@@ -122,8 +122,12 @@ static void add_own_options(struct command *command, const struct mpirun_plan *p
 
 static void add_own_options(struct command *command, const struct mpirun_plan *plan)
 {
-    if (is_crowded(plan))
-        suggest(command, "MPIR_CVAR_POLLS_BEFORE_YIELD", "1");
+    if (!is_crowded(plan))
+        return;
+    /* The first is for MPICH's device ch3, the others for ch4. */
+    suggest(command, "MPIR_CVAR_POLLS_BEFORE_YIELD", "1");
+    suggest(command, "MPIR_CVAR_CH4_PROGRESS_THROTTLE", "1");
+    suggest(command, "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT", "16");
 }
 
 #endif

@@ -8,6 +8,9 @@
 
 #define NSCLUSTER SOURCE_DIR "/tests/support/nscluster"
 
+/* UCX, under MPICH, takes hosts that share a kernel for one machine. */
+#define ONLY_TCP "UCX_TLS=tcp,self UCX_NET_DEVICES=main"
+
 static pid_t head;
 
 static pid_t find_child(pid_t parent)
@@ -46,7 +49,7 @@ static struct process start(const char *format, va_list arguments)
         "HYDRA_LAUNCHER_EXEC=" NSCLUSTER "-ssh OMPI_MCA_plm_rsh_no_tree_spawn=1 "
         "PRTE_MCA_plm_ssh_no_tree_spawn=1 OMPI_ALLOW_RUN_AS_ROOT=1 "
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 "
-        "OMPI_MCA_pml=ob1 OMPI_MCA_btl=^ofi,uct,usnic,openib %s",
+        "OMPI_MCA_pml=ob1 OMPI_MCA_btl=^ofi,uct,usnic,openib " ONLY_TCP " %s",
         cluster_entry(), command);
 }
 
