@@ -1,5 +1,6 @@
 #include "libftckpt/core/session.h"
 
+#include "libftckpt/core/segments.h"
 #include "libftckpt/injob/intercept.h"
 #include "libftckpt/injob/ulfm.h"
 #include "libftckpt/redundancy/strays.h"
@@ -88,15 +89,20 @@ static int name_roles(MPI_Comm comm, int size, struct problem *problem)
     return FTCKPT_OK;
 }
 
+static bool spans_the_job(void)
+{
+    int size, world_size;
+    PMPI_Comm_size(session.crew.parent, &size);
+    PMPI_Comm_size(MPI_COMM_WORLD, &world_size);
+    return size == world_size;
+}
+
 uint64_t session_own_run(uint64_t earliest)
 {
     enum {
         SIGNATURES = 4096
     };
-    int size, world_size;
-    PMPI_Comm_size(session.crew.parent, &size);
-    PMPI_Comm_size(MPI_COMM_WORLD, &world_size);
-    if (size == world_size || !session.names)
+    if (spans_the_job() || !session.names)
         return earliest;
     return earliest + ((uint64_t)session.names[0] - earliest) % SIGNATURES;
 }
@@ -154,6 +160,8 @@ int session_begin(MPI_Comm comm, bool has_body)
 
     if (crew_meet(&session.crew, &meeting_problem))
         return fail(problem, FTCKPT_ERR_FAULT, "%s", meeting_problem.text);
+    if (manager_is_present() && spans_the_job())
+        segments_unname();
     return agree_on_settings(code, problem);
 }
 

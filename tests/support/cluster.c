@@ -8,8 +8,8 @@
 
 #define NSCLUSTER SOURCE_DIR "/tests/support/nscluster"
 
-/* UCX, under MPICH, takes hosts that share a kernel for one machine. */
-#define ONLY_TCP "UCX_TLS=tcp,self UCX_NET_DEVICES=main"
+/* MPICH's default, UCX, looks for devices in /sys, which does not show the hosts' own. */
+#define ONLY_TCP "MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp FI_TCP_IFACE=main"
 
 static pid_t head;
 
