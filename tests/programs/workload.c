@@ -5,8 +5,6 @@
  */
 #include "tests/programs/workload.h"
 #include "common/clock.h"
-#include "tests/programs/saboteur.h"
-#include "tests/programs/tripwire.h"
 
 #include <ftckpt.h>
 #include <glib.h>
@@ -15,6 +13,10 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
+#ifdef HAVE_ULFM
+#include <mpi-ext.h>
+#endif
 
 enum {
     WRONG_BYTES = 99
@@ -24,9 +26,8 @@ static int steps = 40, regions = 1, hot_percent = 100, crash_step = -1, crash_re
 static int final_status;
 static gint64 bytes = 100003, skew = 1009, growth;
 static double delay;
-static gboolean use_init, use_alloc, threads, derived, halves, own_handler, saboteur;
+static gboolean use_init, use_alloc, threads, derived, halves, own_handler, until_stop;
 static int gates;
-static char **trips;
 
 static const GOptionEntry options[] = {
     {"init", 0, 0, G_OPTION_ARG_NONE, &use_init, "use ftckpt_init, not ftckpt_run", NULL},
@@ -47,9 +48,8 @@ static const GOptionEntry options[] = {
     {"crash-resumed", 0, 0, G_OPTION_ARG_INT, &crash_resumed, "or on resuming from here", "STEP"},
     {"gates", 0, 0, G_OPTION_ARG_INT, &gates, "every N steps, wait for the file open-STEP", "N"},
     {"status", 0, 0, G_OPTION_ARG_INT, &final_status, "end with this; not 0 keeps the store", "N"},
-    {"saboteur", 0, 0, G_OPTION_ARG_NONE, &saboteur,
-     "see saboteur.h; run until the file stop exists", NULL},
-    {"trip", 0, 0, G_OPTION_ARG_STRING_ARRAY, &trips, "see tripwire.h", "SPEC"},
+    {"until-stop", 0, 0, G_OPTION_ARG_NONE, &until_stop,
+     "run until the file stop exists; the file revoke causes a repair", NULL},
     {0}};
 
 struct state {
@@ -128,6 +128,10 @@ static void advance(struct state *state, int64_t step)
 
 static bool is_told_to_stop(const struct state *state)
 {
+#ifdef HAVE_ULFM
+    if (state->rank == 0 && unlink("revoke") == 0)
+        MPIX_Comm_revoke(state->comm);
+#endif
     int told = state->rank == 0 && g_file_test("stop", G_FILE_TEST_EXISTS);
     MPI_Bcast(&told, 1, MPI_INT, 0, state->comm);
     return told;
@@ -187,6 +191,12 @@ static bool pass_gate(const struct state *state, int64_t step)
     return true;
 }
 
+static void quit_as_wrong(const struct state *state, int64_t step)
+{
+    printf("WRONG BYTES on rank %d at step %" PRId64 "\n", state->rank, step);
+    exit(WRONG_BYTES);
+}
+
 static int body(MPI_Comm comm, void *unused)
 {
     (void)unused;
@@ -198,10 +208,8 @@ static int body(MPI_Comm comm, void *unused)
     if (restored < 0)
         return 1;
     if (!visit(&state, step, restored == FTCKPT_OK, true) ||
-        state.bytes != bytes_at(state.rank, step)) {
-        printf("WRONG BYTES on rank %d at step %" PRId64 "\n", state.rank, step);
-        exit(WRONG_BYTES);
-    }
+        state.bytes != bytes_at(state.rank, step))
+        quit_as_wrong(&state, step);
     if (state.rank == 0 && restored == FTCKPT_OK)
         printf("resumed at step %" PRId64 "\n", step);
     else if (state.rank == 0)
@@ -209,19 +217,19 @@ static int body(MPI_Comm comm, void *unused)
     if (state.rank == 0 && restored == FTCKPT_OK && step == crash_resumed)
         raise(SIGSEGV);
 
-    int64_t last_step = saboteur ? INT64_MAX : steps;
+    int64_t last_step = until_stop ? INT64_MAX : steps;
     for (; step < last_step && ftckpt_step(step) == FTCKPT_OK && pass_gate(&state, step); step++) {
         if (state.rank == 0 && step == crash_step)
             raise(SIGSEGV);
 
         advance(&state, step);
-        if (saboteur && is_told_to_stop(&state))
+        if (until_stop && is_told_to_stop(&state))
             last_step = step + 1;
     }
     if (step < last_step)
         return 0;
     if (!visit(&state, step, true, true))
-        exit(WRONG_BYTES);
+        quit_as_wrong(&state, step);
     report(&state, step);
     return final_status;
 }
@@ -233,10 +241,6 @@ int main(int argc, char **argv)
     g_option_context_add_main_entries(parser, options, NULL);
     if (!g_option_context_parse(parser, &argc, &argv, &error))
         g_error("%s", error->message);
-    for (char **trip = trips; trip && *trip; trip++)
-        tripwire_set(*trip);
-    if (saboteur)
-        saboteur_start();
     setvbuf(stdout, NULL, _IOLBF, 0);
 
     int provided, rank, status;

@@ -1,61 +1,69 @@
 #include "tests/scenarios/chaos/draw.h"
 
-#include "tests/support/scratch.h"
+#include "tests/scenarios/chaos/subject.h"
 
-static const char *draw_hosts(struct chaos_job *job)
+struct chaos_job chaos;
+
+static const char *draw_hosts(guint32 seed)
 {
-    if (job->hosts == 0)
-        return "--store $PWD/store";
-    int slots = 1 + chaos_below(job, 2);
-    job->ranks = job->hosts * slots - (slots > 1 && chaos_below(job, 2));
-    job->durable = chaos_below(job, 3) == 0;
-    return format_text("--host 'n[1-%d]:%d' --node-timeout 3s %s", job->hosts + CHAOS_SPARE_HOSTS,
-                       slots, job->durable ? "--durable $PWD/durable --durable-interval 50ms" : "");
+    subject.ranks = 4 + chaos_below(6);
+    if (seed % 4 != 0)
+        return "";
+    int filled = 4 + chaos_below(2), slots = 1 + chaos_below(2);
+    subject.hosts = filled + CHAOS_SPARE_HOSTS;
+    subject.ranks = filled * slots - (slots > 1 && chaos_below(2));
+    return format_text("--host 'n[1-%d]:%d' --node-timeout 3s", subject.hosts, slots);
 }
 
-static const char *draw_mode(struct chaos_job *job, const char **arguments)
+static const char *draw_mode(const char **arguments)
 {
-    static const char *const modes[][2] = {
-        {"", ""},
-        {"", "--growth 4099"},
-        {"", "--derived"},
-        {"--async", ""},
-        {"--async", "--threads"},
-        {"--incremental", "--hot 7"},
-        {"--incremental --async", "--hot 7"},
-        {"--lean", "--alloc"},
+    static const char *const modes[][3] = {
+        {"plain", "", ""},
+        {"plain", "", "--growth 4099"},
+        {"plain", "", "--growth 4099 --derived"},
+        {"async", "--async", "--regions 5"},
+        {"async", "--async", "--growth 4099 --threads"},
+        {"incremental", "--incremental", "--hot 7"},
+        {"incremental", "--incremental --async", "--hot 7"},
+        {"lean", "--lean", "--alloc"},
     };
-    int mode = chaos_below(job, G_N_ELEMENTS(modes));
-    *arguments = modes[mode][1];
-    job->lean = g_str_equal(modes[mode][0], "--lean");
-    job->grows = g_str_has_prefix(*arguments, "--growth");
-    return modes[mode][0];
+    const char *const *mode = modes[chaos_below(G_N_ELEMENTS(modes))];
+    chaos.mode = mode[0];
+    chaos.lean = g_str_equal(mode[0], "lean");
+    chaos.grows = g_str_has_prefix(mode[2], "--growth");
+    *arguments = mode[2];
+    return mode[1];
 }
 
-struct chaos_job chaos_draw(guint32 seed)
+static const char *draw_scheme(void)
 {
     static const struct {
-        const char *name;
+        const char *name, *options;
         int tolerance;
-    } schemes[] = {{"double", 1}, {"partner", 1}, {"raid5", 1}, {"raid4", 1},
-                   {"rdp", 2},    {"xcode", 2},   {"rs", 2},    {"rs --parity 3", 3}};
-    struct chaos_job job = {.random = g_rand_new_with_seed(seed)};
-    job.hosts = seed % 4 == 0 ? 4 + chaos_below(&job, 2) : 0;
-    job.ranks = 4 + chaos_below(&job, 6);
-    const char *hosts = draw_hosts(&job), *arguments;
-    const char *mode = draw_mode(&job, &arguments);
-    int scheme = chaos_below(&job, G_N_ELEMENTS(schemes));
-    job.tolerance = schemes[scheme].tolerance;
-#ifdef HAVE_ULFM
-    job.has_spares = chaos_below(&job, 3) > 0;
+    } schemes[] = {{"auto", "", -1}, {"local", "", 0},       {"double", "", 1}, {"partner", "", 1},
+                   {"raid4", "", 1}, {"raid5", "", 1},       {"rdp", "", 2},    {"xcode", "", 2},
+                   {"rs", "", 2},    {"rs", "--parity 3", 3}};
+    int index = chaos_below(G_N_ELEMENTS(schemes));
+    chaos.scheme = schemes[index].name;
+    chaos.tolerance = schemes[index].tolerance;
+    return format_text("--scheme %s %s --group-size %d", chaos.scheme, schemes[index].options,
+                       4 + chaos_below(5));
+}
+
+void chaos_draw(guint32 seed)
+{
+    chaos.random = g_rand_new_with_seed(seed);
+    const char *hosts = draw_hosts(seed), *arguments;
+    const char *mode = draw_mode(&arguments), *scheme = draw_scheme();
+    int spares = chaos_below(4) ? CHAOS_BURSTS + chaos_below(4) : 0;
+#ifndef HAVE_ULFM
+    spares = 0;
 #endif
-    int group_size = 4 + chaos_below(&job, 5), bytes = 1 << chaos_below(&job, 22);
-    int skew = chaos_below(&job, 9999);
-    job.command = format_text(
-        "env XDG_STATE_HOME=$PWD/state ftrun --job j --events events --interval 2steps "
-        "--hang-timeout 3s --repair-timeout 10s --max-restarts 10 %s -n %d --spares %d --scheme %s "
-        "--group-size %d %s workload --saboteur --delay 0.001 --bytes %d --skew %d %s",
-        hosts, job.ranks, job.has_spares ? 2 * CHAOS_BURSTS : 0, schemes[scheme].name, group_size,
-        mode, bytes, skew, arguments);
-    return job;
+    chaos.durable = chaos_below(3) == 0;
+    subject.options =
+        format_text("--hang-timeout 3s --spares %d %s %s %s %s", spares, hosts, scheme, mode,
+                    chaos.durable ? "--durable $PWD/durable --durable-interval 2steps" : "");
+    int bytes = 1 << chaos_below(23), skew = chaos_below(9999);
+    subject.arguments = format_text("--delay %g --bytes %d --skew %d %s",
+                                    chaos.durable ? 0.01 : 0.001, bytes, skew, arguments);
 }

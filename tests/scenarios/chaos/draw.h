@@ -6,24 +6,23 @@
 #include <stdbool.h>
 
 enum {
-    CHAOS_BURSTS = 6,
+    CHAOS_BURSTS = 8,
     CHAOS_SPARE_HOSTS = 3
 };
 
-struct chaos_job {
+extern struct chaos_job {
     GRand *random;
-    int ranks;
-    int hosts; /* that the ranks fill; 0 for this host alone */
-    int tolerance;
-    bool has_spares, lean, grows, durable;
-    const char *command;
-};
+    const char *scheme, *mode;
+    int tolerance; /* of the scheme, or -1 where that depends on the layout */
+    bool lean, grows, durable;
+} chaos;
 
-struct chaos_job chaos_draw(guint32 seed);
+/* Describes the job here and in `subject`. */
+void chaos_draw(guint32 seed);
 
-static inline int chaos_below(const struct chaos_job *job, int limit)
+static inline int chaos_below(int limit)
 {
-    return g_rand_int_range(job->random, 0, limit);
+    return g_rand_int_range(chaos.random, 0, limit);
 }
 
 #endif

@@ -1,63 +1,8 @@
-/* Faults at awkward moments, in each way of checkpointing. */
+/* Faults at awkward moments. Those at each crash point are in ../chaos/points.c. */
 #include "tests/scenarios/library/jobs.h"
 
-#include <criterion/parameterized.h>
 #include <glib.h>
 #include <unistd.h>
-
-struct mode {
-    char options[48], arguments[48];
-};
-
-static struct mode modes[] = {
-    {"", ""},
-    {"--async", ""},
-    {"--async --scheme xcode", "--threads"},
-    {"--incremental", "--hot 5 --bytes 1000003"},
-    {"--incremental --async --scheme double", "--hot 5 --bytes 1000003"},
-    {"--lean --scheme raid5", "--alloc"},
-    {"--scheme raid4", ""},
-};
-
-/* True if the point exists, and the job was killed there. */
-static bool survives_trip(const struct mode *mode, int spares, const char *faults, const char *trip)
-{
-    struct process job =
-        process_run(FTRUN "-n 4 --spares %d %s %s workload --steps 45 --trip %s %s", spares,
-                    mode->options, faults, trip, mode->arguments);
-    assert_result(job, 4, 45);
-    cr_assert_eq(count_of(job.out, "fresh start"), 1, "%s\n%s%s", job.command, job.out, job.err);
-    return process_run("sh -c 'rm tripped-*'").status == 0;
-}
-
-/* The whole campaign visits every point. Otherwise a few, which differ from mode to mode. */
-static void trip_along(const struct mode *mode, int spares, const char *faults, const char *format,
-                       int stride)
-{
-    bool thorough = getenv("FTCKPT_TEST_EVERY_POINT") != NULL;
-    int point = thorough ? 1 : 1 + (int)strlen(mode->options) % 3;
-    int first = point;
-    while (survives_trip(mode, spares, faults, format_text(format, point)))
-        point += thorough ? 1 : stride;
-    cr_assert_gt(point, first, "the tripwire never fired");
-}
-
-ParameterizedTestParameters(timing, a_kill_inside_a_checkpoint_or_a_recovery_changes_nothing)
-{
-    return cr_make_param_array(struct mode, modes, G_N_ELEMENTS(modes));
-}
-
-ParameterizedTest(struct mode *mode, timing,
-                  a_kill_inside_a_checkpoint_or_a_recovery_changes_nothing)
-{
-    const char *first_fault = "--inject lose:rank=2,step=35";
-    trip_along(mode, 0, "", "checkpoint:-1:30:%d", 17);
-    trip_along(mode, 0, first_fault, "recovery:1:0:%d", 31);
-#ifdef HAVE_ULFM
-    trip_along(mode, 2, "", "checkpoint:0:30:%d:lose", 13);
-    trip_along(mode, 2, first_fault, "recovery:0:0:%d", 29);
-#endif
-}
 
 Test(timing, a_fault_before_the_first_checkpoint_gives_a_clean_start)
 {

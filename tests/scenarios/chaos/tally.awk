@@ -1,0 +1,21 @@
+# Sums up the lines of a chaos campaign: KIND WHEN RUNG LAYOUT SCHEME MODE SEED.
+function show(column, title,    key, parts, line) {
+    for (key in seen) {
+        split(key, parts, SUBSEP)
+        if (parts[1] == column)
+            line = line " " parts[2] "=" seen[key]
+    }
+    print title ":" line
+}
+{
+    for (column = 1; column <= 6; column++)
+        seen[column, $column]++
+}
+END {
+    printf "%d faults landed\n", NR
+    show(1, "kinds"); show(2, "inside"); show(4, "layouts"); show(5, "schemes"); show(6, "modes")
+    stayed = seen[3, "in-job"]; could = stayed + seen[3, "relaunch"]
+    if (could)
+        printf "%d of %d rank faults with a spare left stayed in the job (%.1f%%)\n", stayed, could,
+            100 * stayed / could
+}
