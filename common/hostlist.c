@@ -87,6 +87,8 @@ static const char *check_entry(const char **at, size_t *count)
             return "a ']' closes nothing";
         if (iscntrl((unsigned char)**at))
             return "a name holds a control character";
+        if (strchr("\"'", **at))
+            return "a name holds a quotation mark";
         const char *wrong = **at == '[' ? check_bracket(at, &choices, &width) : NULL;
         if (wrong)
             return wrong;
@@ -149,6 +151,14 @@ int hostlist_each(const char *text, hostlist_visit_f visit, void *arg, struct pr
     for (const char *at = text; *(at += strspn(at, SEPARATORS));)
         if (!(at = walk_entry(&walk, at, 0)))
             return -1;
+    return 0;
+}
+
+int hostlist_tally(size_t *named, struct problem *problem)
+{
+    if (++*named > HOSTLIST_MAX_NAMES)
+        return problem_set(problem, "together the lists name more than %d hosts",
+                           HOSTLIST_MAX_NAMES);
     return 0;
 }
 

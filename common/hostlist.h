@@ -22,6 +22,9 @@ typedef int (*hostlist_visit_f)(const char *name, void *arg, struct problem *pro
  */
 int hostlist_each(const char *text, hostlist_visit_f visit, void *arg, struct problem *problem);
 
+/* For a reader of many lists: counts a name in `named`, and fails past HOSTLIST_MAX_NAMES. */
+int hostlist_tally(size_t *named, struct problem *problem);
+
 /* All the names, ending with NULL, in one block for free(). `count` may be NULL. */
 char **hostlist_expand(const char *text, size_t *count, struct problem *problem);
 

@@ -10,6 +10,7 @@
 
 enum {
     PATTERN_LIMIT = 4096,
+    MACRO_LIMIT = 4096,
     MESSAGE_LIMIT = 2048, /* twice what the kernel prints in one record */
     CONTEXT_LINES = 8,
 };
@@ -115,6 +116,8 @@ static int read_line(char *line, int number, void *context, struct problem *prob
         return problem_set(problem, "the pattern is missing");
     if (catalogue->signatures->len == KEYWORDS_PATTERN_LIMIT)
         return problem_set(problem, "over the limit of %d signatures", KEYWORDS_PATTERN_LIMIT);
+    if (macro && g_hash_table_size(catalogue->macros) == MACRO_LIMIT)
+        return problem_set(problem, "over the limit of %d definitions", MACRO_LIMIT);
 
     g_autofree char *pattern = expand_macros(catalogue->macros, line, problem);
     if (pattern && macro) {

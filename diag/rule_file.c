@@ -9,6 +9,7 @@
 
 enum {
     NAME_LIMIT = 255,
+    NAME_COUNT_LIMIT = 1000000,
     EDGE_LIMIT = 2000000,
     FILE_LIMIT = 256,
     RATE_LIMIT = 100000,
@@ -36,6 +37,8 @@ static struct rule *named(struct reader *reader, char *name, struct problem *pro
              strcmp(name, printable) != 0)
         problem_describe(problem, "\"%s\" is not a name; write one \"cause -> effect\" on a line",
                          name);
+    else if (reader->rules->all->len == NAME_COUNT_LIMIT && !rules_find(reader->rules, name))
+        problem_describe(problem, "over the limit of %d names", NAME_COUNT_LIMIT);
     else
         return rules_add(reader->rules, name, reader->origin);
     return NULL;

@@ -31,8 +31,12 @@ static GString *read_bytes(const char *path, struct problem *problem)
 
 static char *decode(const GString *bytes)
 {
-    if (g_str_has_prefix(bytes->str, "\xff\xfe") || g_str_has_prefix(bytes->str, "\xfe\xff"))
-        return g_convert(bytes->str, (gssize)bytes->len, "UTF-8", "UTF-16", NULL, NULL, NULL);
+    if (g_str_has_prefix(bytes->str, "\xff\xfe") || g_str_has_prefix(bytes->str, "\xfe\xff")) {
+        gsize length;
+        g_autofree char *text =
+            g_convert(bytes->str, (gssize)bytes->len, "UTF-8", "UTF-16", NULL, &length, NULL);
+        return text && strlen(text) == length ? g_steal_pointer(&text) : NULL;
+    }
     if (strlen(bytes->str) != bytes->len)
         return NULL;
     return g_utf8_make_valid(bytes->str, (gssize)bytes->len);
@@ -71,6 +75,12 @@ char *text_read_file(const char *path, struct problem *problem)
     return text;
 }
 
+json_t *text_read_json(const char *path)
+{
+    g_autofree char *text = text_read_file(path, NULL);
+    return text ? json_loads(text, 0, NULL) : NULL;
+}
+
 static char *strip_comment(char *line)
 {
     char *mark = strchr(line, '#');
@@ -89,6 +99,9 @@ int text_each_line(const char *path, text_line_f each, void *context, struct pro
     char *rest = text;
     for (int number = 1; rest; number++) {
         char *line = strip_comment(strsep(&rest, "\n"));
+        if (strlen(line) > TEXT_LINE_LIMIT)
+            return problem_set(problem, "%s:%d: the line is over the limit of %d MiB", path, number,
+                               TEXT_LINE_LIMIT >> 20);
         struct problem cause;
         if (*line && each(line, number, context, &cause) < 0)
             return problem_set(problem, "%s:%d: %s", path, number, text_make_printable(cause.text));

@@ -5,9 +5,11 @@
 #include "common/problem.h"
 
 #include <glib.h>
+#include <jansson.h>
 
 enum {
-    TEXT_FILE_LIMIT = 64 << 20
+    TEXT_FILE_LIMIT = 64 << 20,
+    TEXT_LINE_LIMIT = 4 << 20,
 };
 
 /*
@@ -17,12 +19,16 @@ enum {
  */
 char *text_read_file(const char *path, struct problem *problem);
 
+/* The same for a JSON file. NULL if it is refused, or is not JSON. */
+json_t *text_read_json(const char *path);
+
 /* Returns -1 with a sentence in `problem` to stop the reading. It may change `line`. */
 typedef int (*text_line_f)(char *line, int number, void *context, struct problem *problem);
 
 /*
  * Calls `each` on every line that is not empty, once its outer white space and its comment are
  * gone. A comment starts at a "#" that begins a word. A problem is prefixed with "PATH:LINE: ".
+ * A line over TEXT_LINE_LIMIT bytes is refused.
  */
 int text_each_line(const char *path, text_line_f each, void *context, struct problem *problem);
 

@@ -106,6 +106,8 @@ static int resolve_end(const char *name, void *arg, struct problem *problem)
 /* The rings of a torus are implied, so a file can only say how fast one of their links is. */
 static int set_ring_speed(struct topology *topology, struct link link, struct problem *problem)
 {
+    if (topology->ring_speeds++ == MAX_LINKS)
+        return problem_set(problem, "there are more than %d links", MAX_LINKS);
     bool found = false;
     const int ends[] = {link.lower, link.upper};
     for (int end = 0; end < 2; end++) {

@@ -42,6 +42,7 @@ struct wiring {
 struct topology {
     GStringChunk *strings;
     GArray *vertices, *links, *wirings;
+    int ring_speeds;      /* links that only set a speed, which count towards MAX_LINKS too */
     GHashTable *named[2]; /* nodes, then switches: name to index + 1 */
 
     /* The links of vertex v are ports[first_port[v]] to ports[first_port[v + 1] - 1]. */

@@ -25,12 +25,15 @@ struct reader {
     GPtrArray *blocks;
     char *block_sizes;
     int block_sizes_line;
+    int node_links;
 };
 
 /* A node may hang on several switches, but it is in one block only. */
 static int declare_node(const char *name, void *arg, struct problem *problem)
 {
     struct reader *reader = arg;
+    if (reader->node_links++ == MAX_LINKS)
+        return problem_set(problem, "there are more than %d links", MAX_LINKS);
     if (!reader->node.frame && g_hash_table_contains(reader->topology->named[false], name))
         return 0;
     reader->node.name = name;
@@ -67,7 +70,7 @@ static int read_pairs(char **parts, char **values, struct problem *problem)
 
 static int declare_switch(struct reader *reader, const char *name, struct problem *problem)
 {
-    if (!*name || strpbrk(name, "[], \t"))
+    if (!*name || strpbrk(name, "[], \t") || strlen(name) > HOSTLIST_MAX_NAME)
         return problem_set(problem, "\"%.40s\" is not the name of one switch or block", name);
     struct vertex vertex = {.name = name, .is_switch = true, .line = reader->node.line};
     return graph_declare(reader->topology, vertex, problem);
@@ -100,7 +103,10 @@ static int read_switch(struct reader *reader, char **values, struct problem *pro
 
 static int read_line(struct reader *reader, const char *line, struct problem *problem)
 {
-    g_auto(GStrv) parts = g_regex_split(reader->key_pattern, line, 0);
+    /* One pair more than there are keys is enough to find the mistake. */
+    g_auto(GStrv) parts = g_regex_split_full(reader->key_pattern, line, -1, 0, 0, KEYS + 2, NULL);
+    if (!parts)
+        return problem_set(problem, "expected KEY=VALUE");
     char *values[KEYS] = {0};
     if (read_pairs(parts, values, problem) < 0)
         return -1;

@@ -67,22 +67,24 @@ static int start_topology(struct reader *reader, const char **values)
     return shape ? read_shape(reader->topology, shape, reader->problem) : 0;
 }
 
-static const char *keep_enclosure(struct reader *reader, const char *outer, const char *name)
+static int keep_enclosure(struct reader *reader, const char *outer, const char *name,
+                          const char **kept)
 {
+    if (strlen(name) > HOSTLIST_MAX_NAME)
+        return problem_set(reader->problem, "a name is longer than %d bytes", HOSTLIST_MAX_NAME);
     g_autofree char *path = g_strconcat(outer ? outer : "", outer ? "/" : "", name, NULL);
-    return g_string_chunk_insert_const(reader->topology->strings, text_make_printable(path));
+    *kept = g_string_chunk_insert_const(reader->topology->strings, text_make_printable(path));
+    return 0;
 }
 
 static int start_frame(struct reader *reader, const char **values)
 {
-    reader->next.frame = keep_enclosure(reader, NULL, values[0]);
-    return 0;
+    return keep_enclosure(reader, NULL, values[0], &reader->next.frame);
 }
 
 static int start_board(struct reader *reader, const char **values)
 {
-    reader->next.board = keep_enclosure(reader, reader->next.frame, values[0]);
-    return 0;
+    return keep_enclosure(reader, reader->next.frame, values[0], &reader->next.board);
 }
 
 static int declare(const char *name, void *arg, struct problem *problem)
@@ -225,6 +227,19 @@ static void on_text(void *arg, const char *text, int length)
     }
 }
 
+/* Entities and default attributes can make a small file stand for a huge one. */
+static void on_doctype(void *arg, const char *name, const char *system_id, const char *public_id,
+                       int has_declarations)
+{
+    (void)name, (void)system_id, (void)public_id;
+    struct reader *reader = arg;
+    if (!has_declarations)
+        return;
+    reader->next.line = current_line(reader);
+    problem_describe(reader->problem, "entities and other declarations in <!DOCTYPE> are not read");
+    stop(reader);
+}
+
 int read_xml(struct topology *topology, const char *text, int *line, struct problem *problem)
 {
     /* XML allows nothing before its declaration, but people leave empty lines there. */
@@ -238,6 +253,7 @@ int read_xml(struct topology *topology, const char *text, int *line, struct prob
     XML_SetUserData(reader.parser, &reader);
     XML_SetElementHandler(reader.parser, on_start, on_end);
     XML_SetCharacterDataHandler(reader.parser, on_text);
+    XML_SetStartDoctypeDeclHandler(reader.parser, on_doctype);
     reader.skipped_lines = skipped;
     bool parsed = XML_Parse(reader.parser, text, (int)strlen(text), XML_TRUE) == XML_STATUS_OK;
     *line = reader.failed ? reader.next.line : current_line(&reader);

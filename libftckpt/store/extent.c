@@ -1,5 +1,6 @@
 #include "libftckpt/store/extent.h"
 
+#include "common/settings.h"
 #include "libftckpt/store/checksum.h"
 #include "libftckpt/store/room.h"
 
@@ -43,7 +44,7 @@ static enum extent_state judge(const struct extent_header *header, off_t file_by
     if (header->version > EXTENT_VERSION)
         return EXTENT_TOO_NEW;
     bool sane = header->part < PART_COUNT && header->group.count <= CODE_MAX_COLUMNS &&
-                file_bytes >= EXTENT_HEADER_BYTES &&
+                header->workers <= RANKS_MAX && file_bytes >= EXTENT_HEADER_BYTES &&
                 header->bytes <= (uint64_t)file_bytes - EXTENT_HEADER_BYTES;
     return sane ? EXTENT_SEALED : EXTENT_DAMAGED;
 }

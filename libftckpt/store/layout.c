@@ -8,6 +8,7 @@ static const size_t ROUND_BYTES = 2 << 20;
 static const size_t COPY_PIECE_BYTES = 1 << 20;
 
 static const size_t LARGEST_CELL_BYTES = 4 << 20; /* of the format, however those are tuned */
+static const size_t LARGEST_EXTENT_BYTES = (size_t)1 << 56; /* so that no size can wrap */
 
 static size_t smaller(size_t a, size_t b)
 {
@@ -51,10 +52,11 @@ static bool is_consistent(const struct layout *layout)
     size_t round_bytes = (size_t)layout->round_cells[PART_DATA] * group->cell_bytes;
     size_t largest = largest_member(group);
     if (group->rounds == 0)
-        return largest == 0;
+        return largest == 0 && group->cell_bytes == 0;
     return group->cell_bytes > 0 && group->cell_bytes <= LARGEST_CELL_BYTES &&
-           largest < (size_t)1 << 56 && group->rounds >= divide_up(largest, round_bytes) &&
-           group->rounds <= largest;
+           group->cell_bytes % CODE_ALIGNMENT == 0 && group->rounds <= largest &&
+           group->rounds <= LARGEST_EXTENT_BYTES / round_bytes &&
+           group->rounds * round_bytes >= largest;
 }
 
 struct layout *layout_create(const struct group *group)

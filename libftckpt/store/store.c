@@ -54,11 +54,16 @@ static int check_trust(const char *path, bool top, struct problem *problem)
 
 int store_prepare(const char *directory, const char *job, struct problem *problem)
 {
-    if (make_directories(directory, problem) < 0 || check_trust(directory, true, problem) < 0)
+    char path[PATH_MAX];
+    /* After a slash, lstat would look through a link. */
+    size_t length = strlen(directory);
+    while (length > 1 && directory[length - 1] == '/')
+        length--;
+    snprintf(path, sizeof path, "%.*s", (int)length, directory);
+    if (make_directories(path, problem) < 0 || check_trust(path, true, problem) < 0)
         return -1;
     if (!job)
         return 0;
-    char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%s", directory, job);
     return make_directories(path, problem) < 0 ? -1 : check_trust(path, false, problem);
 }

@@ -170,6 +170,20 @@ static void remove_nulls(json_t *object)
     }
 }
 
+static bool nests_deeper(const json_t *json, int levels)
+{
+    if (!json_is_object(json) && !json_is_array(json))
+        return false;
+    bool deeper = levels == 0;
+    const char *key;
+    const json_t *member;
+    json_object_foreach ((json_t *)json, key, member)
+        deeper = deeper || nests_deeper(member, levels - 1);
+    for (size_t index = 0; index < json_array_size(json); index++)
+        deeper = deeper || nests_deeper(json_array_get(json, index), levels - 1);
+    return deeper;
+}
+
 static int check_policy(const json_t *patch, struct problem *problem)
 {
     static const struct {
@@ -184,6 +198,9 @@ static int check_policy(const json_t *patch, struct problem *problem)
     };
     if (!json_is_object(patch))
         return problem_set(problem, "a policy must be a JSON object");
+    /* It travels inside messages, and Jansson refuses one that nests too deep. */
+    if (nests_deeper(patch, PLAN_MAX_POLICY_DEPTH))
+        return problem_set(problem, "a policy nests more than %d deep", PLAN_MAX_POLICY_DEPTH);
     for (size_t index = 0; index < G_N_ELEMENTS(known); index++) {
         const json_t *value = json_object_get(patch, known[index].key);
         if (value && !json_is_null(value) &&

@@ -10,7 +10,19 @@ enum {
     PLAN_MASTERS = 2, /* the acting one and its replica */
     PLAN_MAX_FANOUT = 32,
     PLAN_MAX_DEPTH = 8, /* of the enclaves that a user names */
+    PLAN_MAX_PATH = 1024,
+    PLAN_MAX_POLICY_DEPTH = 32,
 };
+
+/* For readers, before they copy an enclave's path to each of its hosts. plan_new checks the rest.
+ */
+static inline int plan_check_path(const char *path, struct problem *problem)
+{
+    if (strlen(path) > PLAN_MAX_PATH)
+        return problem_set(problem, "an enclave's path is over the limit of %d bytes",
+                           PLAN_MAX_PATH);
+    return 0;
+}
 
 struct enclave {
     char *path;

@@ -1,6 +1,8 @@
 #include "sidecar/durable/archive.h"
 
 #include "common/crash.h"
+#include "common/settings.h"
+#include "diag/text.h"
 #include "libftckpt/store/rebuild.h"
 #include "libftckpt/store/store.h"
 #include "sidecar/job/modules.h"
@@ -67,16 +69,19 @@ static void read_manifest(const char *archive, struct copy *copy)
         copy->state = COPY_PARTIAL;
         return;
     }
-    json_auto_t *manifest = json_load_file(path, 0, NULL);
+    json_auto_t *manifest = text_read_json(path);
     json_int_t version = json_integer_value(json_object_get(manifest, "version")), step, bytes;
+    json_int_t workers;
     const char *generation;
     copy->state = version > MANIFEST_VERSION ? COPY_TOO_NEW : COPY_DAMAGED;
     if (version != MANIFEST_VERSION ||
-        json_unpack(manifest, "{s:s, s:I, s:i, s:I}", "generation", &generation, "step", &step,
-                    "workers", &copy->workers, "bytes", &bytes) < 0 ||
-        strcmp(generation, basename(directory)) != 0 || copy->workers < 1)
+        json_unpack(manifest, "{s:s, s:I, s:I, s:I}", "generation", &generation, "step", &step,
+                    "workers", &workers, "bytes", &bytes) < 0 ||
+        strcmp(generation, basename(directory)) != 0 || workers < 1 || workers > RANKS_MAX ||
+        bytes < 0)
         return;
     copy->state = COPY_WHOLE;
+    copy->workers = (int)workers;
     copy->step = step;
     copy->bytes = (uint64_t)bytes;
     copy->record = json_incref(json_object_get(manifest, "job"));

@@ -1,4 +1,5 @@
 /* jobs, scavenge and clean: looking after what jobs have left behind. */
+#include "diag/text.h"
 #include "sidecar/durable/transfer.h"
 #include "sidecar/ftctl/kept.h"
 #include "sidecar/ftrun/journal.h"
@@ -42,7 +43,7 @@ static void peek_at_record(struct record *record, const char *job)
 {
     g_autofree char *records = record_directory(),
                     *path = g_strdup_printf("%s/%s.json", records, job);
-    json_auto_t *json = json_load_file(path, 0, NULL);
+    json_auto_t *json = text_read_json(path);
     record_init(record);
     record_from_json(record, json);
 }

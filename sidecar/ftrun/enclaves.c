@@ -1,10 +1,12 @@
 #include "sidecar/ftrun/enclaves.h"
 
 #include "common/hostlist.h"
+#include "sidecar/daemon/plan.h"
 
 struct assignment {
     struct hosts *hosts;
     const char *path;
+    size_t named;
 };
 
 /* Cuts the line at its "=", and returns the path without its outer slashes; NULL if it has no "=".
@@ -24,7 +26,9 @@ static char *take_path(char *line, char **value)
 
 static int assign(const char *name, void *context, struct problem *problem)
 {
-    const struct assignment *assignment = context;
+    struct assignment *assignment = context;
+    if (hostlist_tally(&assignment->named, problem) < 0)
+        return -1;
     struct host *host = hosts_find(assignment->hosts, name);
     if (host && host->enclave && !g_str_equal(host->enclave, assignment->path))
         return problem_set(problem, "%s is in both %s and %s; name only the innermost", name,
@@ -37,13 +41,15 @@ static int assign(const char *name, void *context, struct problem *problem)
 int enclaves_assign(struct hosts *hosts, const char *lines, struct problem *problem)
 {
     g_auto(GStrv) each = g_strsplit_set(lines ? lines : "", "\n;", 0);
+    struct assignment assignment = {.hosts = hosts};
     for (char **line = each; *line; line++) {
         char *list;
-        const char *path = take_path(*line, &list);
+        const char *path = assignment.path = take_path(*line, &list);
         if (!path || !*path)
             return problem_set(problem, "--enclave: \"%s\" is not PATH=HOSTS, as in rack1=n[1-8]",
                                *line);
-        if (hostlist_each(list, assign, &(struct assignment){hosts, path}, problem) < 0)
+        if (plan_check_path(path, problem) < 0 ||
+            hostlist_each(list, assign, &assignment, problem) < 0)
             return problem_set(problem, "--enclave: %s", problem->text);
     }
     return 0;

@@ -9,6 +9,7 @@
 struct reading {
     struct hosts *hosts;
     int slots; /* for a name without a count */
+    size_t named;
 };
 
 static void free_host(void *data)
@@ -78,7 +79,9 @@ static int read_slots(const char *text, int *slots, struct problem *problem)
 
 static int add_entry(const char *entry, void *context, struct problem *problem)
 {
-    const struct reading *reading = context;
+    struct reading *reading = context;
+    if (hostlist_tally(&reading->named, problem) < 0)
+        return -1;
     g_auto(GStrv) parts = g_strsplit(entry, ":", 2);
     int slots = reading->slots;
     if (parts[1] && read_slots(parts[1], &slots, problem) < 0)
@@ -88,33 +91,34 @@ static int add_entry(const char *entry, void *context, struct problem *problem)
 
 int hosts_read_list(struct hosts *hosts, const char *list, struct problem *problem)
 {
-    if (hostlist_each(list, add_entry, &(struct reading){hosts, 1}, problem) < 0)
+    if (hostlist_each(list, add_entry, &(struct reading){.hosts = hosts, .slots = 1}, problem) < 0)
         return problem_set(problem, "--host: %s", problem->text);
     return hosts_count(hosts) ? 0 : problem_set(problem, "--host names no host");
 }
 
-static int read_line(char *line, int number, void *hosts, struct problem *problem)
+static int read_line(char *line, int number, void *context, struct problem *problem)
 {
     static const char *const keys[] = {"slots", "cpu", "count", "max_slots", "max-slots"};
     const int first_limit = 3;
     (void)number;
-    g_auto(GStrv) fields = g_regex_split_simple("\\s*=\\s*|\\s+", line, 0, 0);
-    struct reading reading = {hosts, 0};
+    g_auto(GStrv) fields = g_regex_split_simple("\\s*=\\s*|\\s+", line, G_REGEX_RAW, 0);
+    struct reading *reading = context;
+    reading->slots = 0;
     for (char **field = fields + 1; *field; field += 2) {
         int key = text_choice(field[0], keys, G_N_ELEMENTS(keys)), slots;
         if (key < 0 || !field[1])
             return problem_set(problem, "\"%s\" is not slots=N", field[0]);
         if (read_slots(field[1], &slots, problem) < 0)
             return -1;
-        if (key < first_limit || !reading.slots)
-            reading.slots = slots;
+        if (key < first_limit || !reading->slots)
+            reading->slots = slots;
     }
-    return hostlist_each(fields[0], add_entry, &reading, problem);
+    return hostlist_each(fields[0], add_entry, reading, problem);
 }
 
 int hosts_read_file(struct hosts *hosts, const char *path, struct problem *problem)
 {
-    if (text_each_line(path, read_line, hosts, problem) < 0)
+    if (text_each_line(path, read_line, &(struct reading){.hosts = hosts}, problem) < 0)
         return -1;
     return hosts_count(hosts) ? 0 : problem_set(problem, "%s names no host", path);
 }

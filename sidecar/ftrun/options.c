@@ -8,7 +8,7 @@
 
 /* What one source says. */
 struct layer {
-    GHashTable *texts; /* struct setting * -> char * */
+    GHashTable *texts; /* struct setting * -> GString * */
     struct options *options;
 };
 
@@ -17,11 +17,19 @@ static bool is_repeatable(const struct setting *setting)
     return setting->type == SETTING_INJECTIONS || setting->type == SETTING_LINES;
 }
 
-/* For g_free(). */
-static char *complete(const struct setting *setting, const char *earlier, const char *text)
+static void free_text(void *text)
 {
-    if (earlier && is_repeatable(setting))
-        return g_strconcat(earlier, setting->type == SETTING_LINES ? "\n" : ";", text, NULL);
+    g_string_free(text, TRUE);
+}
+
+static GHashTable *new_texts(void)
+{
+    return g_hash_table_new_full(NULL, NULL, NULL, free_text);
+}
+
+/* For g_free(). */
+static char *complete(const struct setting *setting, const char *text)
+{
     if (!*text || setting->type != SETTING_PATH)
         return g_strdup(text);
     return g_str_has_prefix(text, "~/") ? g_canonicalize_filename(text + 2, g_get_home_dir())
@@ -31,13 +39,17 @@ static char *complete(const struct setting *setting, const char *earlier, const 
 static int give(struct layer *layer, const struct setting *setting, const char *text,
                 struct problem *problem)
 {
-    g_autofree char *whole = complete(setting, g_hash_table_lookup(layer->texts, setting), text);
+    GString *whole = g_hash_table_lookup(layer->texts, setting);
+    if (whole && is_repeatable(setting))
+        g_string_append_c(whole, setting->type == SETTING_LINES ? '\n' : ';');
+    else
+        g_hash_table_insert(layer->texts, (void *)setting, whole = g_string_new(NULL));
+    g_autofree char *completed = complete(setting, text);
+    if (g_string_append(whole, completed)->len > TEXT_LINE_LIMIT)
+        return problem_set(problem, "its values are over the limit of %d MiB",
+                           TEXT_LINE_LIMIT >> 20);
     struct settings trial;
-    if (setting_apply(setting, whole, &trial, problem) < 0)
-        return -1;
-    g_hash_table_insert(layer->texts, (void *)setting,
-                        g_string_chunk_insert(layer->options->strings, whole));
-    return 0;
+    return setting_apply(setting, whole->str, &trial, problem);
 }
 
 static void apply(struct options *options, GHashTable *texts)
@@ -48,8 +60,9 @@ static void apply(struct options *options, GHashTable *texts)
         g_hash_table_contains(texts, setting_find("hostfile")))
         settings->host = settings->hostfile = NULL;
     for (const struct setting *setting = setting_table; setting->name; setting++) {
-        char *text = g_hash_table_lookup(texts, setting);
-        if (text) {
+        const GString *given = g_hash_table_lookup(texts, setting);
+        if (given) {
+            char *text = g_string_chunk_insert(options->strings, given->str);
             setting_apply(setting, text, settings, NULL);
             g_hash_table_insert(options->texts, (void *)setting, text);
         }
@@ -59,7 +72,7 @@ static void apply(struct options *options, GHashTable *texts)
 int options_set(struct options *options, const char *name, const char *text,
                 struct problem *problem)
 {
-    g_autoptr(GHashTable) texts = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) texts = new_texts();
     if (give(&(struct layer){texts, options}, setting_find(name), text, problem) < 0)
         return -1;
     apply(options, texts);
@@ -244,9 +257,9 @@ int options_parse(struct options *options, char **argv, struct problem *problem)
                                 .texts = g_hash_table_new(NULL, NULL),
                                 .strings = g_string_chunk_new(1024)};
     g_autoptr(GPtrArray) ours = g_ptr_array_new();
-    g_autoptr(GHashTable) flags = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) environment = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) file = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) flags = new_texts();
+    g_autoptr(GHashTable) environment = new_texts();
+    g_autoptr(GHashTable) file = new_texts();
     g_autofree char *named_config = NULL;
     if (split(options, ours, problem) < 0)
         return -1;

@@ -1,5 +1,6 @@
 #include "sidecar/ftrun/record.h"
 
+#include "diag/text.h"
 #include "sidecar/ftrun/journal.h"
 
 #include <errno.h>
@@ -142,7 +143,7 @@ int record_open(struct record *record, const char *job, bool fresh, struct probl
     record->writer = g_thread_pool_new(write_text, record->path, 1, FALSE, NULL);
     if (fresh || !g_file_test(record->path, G_FILE_TEST_EXISTS))
         return 0;
-    json_auto_t *json = json_load_file(record->path, 0, NULL);
+    json_auto_t *json = text_read_json(record->path);
     if (!record_from_json(record, json))
         return problem_set(problem,
                            "%s is damaged, or from a later ftckpt; remove it to resume from the "

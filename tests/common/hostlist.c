@@ -30,6 +30,7 @@ Test(hostlist, names_what_is_wrong)
 {
     assert_contains(expanded("a,n[1-3"), "\"n[1-3\": a '[' is never closed");
     assert_contains(expanded("n1]"), "closes nothing");
+    assert_contains(expanded("'n[1-4]'"), "quotation mark");
     assert_contains(expanded("n[3-1]"), "backwards");
     assert_contains(expanded("n[]"), "numbers and ranges");
     assert_contains(expanded("n[[1]]"), "numbers and ranges");

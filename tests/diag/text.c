@@ -17,6 +17,7 @@ Test(text, utf16_is_read_and_binary_or_endless_input_is_refused)
     cr_expect_str_eq(text, "a\n\xc3\xa9");
     cr_expect(!read_bytes("a\0b", 3, &problem));
     assert_contains(problem.text, "is not a text file");
+    cr_expect(!read_bytes("\xff\xfe\0\0a\0\0\0", 8, &problem), "UTF-32 is not an empty text");
     cr_expect(!text_read_file("/dev/zero", &problem));
     assert_contains(problem.text, "over the limit");
     cr_expect(!text_read_file(scratch_dir(), &problem));

@@ -54,12 +54,15 @@ struct reading {
     char *folder;
     char *enclave; /* "" in [service]; NULL before the first section */
     json_t *config, *hosts, *policies;
+    size_t named;
 };
 
 /* Of two enclaves that both list a host, one must lie within the other. */
 static int add_host(const char *name, void *argument, struct problem *problem)
 {
-    const struct reading *reading = argument;
+    struct reading *reading = argument;
+    if (hostlist_tally(&reading->named, problem) < 0)
+        return -1;
     const char *before = json_text(reading->hosts, name);
     g_autofree char *old = g_strconcat(before, "/", NULL),
                     *new = g_strconcat(reading->enclave, "/", NULL);
@@ -82,7 +85,7 @@ static int read_section(struct reading *reading, char *title, struct problem *pr
     } else {
         return problem_set(problem, "[%s] is neither [service] nor [enclave PATH]", title);
     }
-    return 0;
+    return plan_check_path(reading->enclave, problem);
 }
 
 static int read_policy(struct reading *reading, const char *text, struct problem *problem)
@@ -199,8 +202,8 @@ static int complete(const struct reading *reading, struct problem *problem)
 json_t *service_config_read(const char *path, struct problem *problem)
 {
     g_autofree char *absolute = g_canonicalize_filename(path, NULL);
-    struct reading reading = {g_path_get_dirname(absolute), NULL, json_object(), json_object(),
-                              json_object()};
+    struct reading reading = {
+        g_path_get_dirname(absolute), NULL, json_object(), json_object(), json_object(), 0};
     int result = text_each_line(path, read_line, &reading, problem);
     if (result == 0 && complete(&reading, problem) < 0)
         result = problem_set(problem, "%s: %s", path, problem->text);
