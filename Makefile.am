@@ -45,6 +45,7 @@ include examples/build.am
 include bench/build.am
 include man/build.am
 include tests/build.am
+include tests/fuzz/build.am
 include tests/limits/build.am
 
 CLEANFILES += $(check_PROGRAMS:=.tap)

@@ -117,6 +117,7 @@ use_cached_tools() {
 is_present() {
     case $1 in
     pc:*) pkg-config --exists "${1#pc:}" ;;
+    rt:*) have clang && compgen -G "$(clang -print-runtime-dir)/libclang_rt.${1#rt:}[-.]*" >/dev/null ;;
     *) have "$1" ;;
     esac
 }

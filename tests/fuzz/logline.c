@@ -1,0 +1,57 @@
+/* Lines of a log, through the prefix parser and the shipped signatures. */
+#include "diag/logline.h"
+#include "diag/catalogue.h"
+#include "tests/fuzz/harness.h"
+
+#include <math.h>
+#include <string.h>
+
+static void check_prefix(const char *line)
+{
+    const char *end = line + strlen(line);
+    struct logline log = logline_parse(line);
+    g_assert_true(log.message >= line && log.message <= end && isfinite(log.time));
+    g_assert_true(!log.after_tag || (log.after_tag >= line && log.after_tag <= end));
+    g_assert_true(!log.host || (log.host >= line && log.host + log.host_length <= log.message));
+}
+
+static void check_symptom(const struct symptom *symptom)
+{
+    g_assert_true(*symptom->class && symptom->count > 0 && symptom->pid >= 0);
+    assert_printable(symptom->evidence);
+    assert_printable(symptom->component);
+    assert_printable(symptom->node);
+    json_auto_t *json = symptom_to_json(symptom);
+    struct symptom again;
+    g_assert_true(json && symptom_from_json(json, &again));
+    g_assert_cmpstr(again.evidence, ==, symptom->evidence);
+}
+
+/* Whatever a process writes to /dev/kmsg or to syslog, it must not pass for the kernel's word. */
+static void check_distrust(const struct catalogue *catalogue, const char *line)
+{
+    static const char *const prefixes[] = {"12,500,7000,-;", "Feb 24 20:40:02 n1 solver[7]: "};
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
+        g_autofree char *forged = g_strconcat(prefixes[i], line, NULL);
+        struct symptom symptom;
+        g_assert_false(catalogue_classify(catalogue, NULL, forged, &symptom) && symptom.trusted);
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static struct catalogue *catalogue;
+    if (!catalogue)
+        catalogue = catalogue_load(NULL, NULL);
+    g_assert_nonnull(catalogue);
+    struct log_context context = {0};
+    for (struct input input = {data, size}; input.size > 0;) {
+        g_autofree char *padded = take_line(&input), *line = g_strdup(padded);
+        struct symptom symptom;
+        check_prefix(line);
+        if (catalogue_classify(catalogue, &context, line, &symptom))
+            check_symptom(&symptom);
+        check_distrust(catalogue, line);
+    }
+    return 0;
+}
