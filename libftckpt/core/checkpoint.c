@@ -102,7 +102,7 @@ static bool can_write_partly(void)
     guards_each (guard, &session.guards)
         if (!is_older_slot(guard->target, guard_parity_bytes(guard)))
             return false;
-    return incremental_scan(&writing->incremental, &writing->snapshot, writing->data,
+    return incremental_scan(&session.incremental, &writing->snapshot, writing->data,
                             &session.guards);
 }
 
@@ -184,7 +184,7 @@ static int encode(void)
         CRASH_POINT("checkpoint.incremental-copied");
         incremental_share_changes(&session.guards, team);
         int64_t damaged = !exchange_run(&session.exchange, team, NULL, NULL) &&
-                          !incremental_fold(&session.guards);
+                          !incremental_fold(&session.incremental, &session.guards);
         CRASH_POINT("checkpoint.incremental-folded");
         if (team_max(team, &damaged, 1) || !damaged)
             return team_status(team);
@@ -315,7 +315,7 @@ static int settle(void)
 {
     int code = writing->code;
     snapshot_release(&writing->snapshot);
-    incremental_release(&writing->incremental);
+    incremental_settle(&session.incremental);
     if (code)
         session.commits_in_a_row = 0;
     else
@@ -355,7 +355,7 @@ int checkpoint_take(int64_t step, int code)
     blank_slots();
     CRASH_POINT("checkpoint.blanked");
     if (writing->partial)
-        incremental_copy(&writing->incremental, &writing->snapshot, writing->data);
+        incremental_copy(&session.incremental, &writing->snapshot, writing->data);
     else if (overlaps)
         fill(NULL, writing->header.bytes);
     if (overlaps) {

@@ -197,6 +197,7 @@ void session_end(void)
     warmer_stop(&session.warmer);
     session_forget();
     exchange_release(&session.exchange);
+    incremental_release(&session.incremental);
     guards_clear(&session.guards);
     strays_close(&session.strays);
     store_close(session.store);

@@ -34,7 +34,6 @@ struct writing {
     struct snapshot snapshot;
     struct extent *data;
     struct extent *copy; /* with --lean, where `data` goes once it is committed */
-    struct incremental incremental;
     double stood_still;
     uint64_t sent_before;
     int code;
@@ -64,6 +63,7 @@ struct session {
     bool cannot_regroup; /* the scheme fitted the job until it lost hosts */
     struct guards guards;
     struct exchange exchange;
+    struct incremental incremental;
     struct warmer warmer;
     size_t warmed_for;
 

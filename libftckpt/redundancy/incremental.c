@@ -36,45 +36,78 @@ static size_t table_stride(const struct guard *guard)
                                 (size_t)layout->round_cells[PART_DATA]);
 }
 
-static uint8_t *carve(struct incremental *incremental, size_t bytes)
+struct carving {
+    uint8_t *arena;
+    size_t bytes;
+};
+
+static uint8_t *carve(struct carving *carving, size_t bytes)
 {
-    uint8_t *start = incremental->arena ? incremental->arena + incremental->arena_bytes : NULL;
-    incremental->arena_bytes += checksum_block_count(bytes) * CHECKSUM_BLOCK;
+    uint8_t *start = carving->arena ? carving->arena + carving->bytes : NULL;
+    carving->bytes += checksum_block_count(bytes) * CHECKSUM_BLOCK;
     return start;
 }
 
-/* Without an arena it only measures. A copy takes the new bytes as they are, not differences. */
-static void lay_out(struct incremental *incremental, size_t data_bytes, struct guards *guards)
+/* Returns the size that the arena needs. A copy takes the new bytes as they are, not differences.
+ */
+static size_t lay_out(struct incremental *incremental, size_t data_bytes, struct guards *guards)
 {
-    incremental->arena_bytes = 0;
-    incremental->changed = carve(incremental, checksum_block_count(data_bytes) + 1);
-    incremental->delta = carve(incremental, data_bytes);
+    struct carving carving = {incremental->arena, 0};
+    incremental->changed = carve(&carving, checksum_block_count(data_bytes) + 1);
+    incremental->delta = carve(&carving, data_bytes);
     guards_each (guard, guards) {
         guard->changed_stride = table_stride(guard);
-        guard->changed = carve(incremental, guard->layout->group.count * guard->changed_stride);
+        guard->changed = carve(&carving, guard->layout->group.count * guard->changed_stride);
         guard->sums_target = false;
         if (group_is_copy(&guard->layout->group))
             continue;
         guard->memory[PART_DATA] = incremental->delta;
-        guard->memory[PART_PARITY] = carve(incremental, guard_parity_bytes(guard));
+        guard->memory[PART_PARITY] = carve(&carving, guard_parity_bytes(guard));
     }
+    return carving.bytes;
 }
 
-static bool find_changes(uint8_t *changed, const struct snapshot *snapshot,
+static bool provide_arena(struct incremental *incremental, size_t data_bytes, struct guards *guards)
+{
+    size_t bytes = lay_out(incremental, data_bytes, guards);
+    if (incremental->clean && bytes == incremental->arena_bytes &&
+        data_bytes == incremental->data_bytes) {
+        incremental->clean = false;
+        return true;
+    }
+    incremental_release(incremental);
+    void *arena = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (arena == MAP_FAILED)
+        return false;
+    *incremental =
+        (struct incremental){.arena = arena, .arena_bytes = bytes, .data_bytes = data_bytes};
+    lay_out(incremental, data_bytes, guards);
+    return true;
+}
+
+static size_t most_changes(const struct incremental *incremental)
+{
+    return checksum_block_count(incremental->data_bytes) / BREAK_EVEN_DIVISOR + 1;
+}
+
+static bool find_changes(struct incremental *incremental, const struct snapshot *snapshot,
                          const struct extent *data)
 {
-    size_t total = snapshot->bytes, blocks = checksum_block_count(total), count = 0;
-    for (size_t block = 0; block < blocks; block++) {
+    size_t total = snapshot->bytes, count = 0;
+    for (size_t block = 0; block < checksum_block_count(total); block++) {
         size_t at = block * CHECKSUM_BLOCK;
-        changed[block] =
+        bool changed =
             !snapshot_equals(snapshot, at, block_bytes(block, total), data->payload + at);
-        count += changed[block];
-        if (count > blocks / BREAK_EVEN_DIVISOR + 1)
+        incremental->blocks_used += changed && !incremental->changed[block];
+        incremental->changed[block] = changed;
+        count += changed;
+        if (count > most_changes(incremental))
             return false;
         manager_beat();
     }
-    for (size_t block = 0; block < blocks; block++)
-        if (changed[block] && !block_is_sound(data, block, total))
+    for (size_t block = 0; block < checksum_block_count(total); block++)
+        if (incremental->changed[block] && !block_is_sound(data, block, total))
             return false;
     return true;
 }
@@ -82,14 +115,8 @@ static bool find_changes(uint8_t *changed, const struct snapshot *snapshot,
 bool incremental_scan(struct incremental *incremental, const struct snapshot *snapshot,
                       const struct extent *data, struct guards *guards)
 {
-    lay_out(incremental, snapshot->bytes, guards);
-    void *arena = mmap(NULL, incremental->arena_bytes, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (arena == MAP_FAILED)
-        return false;
-    incremental->arena = arena;
-    lay_out(incremental, snapshot->bytes, guards);
-    if (!find_changes(incremental->changed, snapshot, data))
+    if (!provide_arena(incremental, snapshot->bytes, guards) ||
+        !find_changes(incremental, snapshot, data))
         return false;
     guards_each (guard, guards)
         if (!guard_is_guest(guard))
@@ -136,6 +163,7 @@ static bool fold_piece(const struct guard *guard, struct piece piece, size_t *ne
         if (!block_is_sound(parity, block, total))
             return false;
         xor_into(parity->payload + at, guard->memory[PART_PARITY] + at, bytes);
+        memset(guard->memory[PART_PARITY] + at, 0, bytes);
         checksum_blocks(parity->payload + at, bytes, &parity->sums[block]);
     }
     return true;
@@ -158,12 +186,26 @@ static bool fold_guard(const struct guard *guard)
     return true;
 }
 
-bool incremental_fold(struct guards *guards)
+bool incremental_fold(struct incremental *incremental, struct guards *guards)
 {
-    guards_each (guard, guards)
+    guards_each (guard, guards) {
         if (guard->target && !group_is_copy(&guard->layout->group) && !fold_guard(guard))
             return false;
+        memset(guard->changed, 0, guard->layout->group.count * guard->changed_stride);
+    }
+    if (incremental->blocks_used > most_changes(incremental))
+        return true;
+    for (size_t block = 0; block < checksum_block_count(incremental->data_bytes); block++)
+        if (incremental->changed[block])
+            memset(incremental->delta + block * CHECKSUM_BLOCK, 0, CHECKSUM_BLOCK);
+    incremental->clean = true;
     return true;
+}
+
+void incremental_settle(struct incremental *incremental)
+{
+    if (!incremental->clean)
+        incremental_release(incremental);
 }
 
 void incremental_release(struct incremental *incremental)

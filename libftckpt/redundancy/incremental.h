@@ -12,7 +12,9 @@ struct incremental {
     uint8_t *changed; /* a flag for each block of this rank's data */
     uint8_t *delta;   /* old XOR new in those blocks, and zero elsewhere */
     uint8_t *arena;   /* these and the guards' tables; only the pages in use take memory */
-    size_t arena_bytes;
+    size_t arena_bytes, data_bytes;
+    size_t blocks_used; /* at most so many of `delta` have their pages */
+    bool clean;         /* all but `changed` is zero again, so the next checkpoint can use it */
 };
 
 /*
@@ -29,7 +31,10 @@ void incremental_copy(struct incremental *incremental, const struct snapshot *sn
 int incremental_share_changes(struct guards *guards, struct team *team);
 
 /* After the exchange. False if a block of old parity was damaged: all must be encoded anew. */
-bool incremental_fold(struct guards *guards);
+bool incremental_fold(struct incremental *incremental, struct guards *guards);
+
+/* Keeps the arena only if it is clean and small: new pages cost more than the rest of the work. */
+void incremental_settle(struct incremental *incremental);
 
 void incremental_release(struct incremental *incremental);
 

@@ -24,7 +24,7 @@ enum {
 
 static int steps = 40, regions = 1, hot_percent = 100, crash_step = -1, crash_resumed = -1;
 static int final_status;
-static gint64 bytes = 100003, skew = 1009, growth;
+static gint64 bytes = 100003, skew = 1009, growth, drift;
 static double delay;
 static gboolean use_init, use_alloc, threads, derived, halves, own_handler, until_stop;
 static int gates;
@@ -38,6 +38,7 @@ static const GOptionEntry options[] = {
     {"growth", 0, 0, G_OPTION_ARG_INT64, &growth, "grow and shrink by this much a step", "N"},
     {"regions", 0, 0, G_OPTION_ARG_INT, &regions, "cut the state into so many", "N"},
     {"hot", 0, 0, G_OPTION_ARG_INT, &hot_percent, "how much changes in a step", "PERCENT"},
+    {"drift", 0, 0, G_OPTION_ARG_INT64, &drift, "that part moves this far a step", "N"},
     {"alloc", 0, 0, G_OPTION_ARG_NONE, &use_alloc, "get the state from ftckpt_alloc", NULL},
     {"threads", 0, 0, G_OPTION_ARG_NONE, &threads, "ask for MPI_THREAD_MULTIPLE", NULL},
     {"derived", 0, 0, G_OPTION_ARG_NONE, &derived, "wait on split and duplicated communicators",
@@ -70,6 +71,10 @@ static bool visit(const struct state *state, int64_t step, bool compare, bool al
 {
     size_t hot = state->bytes / 100 * (size_t)hot_percent;
     size_t hot_from = (state->bytes - hot) / (size_t)state->size * (size_t)state->rank / 8 * 8;
+    if (drift) {
+        hot_from = (hot_from + (size_t)(step * drift)) % (state->bytes - hot) / 8 * 8;
+        all = true;
+    }
     size_t hot_to = hot_percent == 100 ? state->bytes : hot_from + hot;
     for (size_t at = all ? 0 : hot_from; at < (all ? state->bytes : hot_to); at += 8) {
         uint64_t version = at >= hot_from && at < hot_to ? (uint64_t)step : 0;

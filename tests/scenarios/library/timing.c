@@ -43,6 +43,15 @@ Test(timing, incremental_checkpoints_send_only_what_changed)
     cr_assert_lt(sent_for_last_checkpoint("FTCKPT_INCREMENTAL=1", "--hot 2"), full / 4);
 }
 
+Test(timing, incremental_checkpoints_follow_a_change_that_moves)
+{
+    struct process job = process_run(FTRUN "-n 4 --incremental --inject lose:rank=0,step=85 "
+                                           "--inject lose:rank=2,step=85 workload --steps 90 "
+                                           "--bytes 2000000 --skew 0 --hot 2 --drift 3001");
+    assert_result(job, 4, 90);
+    assert_contains(job.out, "resumed at step 80");
+}
+
 /* The slot of step 30 rots before step 50 takes differences from it. */
 Test(timing, incremental_checkpoints_take_no_difference_from_damaged_blocks)
 {
