@@ -137,6 +137,25 @@ Test(slurm, an_allocation_needs_no_options_and_is_left_before_it_ends)
     assert_contains(read_text(job.out_path), result_without_faults(3));
 }
 
+Test(slurm, a_diagnosis_drains_the_node_and_the_job_moves_off_it)
+{
+    boot_slurm(3);
+    for (int host = 1; host <= 3; host++)
+        scratch_write(format_text("n%d.log", host), "");
+    scratch_write("job.sh", "#!/bin/sh\n" BATCH_FTRUN "-n 2 --kernel-log %h.log " GATED "\n");
+    struct process job = submit("--nodes=3 --ntasks-per-node=1 job.sh");
+    await_gate(&job, 10, 1);
+    cluster_run(
+        "sh -c 'echo \"EDAC MC0: 1 UE memory read error on DIMM_A1 (channel:0)\" >>n2.log'");
+    await_condition(strstr(ask("sinfo -h -n n2 -o %E"), "ftckpt: memory.failed DIMM_A1"));
+    await_gate(&job, 10, 2);
+    assert_completes(&job, 2);
+    cr_assert_str_eq(event_field("launch", -1, "hosts"), "n[1,3]");
+    cr_assert_str_eq(ask("sinfo -h -t drain -o %N"), "n2\n");
+    assert_status(cluster_run("ftctl resume --slurm n2"), 0);
+    cr_assert_str_empty(ask("sinfo -h -t drain -o %N"));
+}
+
 Test(slurm, only_a_node_that_we_drained_is_returned)
 {
     boot_slurm(2);
