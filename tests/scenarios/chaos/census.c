@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 void census_begin(void)
@@ -55,39 +56,57 @@ static bool is_doomed(pid_t pid)
     return !pending || g_ascii_strtoull(pending + strlen("ShdPnd:"), NULL, 16) >> (SIGKILL - 1) & 1;
 }
 
+/* False for the dead. Orphans of a launch become this process's to bury. */
+static bool read_resident(struct resident *resident)
+{
+    g_autofree char *stat = census_read(resident->pid, "stat");
+    char state;
+    if (sscanf(stat, "%*d (%15[^)]) %c %d", resident->name, &state, &resident->parent) != 3)
+        return false;
+    if (state == 'Z' && resident->parent == getpid() &&
+        (g_str_equal(resident->name, "workload") || g_str_has_prefix(resident->name, "ftckpt")))
+        waitpid(resident->pid, NULL, WNOHANG);
+    return state != 'Z' && state != 'X';
+}
+
 static GArray *list_all(void)
 {
     GArray *all = g_array_new(false, false, sizeof(struct resident));
     g_autoptr(GDir) directory = g_dir_open("/proc", 0, NULL);
     for (const char *name; (name = g_dir_read_name(directory));) {
         struct resident resident = {.pid = atoi(name), .rank = NO_RANK};
-        g_autofree char *stat = resident.pid > 0 ? census_read(resident.pid, "stat") : NULL;
-        char state;
-        if (stat &&
-            sscanf(stat, "%*d (%15[^)]) %c %d", resident.name, &state, &resident.parent) == 3 &&
-            state != 'Z' && state != 'X')
+        if (resident.pid > 0 && 
+            read_resident(&resident))
             g_array_append_val(all, resident);
     }
     return all;
 }
 
-GArray *census_take(void)
+static GHashTable *find_family(const GArray *all)
 {
-    g_autoptr(GArray) all = list_all();
-    g_autoptr(GHashTable) family = g_hash_table_new(NULL, NULL);
-    GArray *census = g_array_new(false, false, sizeof(struct resident));
+    GHashTable *family = g_hash_table_new(NULL, NULL);
     g_hash_table_add(family, GINT_TO_POINTER(getpid()));
     for (guint known = 0; known < g_hash_table_size(family);) {
         known = g_hash_table_size(family);
-        census_each (resident, all) {
-            if (!g_hash_table_contains(family, GINT_TO_POINTER(resident->parent)) ||
-                !g_hash_table_add(family, GINT_TO_POINTER(resident->pid)) ||
-                is_doomed(resident->pid))
-                continue;
-            if (g_str_equal(resident->name, "workload"))
-                census_refresh(resident);
-            g_array_append_val(census, *resident);
-        }
+        census_each (resident, all)
+            if (g_hash_table_contains(family, GINT_TO_POINTER(resident->parent)))
+                g_hash_table_add(family, GINT_TO_POINTER(resident->pid));
+    }
+    return family;
+}
+
+GArray *census_take(void)
+{
+    g_autoptr(GArray) all = list_all();
+    g_autoptr(GHashTable) family = find_family(all);
+    GArray *census = g_array_new(false, false, sizeof(struct resident));
+    census_each (resident, all) {
+        if (!g_hash_table_contains(family, GINT_TO_POINTER(resident->parent)) ||
+            is_doomed(resident->pid))
+            continue;
+        if (g_str_equal(resident->name, "workload"))
+            census_refresh(resident);
+        g_array_append_val(census, *resident);
     }
     return census;
 }

@@ -12,7 +12,7 @@
 enum {
     RANKS = 4,
     SURVIVORS = 2, /* the ranks below this are never killed */
-    SPARES = 40,
+    SPARES = 16,
     PERIOD = 3,        /* seconds between faults */
     LEAST_SAMPLES = 40 /* a shorter life says nothing about growth */
 };
