@@ -60,6 +60,7 @@ static void log_in_by_hand(const char *link)
 
 Test(live, a_killed_rank_appears_without_a_reload_and_stays_in_the_report)
 {
+    skip_without_ulfm();
     browser_require();
     g_autofree char *name = g_shell_quote(MARKUP);
     struct process job =

@@ -43,14 +43,4 @@ const pid_t *find_processes(const char *name);
 /* No process, no store, no record, and no file of MPI's. */
 void assert_nothing_left(void);
 
-#define skip_without_ulfm()                                                                        \
-    if (!HAS_ULFM)                                                                                 \
-    cr_skip_test("this MPI has no ULFM")
-
-#ifdef HAVE_ULFM
-#define HAS_ULFM 1
-#else
-#define HAS_ULFM 0
-#endif
-
 #endif

@@ -11,11 +11,8 @@ const char *job_result(const struct process *job)
 
 void job_require(enum recovery recovery)
 {
-#ifndef HAVE_ULFM
     if (recovery == IN_JOB)
-        cr_skip_test("this MPI has no ULFM");
-#endif
-    (void)recovery;
+        skip_without_ulfm();
 }
 
 struct process job_with_loss(enum recovery recovery, const char *program)

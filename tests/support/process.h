@@ -34,6 +34,16 @@ struct process process_run(const char *format, ...) __attribute__((format(printf
 /* Waits until the running process has printed `text`, on either stream. */
 void process_await(const struct process *process, const char *text);
 
+#ifdef HAVE_ULFM
+#define HAS_ULFM 1
+#else
+#define HAS_ULFM 0
+#endif
+
+#define skip_without_ulfm()                                                                        \
+    if (!HAS_ULFM)                                                                                 \
+    cr_skip_test("this MPI has no ULFM")
+
 #define assert_status(process, expected)                                                           \
     cr_assert((process).status == (expected), "status %d, not %d, from %s\n%s%s",                  \
               (process).status, expected, (process).command, (process).out, (process).err)

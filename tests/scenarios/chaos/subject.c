@@ -190,12 +190,16 @@ void subject_await_end(void)
         subject_assert(clock_now() < deadline, straggler);
 }
 
+/* What MPICH leaves when it is killed before the library has started. */
+#define EARLY_LEFTOVER "mpich_shm_*"
+
 static void assert_no_memory_is_left(void)
 {
     for (int host = 1; host <= subject.hosts; host++) {
         if (subject.lost_hosts >> host & 1)
             continue;
-        struct process files = cluster_run("nscluster ssh n%d find /dev/shm -type f", host);
+        struct process files = cluster_run(
+            "nscluster ssh n%d find /dev/shm -type f ! -name '" EARLY_LEFTOVER "'", host);
         subject_assert(files.status == 0 && !*files.out,
                        format_text("left on n%d: %s%s", host, files.out, files.err));
     }
