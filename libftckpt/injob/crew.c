@@ -84,12 +84,33 @@ static void assign_roles(const struct crew *crew, struct meeting *meeting)
     }
 }
 
-static void split(struct meeting *meeting, int role, int limit, MPI_Comm *comm)
+static void note_made(struct crew *crew, MPI_Comm comm)
+{
+    if (crew->repairable && comm != MPI_COMM_NULL && crew->made_count < 2 * CREW_KEPT_COMMUNICATORS)
+        crew->made[crew->made_count++] = comm;
+}
+
+/*
+ * A late message on a communicator that has been freed would match on the next to get its id. So
+ * each is kept for about eight more meetings, in all of which every survivor has read its mail.
+ */
+static void free_oldest(struct crew *crew)
+{
+    int count = crew->made_count - CREW_KEPT_COMMUNICATORS;
+    if (count <= 0)
+        return;
+    for (int i = 0; i < count; i++)
+        PMPI_Comm_free(&crew->made[i]);
+    crew->made_count -= count;
+    memmove(crew->made, crew->made + count, (size_t)crew->made_count * sizeof(MPI_Comm));
+}
+
+static void split(struct crew *crew, struct meeting *meeting, int role, int limit, MPI_Comm *comm)
 {
     struct team *everyone = &meeting->everyone;
     int colour = role != STATUS_SPARE && role < limit ? 0 : MPI_UNDEFINED;
-    if (!everyone->broken)
-        team_check(everyone, PMPI_Comm_split(everyone->comm, colour, role, comm));
+    if (!everyone->broken && !team_check(everyone, ulfm_split(everyone->comm, colour, role, comm)))
+        note_made(crew, *comm);
 }
 
 static bool is_fruitful(const struct meeting *meeting)
@@ -98,7 +119,7 @@ static bool is_fruitful(const struct meeting *meeting)
            meeting->unfilled_count == 0;
 }
 
-static void hold(const struct crew *crew, struct meeting *meeting)
+static void hold(struct crew *crew, struct meeting *meeting)
 {
     struct team *everyone = &meeting->everyone;
     struct attendee self = {crew->role, 0, crew->host, crew->domain, crew->memory};
@@ -114,17 +135,13 @@ static void hold(const struct crew *crew, struct meeting *meeting)
     if (!is_fruitful(meeting))
         return;
     int role = meeting->attendees[everyone->rank].role;
-    split(meeting, role, roles(crew), &meeting->team);
+    split(crew, meeting, role, roles(crew), &meeting->team);
     CRASH_POINT("repair.half-split");
-    split(meeting, role, crew->workers, &meeting->application);
+    split(crew, meeting, role, crew->workers, &meeting->application);
     if (crew->separate_workers)
-        split(meeting, role, crew->workers, &meeting->working);
+        split(crew, meeting, role, crew->workers, &meeting->working);
 }
 
-/*
- * Communicators of before a fault are left as they are. Late messages may still name them, and
- * there can be no more repairs than spares.
- */
 static void adopt(struct crew *crew, const struct meeting *meeting)
 {
     crew->role = meeting->attendees[meeting->everyone.rank].role;
@@ -156,6 +173,7 @@ static int convene(struct crew *crew, struct meeting *meeting, struct problem *p
     for (bool agreed = false; !agreed; manager_beat()) {
         if ((crew->repairable ? ulfm_shrink(from, &from) : PMPI_Comm_dup(from, &from)))
             return fail(problem, FTCKPT_ERR_FAULT, "MPI could not gather the surviving ranks");
+        note_made(crew, from);
         team_adopt(&meeting->everyone, from, crew->repairable);
         CRASH_POINT("repair.shrunk");
         hold(crew, meeting);
@@ -184,6 +202,7 @@ int crew_meet(struct crew *crew, struct problem *problem)
 {
     int size;
     PMPI_Comm_size(crew->parent, &size);
+    free_oldest(crew);
     if (!crew->hosts) {
         crew->hosts = calloc((size_t)size, sizeof *crew->hosts);
         crew->domains = calloc((size_t)size, sizeof *crew->domains);

@@ -124,6 +124,7 @@ void intercept_faults(void (*on_fault)(void))
 {
     static const struct redirect redirects[] = {
         WRITING_CALLS(LIST_TRACKER) REDIRECT(Comm_set_errhandler, keep_handler),
+        REDIRECT(Comm_split, ulfm_split),
     };
     fault_callback = on_fault;
     if (our_handler != MPI_ERRHANDLER_NULL)

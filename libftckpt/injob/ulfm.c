@@ -19,6 +19,8 @@ enum {
 static const double SETTLE_PATIENCE = 20;
 
 static MPI_Comm remembered[REMEMBERED];
+static int half_built_key = MPI_KEYVAL_INVALID;
+static _Thread_local MPI_Comm *split_result; /* while a split runs, its error handler included */
 
 bool ulfm_is_on(void)
 {
@@ -51,21 +53,53 @@ bool ulfm_agree(MPI_Comm comm, bool fine)
     return PMPIX_Comm_agree(comm, &flag) == MPI_SUCCESS && flag;
 }
 
+static void mark_half_built(void)
+{
+    if (split_result && *split_result && *split_result != MPI_COMM_NULL &&
+        half_built_key != MPI_KEYVAL_INVALID)
+        PMPI_Comm_set_attr(*split_result, half_built_key, NULL);
+    split_result = NULL;
+}
+
+static bool is_half_built(MPI_Comm comm)
+{
+    void *unused;
+    int found = 0;
+    PMPI_Comm_get_attr(comm, half_built_key, &unused, &found);
+    return found;
+}
+
+int ulfm_split(MPI_Comm comm, int colour, int key, MPI_Comm *part)
+{
+    if ((split_result = part))
+        *part = MPI_COMM_NULL;
+    int result = PMPI_Comm_split(comm, colour, key, part);
+    if (result != MPI_SUCCESS)
+        mark_half_built();
+    split_result = NULL;
+    return result;
+}
+
 void ulfm_remember_communicators(void)
 {
+    if (half_built_key == MPI_KEYVAL_INVALID)
+        PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, MPI_COMM_NULL_DELETE_FN, &half_built_key,
+                                NULL);
     for (MPI_Fint handle = 0; handle < REMEMBERED; handle++)
         remembered[handle] = PMPI_Comm_f2c(handle);
 }
 
 void ulfm_revoke_newer(void)
 {
+    mark_half_built();
     for (MPI_Fint handle = 0, last = 0; handle - last < LONGEST_GAP; handle++) {
         MPI_Comm comm = PMPI_Comm_f2c(handle);
         /* While an id is being agreed on, its entry holds a marker or a half-built communicator. */
         if ((size_t)comm < 4096)
             continue;
         last = handle;
-        if (comm != MPI_COMM_NULL && (handle >= REMEMBERED || comm != remembered[handle]))
+        if (comm != MPI_COMM_NULL && (handle >= REMEMBERED || comm != remembered[handle]) &&
+            !is_half_built(comm))
             PMPIX_Comm_revoke(comm);
     }
 }
@@ -121,6 +155,11 @@ bool ulfm_agree(MPI_Comm comm, bool fine)
 {
     (void)comm;
     return fine;
+}
+
+int ulfm_split(MPI_Comm comm, int colour, int key, MPI_Comm *part)
+{
+    return PMPI_Comm_split(comm, colour, key, part);
 }
 
 void ulfm_remember_communicators(void)

@@ -17,6 +17,10 @@ int ulfm_shrink(MPI_Comm comm, MPI_Comm *survivors);
 /* True on all survivors if `fine` was true on all members and none has died. */
 bool ulfm_agree(MPI_Comm comm, bool fine);
 
+/* MPI_Comm_split. One that fails leaves a half-built communicator, which a revoke must not touch.
+ */
+int ulfm_split(MPI_Comm comm, int colour, int key, MPI_Comm *part);
+
 /* Remembers the communicators that exist now, for ulfm_revoke_newer to leave alone. */
 void ulfm_remember_communicators(void);
 

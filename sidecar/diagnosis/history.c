@@ -199,8 +199,10 @@ struct history *history_open(const char *path, bool create, struct problem *prob
     bool opened =
         sqlite3_open(absent ? ":memory:" : path, &history->database) == SQLITE_OK &&
         sqlite3_busy_timeout(history->database, BUSY_MILLISECONDS) == SQLITE_OK &&
-        sqlite3_exec(history->database, "PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL",
-                     NULL, NULL, NULL) == SQLITE_OK;
+        sqlite3_exec(
+            history->database,
+            "PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -256", NULL,
+            NULL, NULL) == SQLITE_OK;
     if ((opened ? lay_out(history, problem) : fail(history, problem)) >= 0)
         return history;
     history_close(history);

@@ -154,6 +154,20 @@ static void report(const struct state *state, int64_t step)
             step, cost.sent_bytes);
 }
 
+static void free_communicator(void *comm)
+{
+    MPI_Comm_free(comm);
+}
+
+/* Open MPI's split gathers colours and keys, and then agrees on an id. This does the first. */
+static void die_inside_split(const struct state *state)
+{
+    int own[2] = {0}, *all = g_new(int, 2 * (size_t)state->size);
+    MPI_Allgather(own, 2, MPI_INT, all, 2, MPI_INT, state->comm);
+    clock_sleep(0.2);
+    raise(SIGKILL);
+}
+
 static int set_up(struct state *state)
 {
     size_t most = bytes_at(state->rank, 0);
@@ -172,8 +186,12 @@ static int set_up(struct state *state)
     if (own_handler)
         MPI_Comm_set_errhandler(state->comm, MPI_ERRORS_ARE_FATAL);
     if (derived) {
+        if (state->rank == 1 && unlink("half-split") == 0)
+            die_inside_split(state);
         MPI_Comm_split(state->comm, state->rank / 2, 0, &state->pair);
+        ftckpt_defer(free_communicator, &state->pair);
         MPI_Comm_dup(state->pair, &state->pair_copy);
+        ftckpt_defer(free_communicator, &state->pair_copy);
     }
     return 0;
 }
@@ -205,7 +223,8 @@ static void quit_as_wrong(const struct state *state, int64_t step)
 static int body(MPI_Comm comm, void *unused)
 {
     (void)unused;
-    struct state state = {.comm = comm};
+    static struct state state; /* for the cleanups, which can run after the return */
+    state = (struct state){.comm = comm};
     MPI_Comm_rank(comm, &state.rank);
     MPI_Comm_size(comm, &state.size);
     int64_t step = 0;

@@ -3,6 +3,7 @@
  * long they run. The first is never relaunched, so that its survivors see every repair; the second
  * runs across hosts, with relaunches and durable copies, for ftrun and its daemons.
  */
+#include "sidecar/dashboard/picture.h"
 #include "tests/scenarios/chaos/harm.h"
 
 #include <signal.h>
@@ -77,6 +78,8 @@ static void sample(void)
 {
     g_autoptr(GArray) census = census_take();
     census_each (resident, census) {
+        if (subject_is_fixture(resident->pid) || g_str_equal(resident->name, "nsenter"))
+            continue;
         struct life *life = find_life(resident);
         life->repairs = subject_count("in-job") - life->first_repair;
         for (int what = 0; what < MEASURES; what++)
@@ -114,8 +117,17 @@ static void judge(const struct life *life, const char *job)
     cr_expect(flat, "it grows: %s", line->str);
 }
 
-/* Returns the most repairs that a survivor has seen. */
-static int soak(const char *job, void (*strike)(int number))
+/* A revoked communicator takes the ranks through a whole repair, and costs no spare. */
+static void revoke_communicator(void)
+{
+    int recoveries = subject_count("recovery");
+    subject_note("revoke");
+    scratch_write("revoke", "");
+    subject_await(subject_count("recovery") > recoveries);
+}
+
+/* Returns the most repairs that a survivor has seen, after those that warm the job up. */
+static int soak(const char *job, int revocations, void (*strike)(int number))
 {
     int faults = subject_setting("SOAK_SECONDS", 0) / PERIOD, repairs = 0;
     if (faults < LEAST_SAMPLES)
@@ -127,6 +139,8 @@ static int soak(const char *job, void (*strike)(int number))
     subject_prepare();
     subject_launch();
     subject_await_health();
+    for (int i = 0; i < revocations; i++)
+        revoke_communicator();
     double start = clock_now();
     for (int number = 1; number <= faults; number++) {
         subject_mark();
@@ -155,15 +169,6 @@ static void kill_rank(int rank, bool loses)
     subject_assert(loses ? harm_lose(victim) : harm_signal(victim, SIGKILL), "no victim");
 }
 
-/* A revoked communicator takes the ranks through a whole repair, and costs no spare. */
-static void revoke_communicator(void)
-{
-    int recoveries = subject_count("recovery");
-    subject_note("revoke");
-    scratch_write("revoke", "");
-    subject_await(subject_count("recovery") > recoveries);
-}
-
 static void strike_without_relaunch(int number)
 {
     int faults_per_spare = subject_setting("SOAK_SECONDS", 0) / PERIOD / SPARES + 1;
@@ -181,7 +186,8 @@ Test(soak, survivors_of_repairs_stay_flat)
 {
     need_ulfm();
     subject.options = format_text("--spares %d", SPARES);
-    int repairs = soak("repairs", strike_without_relaunch);
+    /* ftrun keeps that many events for its timeline, and grows until it has them. */
+    int repairs = soak("repairs", PICTURE_EVENTS, strike_without_relaunch);
     cr_assert_geq(repairs, subject_setting("SOAK_SECONDS", 0) / PERIOD / 2,
                   "no rank lived long enough\n%s", subject_account());
 }
@@ -210,5 +216,5 @@ Test(soak, managers_stay_flat_through_relaunches)
                                   ""
 #endif
     );
-    soak("relaunches", strike_across_hosts);
+    soak("relaunches", 0, strike_across_hosts);
 }

@@ -171,11 +171,16 @@ void subject_await_health(void)
     subject.floor = MAX(subject.floor, 0);
 }
 
+bool subject_is_fixture(pid_t pid)
+{
+    return g_hash_table_contains(fixtures, GINT_TO_POINTER(pid));
+}
+
 static const char *find_straggler(void)
 {
     g_autoptr(GArray) census = census_take();
     census_each (resident, census)
-        if (!g_hash_table_contains(fixtures, GINT_TO_POINTER(resident->pid)))
+        if (!subject_is_fixture(resident->pid))
             return format_text("%s is left running", resident->name);
     return NULL;
 }

@@ -52,6 +52,9 @@ void subject_mark(void);
 bool subject_is_healthy(void);
 void subject_await_health(void);
 
+/* Whether a process belongs to the hosts, and not to the job. */
+bool subject_is_fixture(pid_t pid);
+
 /* Waits for the end of an ftrun that was killed or gives up, and of all that it started. */
 void subject_await_end(void);
 

@@ -27,6 +27,16 @@ Test(timing, ten_faults_outlast_the_spares_with_ranks_waiting_on_derived_communi
     cr_assert_eq(count_of(job.err, "recovered by relaunch"), 2, "%s", job.err);
 }
 
+Test(timing, a_communicator_that_a_death_left_half_built_crashes_no_survivor)
+{
+    need_ulfm();
+    scratch_write("half-split", "");
+    struct process job =
+        process_run(FTRUN "-n 4 --spares 2 --inject lose:rank=2,step=25 workload --derived");
+    assert_result(job, 4, 40);
+    cr_assert_eq(count_of(job.err, "recovered in"), 2, "%s", job.err);
+}
+
 static double sent_for_last_checkpoint(const char *variables, const char *arguments)
 {
     struct process job = process_run("%s workload --steps 45 --bytes 16000000 --skew 0 %s",
