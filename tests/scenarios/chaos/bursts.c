@@ -4,7 +4,6 @@
 #include "tests/scenarios/chaos/harm.h"
 #include "tests/support/cluster.h"
 
-#include <fcntl.h>
 #include <glob.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -193,11 +192,10 @@ static void fill_store(const char *kind)
                   subject_count("checkpoint") > checkpoints + 24);
     if (subject_count("checkpoint.failed") > failures)
         record(kind, victim.rank, "checkpoint");
-    if (host) {
+    if (host)
         cluster_run("nscluster ssh n%d rm %s/ballast", host, subject.store);
-    } else {
+    else
         limit_files(victim, RLIM_INFINITY);
-    }
     if (chaos_below(2))
         end_rank(any_rank(), "lose");
 }
@@ -258,8 +256,8 @@ static void kill_ftrun(const char *kind)
     await_instant(witness);
     record(kind, 0, moment(witness));
     harm_ftrun();
-    subject_launch();
     int resumes = subject_count("resume");
+    subject_launch();
     subject_await(subject_count("resume") > resumes);
 }
 
@@ -332,15 +330,6 @@ static const struct fault *draw_fault(void)
     }
 }
 
-static int count_spares(void)
-{
-    g_autoptr(GArray) census = census_take();
-    int count = 0;
-    census_each (resident, census)
-        count += resident->rank == STATUS_SPARE;
-    return count;
-}
-
 static void open_burst(void)
 {
     if (!landed)
@@ -357,7 +346,7 @@ void burst_within_tolerance(void)
     g_autoptr(GPtrArray) deaths = burst.deaths = g_ptr_array_new_with_free_func(g_free);
     int launches = subject_count("launch"), fallbacks = subject_count("durable");
     const struct fault *fault = draw_fault();
-    int spares = count_spares() - (fault->strike == kill_spare);
+    int spares = census_count_spares() - (fault->strike == kill_spare);
     fault->strike(fault->kind);
     subject_await_health();
     subject_assert(subject_count("durable") == fallbacks, "memory should have been enough");

@@ -22,8 +22,8 @@ static void start_afresh(void)
 {
     subject.options = format_text("%s --fresh", subject.options);
     subject.floor = 0;
-    subject_launch();
     int starts = subject_count("ready");
+    subject_launch();
     subject_await(subject_count("ready") > starts);
 }
 
@@ -36,9 +36,12 @@ ParameterizedTest(const guint32 *seed, chaos, nothing_is_lost)
     subject_await_health();
     subject_assert(chaos.tolerance < 0 || subject.tolerance == chaos.tolerance,
                    "the job announces another tolerance than its scheme has");
-    for (int burst = 0; burst < CHAOS_BURSTS; burst++)
+    for (guint32 burst = 0; burst < CHAOS_BURSTS; burst++) {
+        /* Timing may change how many lots one burst draws, but not those of the next. */
+        g_rand_set_seed_array(chaos.random, (guint32[]){*seed, burst}, 2);
         burst_within_tolerance();
-    bool goes_beyond = chaos_below(3) == 0 && (chaos.durable || !subject.lost_hosts);
+    }
+    bool goes_beyond = *seed % 3 == 0 && (chaos.durable || !subject.lost_hosts);
     if (goes_beyond && !burst_beyond_tolerance())
         start_afresh();
     subject_finish();

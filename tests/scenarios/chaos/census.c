@@ -75,8 +75,7 @@ static GArray *list_all(void)
     g_autoptr(GDir) directory = g_dir_open("/proc", 0, NULL);
     for (const char *name; (name = g_dir_read_name(directory));) {
         struct resident resident = {.pid = atoi(name), .rank = NO_RANK};
-        if (resident.pid > 0 && 
-            read_resident(&resident))
+        if (resident.pid > 0 && read_resident(&resident))
             g_array_append_val(all, resident);
     }
     return all;
@@ -127,4 +126,13 @@ struct resident census_find_name(const char *name)
         if (g_str_equal(resident->name, name))
             return *resident;
     return (struct resident){0};
+}
+
+int census_count_spares(void)
+{
+    g_autoptr(GArray) census = census_take();
+    int count = 0;
+    census_each (resident, census)
+        count += resident->rank == STATUS_SPARE;
+    return count;
 }

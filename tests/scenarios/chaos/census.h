@@ -32,6 +32,7 @@ GArray *census_take(void);
 
 struct resident census_find_rank(int rank);
 struct resident census_find_name(const char *name);
+int census_count_spares(void);
 
 /* Reads a rank's status page again. False if it has gone. */
 bool census_refresh(struct resident *resident);

@@ -135,18 +135,9 @@ static bool follow_up(struct kill second)
     return reached;
 }
 
-static int count_spares(void)
-{
-    g_autoptr(GArray) census = census_take();
-    int count = 0;
-    census_each (resident, census)
-        count += resident->rank == STATUS_SPARE;
-    return count;
-}
-
 static void renew_spares(int needed)
 {
-    if (spares == 0 || count_spares() >= needed)
+    if (spares == 0 || census_count_spares() >= needed)
         return;
     subject_note("renew");
     harm_all_ranks(false);
@@ -254,7 +245,7 @@ ParameterizedTestParameters(points, with_spares)
 
 ParameterizedTest(const int *index, points, with_spares)
 {
-    need_ulfm();
+    skip_without_ulfm();
     set_up(*index, SPARES, "", 0.001);
     g_autoptr(GPtrArray) points = checkpoint_points();
     begin();
@@ -365,7 +356,7 @@ ParameterizedTestParameters(points, in_a_flush_with_spares)
 
 ParameterizedTest(const int *index, points, in_a_flush_with_spares)
 {
-    need_ulfm();
+    skip_without_ulfm();
     g_autoptr(GPtrArray) points = points_of("flush");
     set_up(*index, SPARES, DURABLE, 0.005);
     begin();
@@ -400,7 +391,7 @@ ParameterizedTestParameters(points, while_ranks_move)
 /* Rank 1 has no spare on its host, so its files move and its groups are formed anew. */
 ParameterizedTest(const int *index, points, while_ranks_move)
 {
-    need_ulfm();
+    skip_without_ulfm();
     subject.hosts = 3;
     set_up(*index, 2, "--scheme auto --host n1:2,n2,n3", 0.001);
     g_autoptr(GPtrArray) firsts = checkpoint_points(), seconds = points_of("move regroup");

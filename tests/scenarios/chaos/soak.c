@@ -184,7 +184,7 @@ static void strike_without_relaunch(int number)
 
 Test(soak, survivors_of_repairs_stay_flat)
 {
-    need_ulfm();
+    skip_without_ulfm();
     subject.options = format_text("--spares %d", SPARES);
     /* ftrun keeps that many events for its timeline, and grows until it has them. */
     int repairs = soak("repairs", PICTURE_EVENTS, strike_without_relaunch);

@@ -154,7 +154,7 @@ void subject_mark(void)
         if (workers++ == 0 && !subject.hosts)
             note_segments(resident->pid);
     }
-    if (workers == subject.ranks && subject.floor >= 0)
+    if (workers == subject.ranks)
         subject.floor = MAX(subject.floor, committed);
 }
 
@@ -168,7 +168,6 @@ void subject_await_health(void)
 {
     subject_mark();
     subject_await(subject_is_healthy());
-    subject.floor = MAX(subject.floor, 0);
 }
 
 bool subject_is_fixture(pid_t pid)

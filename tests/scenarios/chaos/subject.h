@@ -18,7 +18,7 @@ extern struct subject {
     const char *store; /* as the job's processes see it */
     struct process ftrun;
     uint32_t lost_hosts;  /* a bit for each */
-    int64_t floor;        /* no restore may go back further; -1 lifts that until health */
+    int64_t floor;        /* no restore may go back further than this step */
     int64_t highest_step; /* that any rank was seen at */
     int64_t flushed_step;
     int tolerance; /* as the job last announced it */

@@ -110,7 +110,7 @@ Test(calls, work_on_each_half_of_the_world)
 
 Test(calls, the_body_runs_again_after_it_returned_and_cleanups_run_in_reverse)
 {
-    need_ulfm();
+    skip_without_ulfm();
     struct process job = passed(process_run(FTRUN "-n 3 --spares 2 calls reentry"), 4);
     cr_assert_eq(count_of(job.out, "entered 2 times"), 2, "%s", job.out);
     cr_assert_eq(count_of(job.out, "entered 0 times"), 1, "%s", job.out);
@@ -118,7 +118,7 @@ Test(calls, the_body_runs_again_after_it_returned_and_cleanups_run_in_reverse)
 
 Test(calls, cleanups_wait_until_no_message_can_still_arrive)
 {
-    need_ulfm();
+    skip_without_ulfm();
     passed(process_run(FTRUN "-n 3 --spares 1 --mca btl self,sm --mca smsc ^cma,xpmem,knem "
                              "--mca btl_sm_max_send_size 4096 calls late-message"),
            3);
@@ -126,7 +126,7 @@ Test(calls, cleanups_wait_until_no_message_can_still_arrive)
 
 Test(calls, a_repair_that_would_run_out_of_memory_becomes_a_relaunch)
 {
-    need_ulfm();
+    skip_without_ulfm();
     struct process job =
         process_run(FTRUN "-n 2 --spares 1 --inject kill:rank=1,step=15 calls leak");
     assert_status(job, 0);
@@ -136,7 +136,7 @@ Test(calls, a_repair_that_would_run_out_of_memory_becomes_a_relaunch)
 
 Test(calls, the_applications_own_error_handler_gets_its_errors_but_not_the_faults)
 {
-    need_ulfm();
+    skip_without_ulfm();
     struct process job = passed(
         process_run(FTRUN "-n 3 --spares 1 --inject kill:rank=1,step=15 calls own-errors"), 3);
     assert_contains(job.err, "recovered in");

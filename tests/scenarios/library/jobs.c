@@ -19,13 +19,6 @@ const char *plain_mpirun(const char *variables, int ranks)
         variables, ranks);
 }
 
-void need_ulfm(void)
-{
-#ifndef HAVE_ULFM
-    cr_skip_test("this MPI has no ULFM");
-#endif
-}
-
 void assert_result(struct process job, int ranks, int steps)
 {
     assert_status(job, 0);

@@ -12,8 +12,6 @@
 /* The command line of plain mpirun for that job. `variables` may set others, or these. */
 const char *plain_mpirun(const char *variables, int ranks);
 
-void need_ulfm(void);
-
 /* The job ended well, with the result of a run without faults. */
 void assert_result(struct process job, int ranks, int steps);
 

@@ -64,7 +64,7 @@ static void survive_every_pattern(const struct trial *trial)
 ParameterizedTest(struct trial *trial, losses, tolerated_ones_change_nothing_and_one_more_is_named)
 {
     if (trial->in_job)
-        need_ulfm();
+        skip_without_ulfm();
     survive_every_pattern(trial);
 
     g_autoptr(GString) faults = g_string_new("");

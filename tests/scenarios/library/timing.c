@@ -6,7 +6,7 @@
 
 Test(timing, a_fault_before_the_first_checkpoint_gives_a_clean_start)
 {
-    need_ulfm();
+    skip_without_ulfm();
     struct process job = process_run(FTRUN "-n 4 --spares 1 --inject lose:rank=0,step=3 "
                                            "--inject kill:rank=1,step=6 workload");
     assert_result(job, 4, 40);
@@ -15,7 +15,7 @@ Test(timing, a_fault_before_the_first_checkpoint_gives_a_clean_start)
 
 Test(timing, ten_faults_outlast_the_spares_with_ranks_waiting_on_derived_communicators)
 {
-    need_ulfm();
+    skip_without_ulfm();
     g_autoptr(GString) faults = g_string_new("");
     for (int i = 0; i < 10; i++)
         g_string_append_printf(faults, " --inject %s:rank=%d,step=%d", i % 2 ? "kill" : "lose",
@@ -29,7 +29,7 @@ Test(timing, ten_faults_outlast_the_spares_with_ranks_waiting_on_derived_communi
 
 Test(timing, a_communicator_that_a_death_left_half_built_crashes_no_survivor)
 {
-    need_ulfm();
+    skip_without_ulfm();
     scratch_write("half-split", "");
     struct process job =
         process_run(FTRUN "-n 4 --spares 2 --inject lose:rank=2,step=25 workload --derived");
