@@ -31,6 +31,12 @@ static const struct {
     int slack;
 } measures[MEASURES] = {{"KiB", 256}, {"descriptors", 0}, {"mappings", 8}};
 
+/*
+ * Open MPI never frees the request of a collective that a fault interrupts, nor the communicator
+ * that it holds, nor its record of an agreement.
+ */
+static const int MPI_KIB_PER_REPAIR = 20, MPI_KIB_PER_REPAIR_OF_SPARE = 6;
+
 struct life {
     struct resident resident;
     GArray *samples[MEASURES];
@@ -101,6 +107,15 @@ static int level(GArray *samples, guint quarter)
     return first[count / 4];
 }
 
+/* The two quarters are half a life apart. */
+static int leaked_by_mpi(const struct life *life)
+{
+    if (life->resident.rank == NO_RANK)
+        return 0;
+    return life->repairs / 2 *
+           (life->resident.rank == STATUS_SPARE ? MPI_KIB_PER_REPAIR_OF_SPARE : MPI_KIB_PER_REPAIR);
+}
+
 static void judge(const struct life *life, const char *job)
 {
     g_autoptr(GString) line = g_string_new(life->resident.name);
@@ -111,7 +126,7 @@ static void judge(const struct life *life, const char *job)
     for (int what = 0; what < MEASURES; what++) {
         int early = level(life->samples[what], 1), late = level(life->samples[what], 3);
         g_string_append_printf(line, "; %d to %d %s", early, late, measures[what].unit);
-        flat &= late <= early + measures[what].slack;
+        flat &= late <= early + measures[what].slack + (what == MEMORY) * leaked_by_mpi(life);
     }
     subject_tally("%s %s", job, line->str);
     cr_expect(flat, "it grows: %s", line->str);
