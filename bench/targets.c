@@ -1,10 +1,12 @@
 /* ftbench targets: each speed and memory goal of the project, and whether this machine meets it. */
 #include "bench/commands.h"
 #include "bench/measure.h"
+#include "bench/samples.h"
 
 #include <math.h>
 
 #define MIB (1024.0 * 1024.0)
+#define JOB_SECONDS 40
 
 struct audit {
     const struct site *site;
@@ -136,28 +138,46 @@ static int audit_small(struct audit *audit)
     return 0;
 }
 
-static int time_per_byte(struct audit *audit, int ranks, size_t mib, double *seconds)
+struct shape {
+    int ranks, mib;
+};
+
+/* Every job moves the same bytes in all, so that each is timed for as long as the others. */
+static int time_per_byte(struct audit *audit, struct shape shape, double *seconds)
 {
-    struct experiment experiment = standard(audit, SCHEME_RDP, 11);
-    experiment.ranks = ranks;
-    experiment.workload.bytes = mib << 20;
+    struct experiment experiment = standard(audit, SCHEME_RDP, 6400 / shape.ranks / shape.mib);
+    experiment.ranks = shape.ranks;
+    experiment.workload.bytes = (size_t)shape.mib << 20;
     struct checkpoint_result result;
     if (measure_checkpoint(&experiment, &result, audit->problem) < 0)
         return -1;
-    *seconds = result.seconds / ranks / (double)experiment.workload.bytes;
+    *seconds = result.seconds / shape.ranks / (double)experiment.workload.bytes;
+    return 0;
+}
+
+/* In turns, since a machine's speed drifts from one job to the next. */
+static int compare_shapes(struct audit *audit, struct shape one, struct shape other, double *ratio)
+{
+    double ratios[3], seconds;
+    for (size_t i = 0; i < G_N_ELEMENTS(ratios); i++) {
+        if (time_per_byte(audit, one, &ratios[i]) < 0 || time_per_byte(audit, other, &seconds) < 0)
+            return -1;
+        ratios[i] /= seconds;
+    }
+    *ratio = samples_median(ratios, G_N_ELEMENTS(ratios));
     return 0;
 }
 
 static int audit_scaling(struct audit *audit)
 {
-    double small, large, few, many;
-    if (time_per_byte(audit, 8, 16, &small) < 0 || time_per_byte(audit, 8, 160, &large) < 0 ||
-        time_per_byte(audit, 8, 64, &few) < 0 || time_per_byte(audit, 32, 16, &many) < 0)
+    double small, many;
+    if (compare_shapes(audit, (struct shape){8, 16}, (struct shape){8, 160}, &small) < 0 ||
+        compare_shapes(audit, (struct shape){32, 16}, (struct shape){8, 64}, &many) < 0)
         return -1;
     struct goal goal = at_most(1.3, "x time per byte");
-    judge(audit, NAN, fmax(small / large, large / small), goal, "%s MiB a rank, rdp",
-          small > large ? "16 against 160" : "160 against 16");
-    judge(audit, NAN, many / few, goal, "32 against 8 ranks, rdp");
+    judge(audit, NAN, fmax(small, 1 / small), goal, "%s MiB a rank, rdp",
+          small > 1 ? "16 against 160" : "160 against 16");
+    judge(audit, NAN, many, goal, "32 against 8 ranks, rdp");
     return 0;
 }
 
@@ -168,12 +188,13 @@ static int audit_overhead(struct audit *audit)
     jobs.ranks = blocks.ranks = (int)MIN(g_get_num_processors(), 8);
     struct comparison step, loop, whole;
     if (measure_step(&blocks, &step, audit->problem) < 0 ||
-        measure_supervision(&jobs, 10, &loop, &whole, audit->problem) < 0)
+        measure_supervision(&jobs, JOB_SECONDS, &loop, &whole, audit->problem) < 0)
         return -1;
     judge(audit, NAN, 100 * (step.ratio - 1), at_most(1, "% of a 100 us step"), "ftckpt_step");
     struct goal goal = at_most(1, "% over mpirun");
     judge(audit, loop.with, 100 * (loop.ratio - 1), goal, "main loop under ftrun");
-    judge(audit, whole.with, 100 * (whole.ratio - 1), goal, "whole job under ftrun");
+    judge(audit, whole.with, 100 * (whole.ratio - 1), goal, "whole job of %d s under ftrun",
+          JOB_SECONDS);
     return 0;
 }
 
