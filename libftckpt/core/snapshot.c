@@ -7,7 +7,6 @@
 #include <string.h>
 
 static const size_t FILL_CHUNK = 16 << 20;
-static const size_t COMPARE_CHUNK = 512, COMPARE_AHEAD = 2048, CACHE_LINE = 64;
 static const uint8_t ZEROS[sizeof(uint64_t)];
 
 struct segment {
@@ -129,27 +128,13 @@ void snapshot_read(const struct snapshot *snapshot, size_t offset, size_t bytes,
     }
 }
 
-/* The processor's own prefetching stops at each page, on both sides. */
-static bool are_equal(const uint8_t *a, const uint8_t *b, size_t bytes)
-{
-    for (size_t at = 0; at < bytes; at += COMPARE_CHUNK) {
-        for (size_t line = 0; line < COMPARE_CHUNK; line += CACHE_LINE) {
-            __builtin_prefetch(a + at + line + COMPARE_AHEAD);
-            __builtin_prefetch(b + at + line + COMPARE_AHEAD);
-        }
-        if (memcmp(a + at, b + at, smaller(COMPARE_CHUNK, bytes - at)) != 0)
-            return false;
-    }
-    return true;
-}
-
 bool snapshot_equals(const struct snapshot *snapshot, size_t offset, size_t bytes,
                      const uint8_t *other)
 {
     for (size_t done = 0, run; done < bytes; done += run) {
         run = bytes - done;
         const uint8_t *source = run_at(snapshot, offset + done, &run);
-        if (!are_equal(source, other + done, run))
+        if (memcmp(source, other + done, run) != 0)
             return false;
     }
     return true;

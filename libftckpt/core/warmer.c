@@ -1,9 +1,10 @@
 #include "libftckpt/core/warmer.h"
 
 #include "libftckpt/core/background.h"
+#include "libftckpt/store/pages.h"
 #include "libftckpt/store/room.h"
 
-static const size_t CHUNK_BYTES = 2 << 20;
+static const size_t CHUNK_BYTES = 4 * HUGE_PAGE_BYTES, WORTH_A_THREAD = 1 << 20;
 
 void warmer_add(struct warmer *warmer, struct extent *extent, size_t bytes)
 {
@@ -26,8 +27,10 @@ static bool warm(struct warmer *warmer, struct extent *extent, size_t bytes, uin
     if (extent_map(extent, bytes, NULL) < 0)
         return false;
     for (size_t chunk = 0; extent->touched_bytes < bytes; chunk++) {
-        size_t next = extent->touched_bytes + CHUNK_BYTES;
-        if (warmer->stopping || (chunk % 8 == 0 && room_for_file(extent->fd) < kept_free) ||
+        /* Chunks end where huge pages of the file do. */
+        size_t in_file = EXTENT_HEADER_BYTES + extent->touched_bytes;
+        size_t next = extent->touched_bytes + CHUNK_BYTES - in_file % CHUNK_BYTES;
+        if (warmer->stopping || (chunk % 2 == 0 && room_for_file(extent->fd) < kept_free) ||
             extent_reserve(extent, next < bytes ? next : bytes, NULL) < 0)
             return false;
     }
@@ -48,7 +51,7 @@ void warmer_start(struct warmer *warmer)
 {
     bool worthwhile = false;
     for (int i = 0; i < warmer->count; i++)
-        worthwhile |= warmer->bytes[i] > warmer->extents[i]->touched_bytes + CHUNK_BYTES / 2;
+        worthwhile |= warmer->bytes[i] > warmer->extents[i]->touched_bytes + WORTH_A_THREAD;
     warmer->stopping = false;
     warmer->running = worthwhile && background_thread(&warmer->thread, run, warmer);
 }

@@ -2,6 +2,7 @@
 
 #include "common/crash.h"
 #include "libftckpt/core/manager.h"
+#include "libftckpt/store/pages.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +11,6 @@
 enum {
     LAG = 1,    /* rounds posted ahead of the one being computed */
     WINDOW = 2, /* rounds in flight, above LAG. More would push the buffers out of cache */
-    HUGE_PAGE = 2 << 20
 };
 
 /* A stripe in which this rank has a column. */
@@ -89,12 +89,12 @@ static int grow_buffer(struct exchange *exchange)
     size_t bytes = exchange->slot_bytes * (exchange->rounds < WINDOW ? exchange->rounds : WINDOW);
     if (bytes <= exchange->buffer_bytes)
         return 0;
-    size_t alignment = bytes < HUGE_PAGE ? CODE_ALIGNMENT : HUGE_PAGE;
+    size_t alignment = bytes < HUGE_PAGE_BYTES ? CODE_ALIGNMENT : HUGE_PAGE_BYTES;
     bytes = (bytes + alignment - 1) / alignment * alignment;
     free(exchange->buffer);
     exchange->buffer = aligned_alloc(alignment, bytes);
     exchange->buffer_bytes = exchange->buffer ? bytes : 0;
-    if (exchange->buffer && alignment == HUGE_PAGE)
+    if (exchange->buffer && alignment == HUGE_PAGE_BYTES)
         madvise(exchange->buffer, bytes, MADV_HUGEPAGE);
     return exchange->buffer ? 0 : -1;
 }

@@ -2,6 +2,7 @@
 
 #include "common/settings.h"
 #include "libftckpt/store/checksum.h"
+#include "libftckpt/store/pages.h"
 #include "libftckpt/store/room.h"
 
 #include <errno.h>
@@ -167,6 +168,11 @@ struct extent_header extent_header_of_member(const struct extent_header *parity,
                                   .digest = recorded->digest};
 }
 
+static uint8_t *mapping_of(const struct extent *extent)
+{
+    return extent->payload - EXTENT_HEADER_BYTES;
+}
+
 int extent_map(struct extent *extent, size_t bytes, struct problem *problem)
 {
     if (extent->payload && bytes <= extent->mapped_bytes)
@@ -176,14 +182,10 @@ int extent_map(struct extent *extent, size_t bytes, struct problem *problem)
         return problem_set(problem, "out of memory");
     extent->sums = sums;
 
-    bool writable = (fcntl(extent->fd, F_GETFL) & O_ACCMODE) == O_RDWR;
-    uint8_t *start = extent->payload
-                         ? mremap(extent->payload - EXTENT_HEADER_BYTES,
-                                  EXTENT_HEADER_BYTES + extent->mapped_bytes,
-                                  EXTENT_HEADER_BYTES + bytes, MREMAP_MAYMOVE)
-                         : mmap(NULL, EXTENT_HEADER_BYTES + bytes,
-                                PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, extent->fd, 0);
-    if (start == MAP_FAILED)
+    uint8_t *start =
+        pages_map(extent->fd, extent->payload ? mapping_of(extent) : NULL,
+                  EXTENT_HEADER_BYTES + extent->mapped_bytes, EXTENT_HEADER_BYTES + bytes);
+    if (!start)
         return problem_set(problem, "cannot map %s: %s", describe(extent), strerror(errno));
     extent->payload = start + EXTENT_HEADER_BYTES;
     extent->mapped_bytes = bytes;
@@ -199,18 +201,24 @@ static void populate(const struct extent *extent, size_t from, size_t to)
 }
 
 /* Returns an errno. It refuses what the kernel would answer with a fatal signal. */
-static int allocate(int fd, size_t from, size_t file_bytes)
+static int allocate(const struct extent *extent, size_t from, size_t file_bytes)
 {
     struct rlimit limit;
     struct stat status;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && file_bytes > limit.rlim_cur)
         return EFBIG;
-    size_t growth = fstat(fd, &status) == 0 ? room_left(file_bytes, (uint64_t)status.st_size) : 0;
-    if (growth > CHUNK_BYTES && growth > room_for_file(fd))
+    if (fstat(extent->fd, &status) < 0)
+        return errno;
+    size_t growth = room_left(file_bytes, (uint64_t)status.st_size);
+    if (growth > CHUNK_BYTES && growth > room_for_file(extent->fd))
         return ENOSPC;
+    if (growth > 0)
+        pages_make_huge(extent->fd, mapping_of(extent), (size_t)status.st_size, file_bytes);
     int error = EINTR;
     while (error == EINTR)
-        error = posix_fallocate(fd, (off_t)from, (off_t)(file_bytes - from));
+        error = posix_fallocate(extent->fd, (off_t)from, (off_t)(file_bytes - from));
+    if (error && growth > 0 && ftruncate(extent->fd, status.st_size) < 0)
+        return errno;
     return error;
 }
 
@@ -221,7 +229,7 @@ int extent_reserve(struct extent *extent, size_t bytes, struct problem *problem)
     if (extent_map(extent, bytes, problem) < 0)
         return -1;
     size_t from = extent->touched_bytes;
-    int error = allocate(extent->fd, from, EXTENT_HEADER_BYTES + bytes);
+    int error = allocate(extent, from, EXTENT_HEADER_BYTES + bytes);
     if (error)
         return problem_set(problem, "no room for %zu bytes in %s: %s", bytes, describe(extent),
                            strerror(error));

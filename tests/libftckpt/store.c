@@ -170,3 +170,26 @@ Test(store, a_region_table_that_points_outside_is_refused)
     cr_assert(image_find(&image, "name", &region));
     cr_assert_str_eq((const char *)region.data, "payload");
 }
+
+Test(store, an_extent_in_shared_memory_keeps_its_bytes_as_it_grows_and_shrinks_over_huge_pages)
+{
+    static const size_t sizes[] = {100, 3000000, 3000001, 9 << 20, 5000003, 100, 13000000};
+    struct extent *extent = extent_create("/dev/shm", PART_DATA, false, &problem);
+    cr_assert_not_null(extent, "%s", problem.text);
+    size_t kept = 0;
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; kept = sizes[i++]) {
+        cr_assert_eq(extent_reserve(extent, sizes[i], &problem), 0, "%s", problem.text);
+        extent_trim(extent, sizes[i]);
+        size_t wrong = 0;
+        for (size_t at = 0; at < kept && at < sizes[i]; at++)
+            wrong += extent->payload[at] != (uint8_t)(at % 251);
+        cr_assert_eq(wrong, 0, "at size %zu", sizes[i]);
+        for (size_t at = kept; at < sizes[i]; at++)
+            extent->payload[at] = (uint8_t)(at % 251);
+        struct stat status;
+        cr_assert_eq(fstat(extent->fd, &status), 0);
+        cr_assert_eq((size_t)status.st_size, EXTENT_HEADER_BYTES + sizes[i]);
+        cr_assert_geq(status.st_blocks * 512, status.st_size);
+    }
+    extent_close(extent);
+}

@@ -59,7 +59,9 @@ static void boot_slurm(int hosts)
 static struct process submit(const char *arguments)
 {
     struct process job =
-        cluster_run("sbatch --output=batch.out --error=batch.err --open-mode=append %s", arguments);
+        cluster_run("env -u HYDRA_LAUNCHER -u HYDRA_LAUNCHER_EXEC "
+                    "sbatch --output=batch.out --error=batch.err --open-mode=append %s",
+                    arguments);
     assert_status(job, 0);
     job.out_path = scratch_path("batch.out");
     job.err_path = scratch_path("batch.err");

@@ -133,3 +133,13 @@ Test(losses, a_region_over_4_gib_is_encoded_lost_and_rebuilt)
     assert_result(job, 3, 4);
     assert_contains(job.out, "resumed at step 2");
 }
+
+/* The default store, unlike the tests' own, is in shared memory, where it gets huge pages. */
+Test(losses, a_state_of_changing_size_is_rebuilt_in_the_default_store)
+{
+    struct process job = process_run("ftrun -n 4 --interval 3steps --inject lose:rank=1,step=7 "
+                                     "--inject lose:rank=2,step=14 workload --steps 16 "
+                                     "--bytes 7000000 --growth 900001");
+    assert_result(job, 4, 16);
+    assert_contains(job.err, "from step 12; rebuilt 2");
+}
