@@ -97,9 +97,8 @@ static struct resident await_recovering_rank(void)
             victim = census_find_rank(rank);
         if (victim.pid && 1U << victim.phase & phases)
             return victim;
-        if (victim.pid && clock_now() < deadline)
-            clock_sleep(1e-4);
-        else
+        clock_sleep(victim.pid ? 2e-4 : 5e-3);
+        if (!victim.pid || clock_now() > deadline)
             subject_pause(deadline, "a recovery");
     }
     return (struct resident){0};

@@ -361,7 +361,7 @@ ParameterizedTest(const int *index, points, in_a_flush_with_spares)
     set_up(*index, SPARES, DURABLE, 0.005);
     begin();
     singles(points, 0, true, 3);
-    pairs(points, true, 50, pair_of_ranks);
+    pairs(points, mode == modes, 50, pair_of_ranks); /* a flush is the same in every mode */
     await_flush();
     subject_finish();
 }
