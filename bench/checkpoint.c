@@ -93,8 +93,7 @@ static const struct plot plot = {
 
 int bench_checkpoint(char **argv, struct report *report, struct problem *problem)
 {
-    auto_sweep sweep = {.default_schemes = "local,double,partner,raid4,raid5,rdp,xcode,rs",
-                        .repeat = 9};
+    auto_sweep sweep = {.default_schemes = SCHEME_NAMES, .repeat = 9};
     g_autofree char *modes = NULL, *changes = NULL;
     struct variants variants = {0};
     const GOptionEntry entries[] = {

@@ -80,25 +80,28 @@ static const struct subject {
     int parities;
     enum code_kind kind; /* for run_code */
     enum operation operation;
-} subjects[] = {
-    {"memcpy", run_memcpy, 0, 0, ENCODE},
-    {"ISA-L xor_gen", run_xor_gen, 1, 0, ENCODE},
-    {"ISA-L Reed-Solomon", run_ec_encode_data, 2, 0, ENCODE},
-    {"raid5", run_code, 1, CODE_XOR, ENCODE},
-    {"raid5", run_code, 1, CODE_XOR, REPAIR_ONE},
-    {"rdp", run_code, 2, CODE_RDP, ENCODE},
-    {"rdp", run_code, 2, CODE_RDP, REPAIR_ONE},
-    {"rdp", run_code, 2, CODE_RDP, REPAIR_TWO},
-    {"xcode", run_code, 2, CODE_XCODE, ENCODE},
-    {"xcode", run_code, 2, CODE_XCODE, REPAIR_ONE},
-    {"xcode", run_code, 2, CODE_XCODE, REPAIR_TWO},
-    {"rs", run_code, 2, CODE_RS, ENCODE},
-    {"rs", run_code, 2, CODE_RS, REPAIR_ONE},
-    {"rs", run_code, 2, CODE_RS, REPAIR_TWO},
+} plain_kernels[] = {
+    {"memcpy", run_memcpy, 0, CODE_NONE, ENCODE},
+    {"ISA-L xor_gen", run_xor_gen, 1, CODE_NONE, ENCODE},
+    {"ISA-L Reed-Solomon", run_ec_encode_data, 2, CODE_NONE, ENCODE},
 };
 
 /* Its repair is the same kernel with another matrix, so it is the yardstick for both. */
-static const struct subject *const yardstick = &subjects[2];
+static const struct subject *const yardstick = &plain_kernels[2];
+
+static GArray *list_subjects(void)
+{
+    GArray *subjects = g_array_new(FALSE, FALSE, sizeof(struct subject));
+    g_array_append_vals(subjects, plain_kernels, G_N_ELEMENTS(plain_kernels));
+    for (enum scheme scheme = SCHEME_RAID5; scheme < SCHEMES_END; scheme++) {
+        enum code_kind kind = scheme_code(scheme);
+        struct subject subject = {scheme_name(scheme), run_code, code_kind_tolerance(kind, 2), kind,
+                                  ENCODE};
+        for (; (int)subject.operation <= MIN(subject.parities, REPAIR_TWO); subject.operation++)
+            g_array_append_val(subjects, subject);
+    }
+    return subjects;
+}
 
 struct arena {
     uint8_t *memory;
@@ -219,12 +222,14 @@ static void measure_all(struct report *report, const struct number_list *groups,
                CACHED_COLUMN_BYTES >> 10, arena->bytes >> 20, arena->column_bytes >> 10);
     table_note(table, "Ratios are to ec_encode_data with two parities on the same columns.");
 
-    int count = G_N_ELEMENTS(subjects);
+    g_autoptr(GArray) subjects = list_subjects();
+    int count = (int)subjects->len;
     for (int i = 0; i < groups->count * count; i++) {
+        const struct subject *subject = &g_array_index(subjects, struct subject, i % count);
         int members = (int)groups->values[i / count];
-        progress_show(i, groups->count * count, "%s, group of %d", subjects[i % count].name,
-                      members);
-        add_row(table, &subjects[i % count], members, arena);
+        progress_show(i, groups->count * count, "%s, group of %d", subject->name, members);
+        if (members > subject->parities)
+            add_row(table, subject, members, arena);
     }
 }
 

@@ -2,6 +2,8 @@
 
 #include "codes/code.h"
 
+#include <math.h>
+
 bool scheme_has_groups(enum scheme scheme)
 {
     return scheme >= SCHEME_RAID4;
@@ -9,17 +11,7 @@ bool scheme_has_groups(enum scheme scheme)
 
 int protection_tolerance(struct protection protection)
 {
-    switch (protection.scheme) {
-    case SCHEME_LOCAL:
-        return 0;
-    case SCHEME_RDP:
-    case SCHEME_XCODE:
-        return 2;
-    case SCHEME_RS:
-        return protection.parity;
-    default:
-        return 1;
-    }
+    return code_kind_tolerance(scheme_code(protection.scheme), protection.parity);
 }
 
 bool protection_possible(struct protection protection)
@@ -27,35 +19,25 @@ bool protection_possible(struct protection protection)
     return protection.group_size > protection_tolerance(protection);
 }
 
-static int xcode_columns(int group_size)
-{
-    struct code *code = code_create(CODE_XCODE, group_size, 0);
-    int columns = code ? code_columns(code) : group_size;
-    code_destroy(code);
-    return columns;
-}
-
 double protection_redundancy(struct protection protection)
 {
-    double parities = protection_tolerance(protection);
-    switch (protection.scheme) {
-    case SCHEME_LOCAL:
-    case SCHEME_RAID4:
-        return 0;
-    case SCHEME_DOUBLE:
-    case SCHEME_PARTNER:
-        return 1;
-    case SCHEME_XCODE:
-        return parities / (xcode_columns(protection.group_size) - parities);
-    default:
-        return parities / (protection.group_size - parities);
+    if (protection.scheme <= SCHEME_RAID4)
+        return protection.scheme == SCHEME_DOUBLE || protection.scheme == SCHEME_PARTNER;
+    struct code *code =
+        code_create(scheme_code(protection.scheme), protection.group_size, protection.parity);
+    double data = 0, parity = 0;
+    for (int column = 0; code && column < code_columns(code); column++) {
+        data += code_data_cells(code, column);
+        parity += code_parity_cells(code, column);
     }
+    code_destroy(code);
+    return data > 0 ? parity / data : INFINITY;
 }
 
 int schemes_read(const char *text, struct number_list *schemes, struct problem *problem)
 {
-    const char *names[SCHEME_RS - SCHEME_LOCAL + 2] = {0};
-    for (enum scheme scheme = SCHEME_LOCAL; scheme <= SCHEME_RS; scheme++)
+    const char *names[SCHEMES_END - SCHEME_LOCAL + 1] = {0};
+    for (enum scheme scheme = SCHEME_LOCAL; scheme < SCHEMES_END; scheme++)
         names[scheme - SCHEME_LOCAL] = scheme_name(scheme);
     if (options_read_choices("--scheme", text, names, schemes, problem) < 0)
         return -1;

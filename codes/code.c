@@ -4,30 +4,25 @@
 
 #include <errno.h>
 
-enum {
-    CHOSEN_BY_CALLER = 0
-};
+#define FAMILY(kind, scheme, losses) [kind] = {losses, code_create_##scheme},
 
-static const struct family {
-    enum code_kind kind;
+static const struct {
     int tolerance;
     code_family_f *create;
-} families[] = {
-    {CODE_XOR, 1, code_create_raid5},
-    {CODE_RDP, 2, code_create_rdp},
-    {CODE_XCODE, 2, code_create_xcode},
-    {CODE_RS, CHOSEN_BY_CALLER, code_create_reed_solomon},
-};
+} families[] = {CODE_LIST(FAMILY)};
+
+int code_kind_tolerance(enum code_kind kind, int parities)
+{
+    if (kind <= CODE_NONE || kind >= CODE_KINDS_END)
+        return 0;
+    return families[kind].tolerance == CODE_ANY_LOSSES ? parities : families[kind].tolerance;
+}
 
 struct code *code_create(enum code_kind kind, int members, int parities)
 {
-    for (size_t i = 0; i < sizeof families / sizeof *families; i++) {
-        const struct family *family = &families[i];
-        int tolerance = family->tolerance == CHOSEN_BY_CALLER ? parities : family->tolerance;
-        if (family->kind == kind && tolerance > 0 && members > tolerance &&
-            members <= CODE_MAX_COLUMNS)
-            return family->create(members, tolerance);
-    }
+    int tolerance = code_kind_tolerance(kind, parities);
+    if (tolerance > 0 && members > tolerance && members <= CODE_MAX_COLUMNS)
+        return families[kind].create(members, tolerance);
     errno = EINVAL;
     return NULL;
 }

@@ -9,6 +9,8 @@
 #ifndef CODES_CODE_H
 #define CODES_CODE_H
 
+#include "codes/list.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -16,14 +18,6 @@
 enum {
     CODE_ALIGNMENT = 64,
     CODE_MAX_COLUMNS = 128
-};
-
-/* These numbers are stored in checkpoints. */
-enum code_kind {
-    CODE_XOR = 1,   /* RAID4 and RAID5: the last column is parity */
-    CODE_RDP = 2,   /* the last two columns are row and diagonal parity */
-    CODE_XCODE = 3, /* every column ends in two parity cells */
-    CODE_RS = 4,    /* the last `parities` columns are parity */
 };
 
 struct code_column {
@@ -34,9 +28,12 @@ struct code_column {
 struct code;
 struct code_repair;
 
+/* The losses that a code tolerates, which are `parities` if the list leaves them open; or 0. */
+int code_kind_tolerance(enum code_kind kind, int parities);
+
 /*
- * The code for a group of `members`, which must exceed the losses that it tolerates. Only CODE_RS
- * reads `parities`. NULL with errno EINVAL or ENOMEM.
+ * The code for a group of `members`, which must exceed the losses that it tolerates. NULL with
+ * errno EINVAL or ENOMEM.
  */
 struct code *code_create(enum code_kind kind, int members, int parities);
 void code_destroy(struct code *code);

@@ -1,8 +1,4 @@
-/*
- * What a kind of code provides to code.c. To add one, give it a number in code.h, a row in the
- * table of code.c and a reference version. A code made of XORs needs only its equations: see
- * array.h.
- */
+/* What a row of list.h provides. A code made of XORs needs only its equations: see array.h. */
 #ifndef CODES_FAMILY_H
 #define CODES_FAMILY_H
 
@@ -41,6 +37,7 @@ struct code_methods {
 /* code.c has checked that 0 < tolerance < members <= CODE_MAX_COLUMNS. NULL if memory ran out. */
 typedef struct code *code_family_f(int members, int tolerance);
 
-code_family_f code_create_raid5, code_create_rdp, code_create_xcode, code_create_reed_solomon;
+#define CODE_ROW_CREATE(kind, scheme, losses) code_family_f code_create_##scheme;
+CODE_LIST(CODE_ROW_CREATE)
 
 #endif

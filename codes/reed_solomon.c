@@ -130,7 +130,7 @@ static void destroy(struct code *code)
 static const struct code_methods methods = {destroy, encode, repair_create, repair_destroy,
                                             repair_run};
 
-struct code *code_create_reed_solomon(int members, int tolerance)
+struct code *code_create_rs(int members, int tolerance)
 {
     int k = members - tolerance;
     struct reed_solomon *self = calloc(1, sizeof *self + (size_t)members * (size_t)k);

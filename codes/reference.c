@@ -118,5 +118,8 @@ void reference_encode(enum code_kind kind, int members, int parities,
     case CODE_RS:
         encode_reed_solomon(plane, members, members - parities);
         break;
+    case CODE_NONE:
+    case CODE_KINDS_END:
+        break;
     }
 }

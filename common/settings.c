@@ -13,11 +13,18 @@
 #define BLANKS " \t\r\n"
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
+#define NAME_OF_CODE(kind, scheme, losses) [SCHEME_RAID4 + (kind)] = #scheme,
+
 static const char *const scheme_names[] = {
     [SCHEME_AUTO] = "auto",       [SCHEME_LOCAL] = "local", [SCHEME_DOUBLE] = "double",
-    [SCHEME_PARTNER] = "partner", [SCHEME_RAID4] = "raid4", [SCHEME_RAID5] = "raid5",
-    [SCHEME_RDP] = "rdp",         [SCHEME_XCODE] = "xcode", [SCHEME_RS] = "rs",
-};
+    [SCHEME_PARTNER] = "partner", [SCHEME_RAID4] = "raid4", CODE_LIST(NAME_OF_CODE)};
+
+enum code_kind scheme_code(enum scheme scheme)
+{
+    if (scheme <= SCHEME_LOCAL)
+        return CODE_NONE;
+    return scheme <= SCHEME_RAID4 ? CODE_XOR : (enum code_kind)(scheme - SCHEME_RAID4);
+}
 
 const char *scheme_name(enum scheme scheme)
 {
@@ -150,10 +157,8 @@ static int parse_scheme(const char *text, enum scheme *scheme, struct problem *p
             *scheme = (enum scheme)i;
             return 0;
         }
-    problem_describe(problem, "\"%.200s\" is not a scheme; choose from %s", text, scheme_names[0]);
-    for (size_t i = 1; problem && i < COUNT_OF(scheme_names); i++)
-        problem_describe(problem, "%s, %s", problem->text, scheme_names[i]);
-    return -1;
+    return problem_set(problem, "\"%.200s\" is not a scheme; choose from auto, " SCHEME_NAMES,
+                       text);
 }
 
 static int check_job(const char *name, struct problem *problem)

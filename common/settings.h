@@ -2,6 +2,7 @@
 #ifndef COMMON_SETTINGS_H
 #define COMMON_SETTINGS_H
 
+#include "codes/list.h"
 #include "common/problem.h"
 
 #include <stdbool.h>
@@ -14,12 +15,20 @@ enum scheme {
     SCHEME_DOUBLE,
     SCHEME_PARTNER,
     SCHEME_RAID4,
-    SCHEME_RAID5,
-    SCHEME_RDP,
-    SCHEME_XCODE,
-    SCHEME_RS,
+    /* One follows for each row of codes/list.h, whether or not it has a name here. */
+    SCHEME_RAID5 = SCHEME_RAID4 + CODE_XOR,
+    SCHEME_RDP = SCHEME_RAID4 + CODE_RDP,
+    SCHEME_XCODE = SCHEME_RAID4 + CODE_XCODE,
+    SCHEME_RS = SCHEME_RAID4 + CODE_RS,
+    SCHEMES_END = SCHEME_RAID4 + CODE_KINDS_END
 };
 
+/* Every scheme but auto, as one string. */
+#define SCHEME_ROW_NAME(kind, scheme, losses) ", " #scheme
+#define SCHEME_NAMES "local, double, partner, raid4" CODE_LIST(SCHEME_ROW_NAME)
+
+/* The code of its groups; a copy is the XOR of one column. CODE_NONE for auto and local. */
+enum code_kind scheme_code(enum scheme scheme);
 const char *scheme_name(enum scheme scheme);
 
 struct interval {

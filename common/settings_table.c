@@ -12,7 +12,7 @@ const struct setting setting_table[] = {
     {"hostfile", SETTING_PATH, FIELD(hostfile), "FILE", NULL,
      "Hosts, one a line, as \"a slots=4\"", 0, 0, false},
     {"scheme", SETTING_SCHEME, FIELD(scheme), "S", "auto",
-     "Redundancy: auto, local, double, partner, raid4, raid5, rdp, xcode or rs", 0, 0, true},
+     "Redundancy: auto, " SCHEME_NAMES, 0, 0, true},
     {"stride", SETTING_COUNT, FIELD(stride), "K", NULL,
      "Rank distance between partners or group members", 0, RANKS_MAX, true},
     {"group-size", SETTING_COUNT, FIELD(group_size), "G", "8",

@@ -213,7 +213,7 @@ static const struct {
     {"trace", "FILE", "Take the faults from a trace instead", NULL},
     {"trace-nodes", "N", "Nodes of the traced machine", NULL},
     {"system", "NAME", "The machine to take from a trace of several", NULL},
-    {"scheme", "S,...", "Schemes (all)", "local,double,partner,raid4,raid5,rdp,xcode,rs"},
+    {"scheme", "S,...", "Schemes (all)", SCHEME_NAMES},
     {"group-size", "G", "Members per group (8)", "8"},
     {"parity", "M", "Parities under rs (2)", "2"},
     {"interval", "T,...", "Intervals; auto is the best (auto,1m,10m,1h)", "auto,1m,10m,1h"},

@@ -85,9 +85,7 @@ static enum placement_result choose_scheme(struct placer *placer, struct problem
     int width = smaller(request->group_size, result->domains);
     enum scheme scheme = request->scheme ? request->scheme : by_width[smaller(width, 4)];
     result->scheme = scheme;
-    result->tolerance = scheme == SCHEME_RS                              ? request->parity
-                        : scheme == SCHEME_RDP || scheme == SCHEME_XCODE ? 2
-                                                                         : scheme != SCHEME_LOCAL;
+    result->tolerance = code_kind_tolerance(scheme_code(scheme), request->parity);
     placer->set_size = is_copying(scheme) ? 2 : width;
     if (scheme == SCHEME_RAID4 || result->tolerance < width)
         return PLACEMENT_OK;
@@ -216,6 +214,15 @@ static bool has_domain(const struct placer *placer, const struct group *group, i
     return false;
 }
 
+/* Without rotation, guests hold whole columns, so the parity must have columns of its own. */
+static enum code_kind choose_code(const struct placement *placement, bool rotates)
+{
+    enum code_kind kind = scheme_code(placement->scheme);
+    if (rotates || kind == CODE_RS)
+        return kind;
+    return placement->tolerance == 1 ? CODE_XOR : placement->tolerance == 2 ? CODE_RDP : CODE_RS;
+}
+
 /* Finishes the group being built, with guests if it is too small, and visits it. */
 static int emit(struct placer *placer)
 {
@@ -223,10 +230,7 @@ static int emit(struct placer *placer)
     struct placement *result = placer->result;
     group->parities = (uint32_t)result->tolerance;
     group->rotates = group->count > 1 && !group->members[group->count - 1].guest;
-    group->code = result->scheme == SCHEME_RS                        ? CODE_RS
-                  : result->scheme == SCHEME_XCODE && group->rotates ? CODE_XCODE
-                  : result->tolerance == 2                           ? CODE_RDP
-                                                                     : CODE_XOR;
+    group->code = choose_code(result, group->rotates);
     while (group->count <= group->parities) {
         int guest = placer->next_guest;
         placer->next_guest = (guest + 1) % placer->workers;

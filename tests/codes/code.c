@@ -5,6 +5,7 @@
 
 #include <criterion/criterion.h>
 #include <errno.h>
+#include <glib.h>
 #include <string.h>
 
 /* One code on one stripe, beside what the reference makes of the same bytes. */
@@ -125,19 +126,21 @@ static void check_groups_up_to_17(enum code_kind kind, int parities)
             check_shape(kind, members, parities, lengths[i]);
 }
 
-Test(code, xor_matches_its_reference_and_repairs_every_loss)
-{
-    check_groups_up_to_17(CODE_XOR, 1);
-}
+#define KIND(kind, scheme, losses) {kind, (losses) == CODE_ANY_LOSSES ? 2 : (losses)},
 
-Test(code, rdp_matches_its_reference_and_repairs_every_loss)
-{
-    check_groups_up_to_17(CODE_RDP, 2);
-}
+static const struct {
+    enum code_kind kind;
+    int parities;
+} kinds[] = {CODE_LIST(KIND)};
 
-Test(code, xcode_matches_its_reference_and_repairs_every_loss)
+enum {
+    KINDS = sizeof kinds / sizeof *kinds
+};
+
+Test(code, each_matches_its_reference_and_repairs_every_loss)
 {
-    check_groups_up_to_17(CODE_XCODE, 2);
+    for (int i = 0; i < KINDS; i++)
+        check_groups_up_to_17(kinds[i].kind, kinds[i].parities);
 }
 
 Test(code, reed_solomon_matches_its_reference_and_repairs_every_loss)
@@ -153,19 +156,10 @@ Test(code, reed_solomon_takes_any_number_of_parities)
     check_shape(CODE_RS, 17, 8, 33);
 }
 
-static const struct {
-    enum code_kind kind;
-    int parities;
-} kinds[] = {{CODE_XOR, 1}, {CODE_RDP, 2}, {CODE_XCODE, 2}, {CODE_RS, 2}};
-
-enum {
-    KINDS = sizeof kinds / sizeof *kinds
-};
-
 Test(code, long_cells_are_worked_in_pieces)
 {
     for (int i = 0; i < KINDS; i++) {
-        check_shape(kinds[i].kind, 3, kinds[i].parities, 200000);
+        check_shape(kinds[i].kind, MAX(kinds[i].parities + 1, 3), kinds[i].parities, 200000);
         check_shape(kinds[i].kind, 8, kinds[i].parities, 65536 + 64);
         check_shape(kinds[i].kind, 8, kinds[i].parities, 65536 + 4099);
     }
@@ -229,5 +223,5 @@ Test(code, impossible_shapes_are_refused)
     assert_refused(CODE_RS, 8, 0);
     assert_refused(CODE_RS, 8, -1);
     assert_refused(0, 8, 2);
-    assert_refused(99, 8, 2);
+    assert_refused(CODE_KINDS_END, 8, 2);
 }

@@ -50,8 +50,6 @@ static const char *place(struct placement_request request, struct placement *pla
 
 Test(placement, guards_every_rank_once_across_domains_for_any_layout)
 {
-    static const enum scheme schemes[] = {SCHEME_AUTO, SCHEME_DOUBLE, SCHEME_PARTNER, SCHEME_RAID5,
-                                          SCHEME_RDP,  SCHEME_XCODE,  SCHEME_RS};
     g_autoptr(GRand) random = g_rand_new_with_seed(3);
     for (int trial = 0; trial < 3000; trial++) {
         uint64_t domains[MOST_RANKS];
@@ -62,8 +60,11 @@ Test(placement, guards_every_rank_once_across_domains_for_any_layout)
             int host = trial % 3 == 1 ? rank % hosts : g_rand_int_range(random, 0, hosts);
             domains[rank] = (uint64_t)(rank < hosts ? rank : crowded ? 0 : host) * 7919 % 101;
         }
+        enum scheme scheme = (enum scheme)g_rand_int_range(random, SCHEME_AUTO, SCHEMES_END);
+        if (scheme == SCHEME_RAID4)
+            continue;
         const char *groups =
-            place((struct placement_request){.scheme = schemes[trial % 7],
+            place((struct placement_request){.scheme = scheme,
                                              .group_size = g_rand_int_range(random, 4, 18),
                                              .parity = 3,
                                              .workers = ranks,
