@@ -1,6 +1,7 @@
 /* From a fault on a node of a real job until the root has decided what to do about it. */
 #include "bench/commands.h"
 #include "bench/job.h"
+#include "common/files.h"
 #include "diag/verdict.h"
 
 #include <glib/gstdio.h>
@@ -34,8 +35,8 @@ static double time_of(char **events, const char *key, const char *value)
 {
     for (; *events; events++) {
         json_auto_t *event = json_loads(*events, 0, NULL);
-        if (g_str_equal(verdict_text(event, key), value))
-            return json_number_value(json_object_get(event, "time"));
+        if (g_str_equal(json_text(event, key), value))
+            return json_number(event, "time");
     }
     return 0;
 }
@@ -111,7 +112,7 @@ static int measure(struct report *report, const struct site *site, const char *d
             time_start(site, directory, rules, &starts[1][round], problem) < 0)
             status = -1;
     }
-    g_remove(rules);
+
     if (status < 0)
         return -1;
 
@@ -142,13 +143,10 @@ int bench_decision(char **argv, struct report *report, struct problem *problem)
                       problem) < 0 ||
         options_check_range("--repeat", repeat, 1, MAX_REPEAT, problem) < 0)
         return EX_USAGE;
-    g_autoptr(GError) error = NULL;
-    g_autofree char *directory = g_dir_make_tmp("ftbench-XXXXXX", &error);
-    if (!directory) {
-        problem_describe(problem, "%s", error->message);
+    g_autofree char *directory = scratch_directory(problem);
+    if (!directory)
         return EX_UNAVAILABLE;
-    }
     int status = measure(report, &(struct site){.timeout = 120}, directory, repeat, problem);
-    g_rmdir(directory);
+    remove_tree(directory);
     return status < 0 ? EX_UNAVAILABLE : 0;
 }

@@ -126,7 +126,7 @@ static void time_verdicts(struct table *table, struct rules *rules, GRand *rando
         times[i] = 1e3 * (clock_now() - start);
         bool all_exact = json_array_size(verdicts) <= (size_t)faults;
         for (size_t v = 0; v < json_array_size(verdicts); v++)
-            all_exact &= verdict_flag(json_array_get(verdicts, v), "exact");
+            all_exact &= json_flag(json_array_get(verdicts, v), "exact");
         exact += all_exact;
         json_decref(verdicts);
         window_free(window);

@@ -3,6 +3,8 @@
 #include "bench/workload.h"
 #include "common/clock.h"
 #include "common/hostlist.h"
+#include "diag/json.h"
+#include "diag/shipped.h"
 
 #include <fcntl.h>
 #include <math.h>
@@ -26,11 +28,6 @@ struct trial {
     GPid ftrun;
     char *events;
 };
-
-static double time_of_day(void)
-{
-    return (double)g_get_real_time() / 1e6;
-}
 
 static int start_job(struct trial *trial, const struct request *request, struct problem *problem)
 {
@@ -77,7 +74,7 @@ static json_t *read_events(const struct trial *trial, const char *name)
     FILE *file = fopen(trial->events, "re");
     for (json_t *event; file && (event = json_loadf(file, JSON_DISABLE_EOF_CHECK, NULL));
          json_decref(event))
-        if (g_strcmp0(json_string_value(json_object_get(event, "event")), name) == 0)
+        if (g_str_equal(json_text(event, "event"), name))
             json_array_append(found, event);
     if (file)
         fclose(file);
@@ -93,11 +90,11 @@ static double await_event(const struct trial *trial, const char *name, const cha
         json_auto_t *endings = read_events(trial, "job.end");
         for (size_t i = 0; i < json_array_size(events); i++) {
             const json_t *event = json_array_get(events, i);
-            if (!host || g_strcmp0(json_string_value(json_object_get(event, "host")), host) == 0)
-                return json_number_value(json_object_get(event, "time"));
+            if (!host || g_str_equal(json_text(event, "host"), host))
+                return json_number(event, "time");
         }
-        const char *text = json_string_value(json_object_get(json_array_get(endings, 0), "text"));
-        if (text) {
+        const char *text = json_text(json_array_get(endings, 0), "text");
+        if (*text) {
             problem_describe(problem, "the job ended: %s", text);
             return NAN;
         }
@@ -127,7 +124,7 @@ static int lose_node(const struct request *request, const char *command, const c
     if (start_job(&trial, request, problem) < 0 ||
         isnan(await_event(&trial, "checkpoint", NULL, problem)))
         return -1;
-    double struck = time_of_day();
+    double struck = clock_wall();
     if (act_on(victim, command, problem) < 0)
         return -1;
     double verdict = await_event(&trial, "fault", victim, problem);

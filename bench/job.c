@@ -4,6 +4,8 @@
 #include "bench/options.h"
 #include "bench/progress.h"
 #include "bench/samples.h"
+#include "diag/json.h"
+#include "diag/shipped.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -39,6 +41,15 @@ void site_clear(struct site *site)
 {
     g_free(site->host);
     g_free(site->hostfile);
+}
+
+char *scratch_directory(struct problem *problem)
+{
+    g_autoptr(GError) error = NULL;
+    char *directory = g_dir_make_tmp("ftbench-XXXXXX", &error);
+    if (!directory)
+        problem_describe(problem, "%s", error->message);
+    return directory;
 }
 
 struct job *job_create(const struct site *site, int ranks, bool bare)
@@ -189,7 +200,7 @@ static size_t gather(const struct job *job, const char *key, double values[WORKL
     json_t *record;
     json_array_foreach (job->records, index, record)
         if (json_object_get(record, key) && count < WORKLOAD_MAX_REPEAT)
-            values[count++] = json_number_value(json_object_get(record, key));
+            values[count++] = json_number(record, key);
     return count;
 }
 

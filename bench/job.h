@@ -23,6 +23,9 @@ void site_clear(struct site *site);
 
 #define auto_site __attribute__((cleanup(site_clear))) struct site
 
+/* A new, private directory, for remove_tree() and g_free(). */
+char *scratch_directory(struct problem *problem);
+
 typedef struct job job_t;
 
 /* Under ftrun unless `bare`, which is plain mpirun. It borrows `site`. */

@@ -118,10 +118,3 @@ char *format_bytes(size_t bytes)
         bytes /= 1024;
     return g_strdup_printf("%zu %s", bytes, units[unit]);
 }
-
-char *sibling_program(const char *name)
-{
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *directory = g_path_get_dirname(self ? self : ".");
-    return g_build_filename(directory, name, NULL);
-}

@@ -48,7 +48,4 @@ static inline const char *given_or(const char *given, const char *fallback)
 /* As "64 MiB", in the largest unit that is exact. Free it with g_free. */
 char *format_bytes(size_t bytes);
 
-/* The path of another of our programs, in the directory of this one. Free it with g_free. */
-char *sibling_program(const char *name);
-
 #endif

@@ -1,5 +1,7 @@
 #include "bench/report.h"
 
+#include "diag/json.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -45,13 +47,6 @@ gboolean *report_json_flag(struct report *report)
     return &report->json;
 }
 
-/* JSON must be UTF-8, which a file's name need not be. */
-static json_t *valid_string(const char *text)
-{
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    return json_string(valid);
-}
-
 struct table *report_table(struct report *report, const char *name, const struct column *columns,
                            const char *title_format, ...)
 {
@@ -63,7 +58,8 @@ struct table *report_table(struct report *report, const char *name, const struct
     struct table *table = g_new(struct table, 1);
     table->name = name;
     table->columns = columns;
-    table->content = json_pack("{s:o, s:[], s:[]}", "title", valid_string(title), "rows", "notes");
+    table->content =
+        json_pack("{s:o, s:[], s:[]}", "title", json_from_text(title), "rows", "notes");
     g_ptr_array_add(report->tables, table);
     return table;
 }
@@ -105,7 +101,7 @@ void table_note(struct table *table, const char *format, ...)
     va_start(arguments, format);
     g_autofree char *note = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    json_array_append_new(json_object_get(table->content, "notes"), valid_string(note));
+    json_array_append_new(json_object_get(table->content, "notes"), json_from_text(note));
 }
 
 static char *cell_text(const json_t *value, int decimals)
@@ -178,10 +174,11 @@ static void print_table(const struct table *table)
 
 static void print_json(const struct report *report, json_t *tables, const char *error)
 {
-    json_t *document = json_pack(
-        "{s:i, s:s, s:s, s:s, s:i, s:O, s:o*}", "format", JSON_FORMAT_VERSION, "ftckpt",
-        PACKAGE_VERSION, "command", report->command, "host", g_get_host_name(), "cores",
-        (int)g_get_num_processors(), "tables", tables, "error", error ? valid_string(error) : NULL);
+    json_t *document =
+        json_pack("{s:i, s:s, s:s, s:s, s:i, s:O, s:o*}", "format", JSON_FORMAT_VERSION, "ftckpt",
+                  PACKAGE_VERSION, "command", report->command, "host", g_get_host_name(), "cores",
+                  (int)g_get_num_processors(), "tables", tables, "error",
+                  error ? json_from_text(error) : NULL);
     json_dumpf(document, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
     putchar('\n');
     json_decref(document);

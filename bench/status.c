@@ -1,9 +1,11 @@
 /* The real ftctl, against a real root that knows many nodes and against a full history. */
 #include "bench/commands.h"
+#include "bench/job.h"
 #include "common/clock.h"
+#include "common/files.h"
+#include "diag/shipped.h"
 #include "sidecar/diagnosis/advisor.h"
 #include "sidecar/diagnosis/history.h"
-#include "sidecar/job/modules.h"
 
 #include <event2/event.h>
 #include <signal.h>
@@ -193,18 +195,15 @@ int bench_status(char **argv, struct report *report, struct problem *problem)
         options_check_range("--nodes", nodes, 1, 1e6, problem) < 0 ||
         options_check_range("--faults", faults, 1, HISTORY_VERDICTS, problem) < 0)
         return EX_USAGE;
-    g_autoptr(GError) error = NULL;
-    g_autofree char *directory = g_dir_make_tmp("ftbench-XXXXXX", &error);
-    if (!directory) {
-        problem_describe(problem, "%s", error->message);
+    g_autofree char *directory = scratch_directory(problem);
+    if (!directory)
         return EX_UNAVAILABLE;
-    }
     g_autofree char *history = g_build_filename(directory, "history", NULL);
     g_setenv("FTCKPT_RUN_DIR", directory, TRUE);
     g_setenv("FTCKPT_HISTORY", history, TRUE);
     signal(SIGPIPE, SIG_IGN);
     bool measured = measure_status(report, nodes, problem) == 0 &&
                     measure_history(report, history, faults, problem) == 0;
-    remove_directory(directory);
+    remove_tree(directory);
     return measured ? 0 : EX_UNAVAILABLE;
 }

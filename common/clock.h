@@ -11,6 +11,14 @@ static inline double clock_now(void)
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
+/* Seconds since 1970, for what other hosts and later runs will read. */
+static inline double clock_wall(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
 static inline void clock_sleep(double seconds)
 {
     time_t whole = (time_t)seconds;

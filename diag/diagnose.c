@@ -265,8 +265,8 @@ static void add_evidence(const struct inquiry *inquiry, const struct rule *cause
     if (sightings->len > EVIDENCE_LIMIT)
         json_object_set_new(verdict, "omitted", json_integer(sightings->len - EVIDENCE_LIMIT));
     bool trusted = symptom_at(inquiry, NUMBER(sightings, 0))->trusted;
-    verdict_set(verdict, "harm", harm_name(trusted ? harm : HARM_NONE));
-    verdict_set(verdict, "severity", severity_name(severity));
+    json_set_text(verdict, "harm", harm_name(trusted ? harm : HARM_NONE));
+    json_set_text(verdict, "severity", severity_name(severity));
 }
 
 static void convict(const struct inquiry *inquiry, const struct suspect *suspect,
@@ -291,7 +291,7 @@ static void convict(const struct inquiry *inquiry, const struct suspect *suspect
                                         cause->scope >= SCOPE_SWITCH ? suspect->where : part, lead);
         json_object_set_new(verdict, "exact", json_boolean(exact));
         if (cause->advice)
-            verdict_set(verdict, "advice", cause->advice);
+            json_set_text(verdict, "advice", cause->advice);
         add_evidence(inquiry, cause, sightings, note_rivals(inquiry, suspect, rivals, verdict),
                      verdict);
     }

@@ -13,3 +13,10 @@ char *shipped_path(const char *name)
         return g_build_filename(SOURCE_DIR, "diag/data", name, NULL);
     return g_build_filename(PKGDATADIR, name, NULL);
 }
+
+char *sibling_program(const char *name)
+{
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *directory = g_path_get_dirname(self ? self : ".");
+    return g_build_filename(directory, name, NULL);
+}

@@ -5,27 +5,10 @@
 
 #include <stdlib.h>
 
-const char *verdict_text(const json_t *verdict, const char *key)
-{
-    const char *text = json_string_value(json_object_get(verdict, key));
-    return text ? text : "";
-}
-
-void verdict_set(json_t *verdict, const char *key, const char *text)
-{
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    json_object_set_new(verdict, key, json_string(valid));
-}
-
-bool verdict_flag(const json_t *verdict, const char *key)
-{
-    return json_is_true(json_object_get(verdict, key));
-}
-
 enum harm verdict_harm(const json_t *verdict)
 {
     enum harm harm = HARM_NONE;
-    harm_parse(verdict_text(verdict, "harm"), &harm);
+    harm_parse(json_text(verdict, "harm"), &harm);
     return harm;
 }
 
@@ -69,12 +52,12 @@ static void append_unless_empty(GString *line, const char *before, const char *t
 char *verdict_summary(const json_t *verdict)
 {
     g_autofree char *nodes = fold_names(json_object_get(verdict, "nodes"));
-    GString *line = g_string_new(verdict_text(verdict, "cause"));
-    append_unless_empty(line, " ", verdict_text(verdict, "component"));
-    append_unless_empty(line, " at ", verdict_text(verdict, "place"));
+    GString *line = g_string_new(json_text(verdict, "cause"));
+    append_unless_empty(line, " ", json_text(verdict, "component"));
+    append_unless_empty(line, " at ", json_text(verdict, "place"));
     append_unless_empty(line, " on ", nodes);
-    g_string_append_printf(line, " (%s, %s)", verdict_text(verdict, "class"),
-                           verdict_text(verdict, "severity"));
+    g_string_append_printf(line, " (%s, %s)", json_text(verdict, "class"),
+                           json_text(verdict, "severity"));
     return text_make_printable(g_string_free(line, FALSE));
 }
 
@@ -90,15 +73,15 @@ static G_GNUC_PRINTF(2, 3) void print_line(FILE *stream, const char *format, ...
 static void print_evidence(FILE *stream, const json_t *evidence, bool with_node)
 {
     g_autofree char *chain = join(json_object_get(evidence, "chain"), " -> ");
-    g_autoptr(GString) line = g_string_new(*chain ? chain : verdict_text(evidence, "class"));
-    append_unless_empty(line, ": ", verdict_text(evidence, "component"));
-    append_unless_empty(line, " on ", with_node ? verdict_text(evidence, "node") : "");
-    json_int_t count = json_integer_value(json_object_get(evidence, "count"));
+    g_autoptr(GString) line = g_string_new(*chain ? chain : json_text(evidence, "class"));
+    append_unless_empty(line, ": ", json_text(evidence, "component"));
+    append_unless_empty(line, " on ", with_node ? json_text(evidence, "node") : "");
+    json_int_t count = json_whole(evidence, "count");
     if (count > 1)
         g_string_append_printf(line, ", %lld times", (long long)count);
     print_line(stream, "  %s", line->str);
-    if (*verdict_text(evidence, "evidence"))
-        print_line(stream, "      %s", verdict_text(evidence, "evidence"));
+    if (*json_text(evidence, "evidence"))
+        print_line(stream, "      %s", json_text(evidence, "evidence"));
 }
 
 static void print_grounds(FILE *stream, const json_t *verdict)
@@ -107,25 +90,25 @@ static void print_grounds(FILE *stream, const json_t *verdict)
     const json_t *item;
     json_array_foreach (json_object_get(verdict, "evidence"), index, item)
         print_evidence(stream, item, json_array_size(json_object_get(verdict, "nodes")) > 1);
-    json_int_t omitted = json_integer_value(json_object_get(verdict, "omitted"));
+    json_int_t omitted = json_whole(verdict, "omitted");
     if (omitted)
         print_line(stream, "  and %lld more symptoms", (long long)omitted);
     json_array_foreach (json_object_get(verdict, "probes"), index, item)
-        print_line(stream, "  %s: %s", verdict_text(item, "probe"), verdict_text(item, "outcome"));
+        print_line(stream, "  %s: %s", json_text(item, "probe"), json_text(item, "outcome"));
 
     g_autofree char *alternatives = join(json_object_get(verdict, "alternatives"), ", ");
     if (*alternatives)
         print_line(stream, "  Equally small: %s", alternatives);
     if (json_is_false(json_object_get(verdict, "exact")))
         print_line(stream, "  The search was cut short, so fewer causes may explain it all");
-    if (!verdict_flag(verdict, "trusted"))
+    if (!json_flag(verdict, "trusted"))
         print_line(stream, "  Nothing shows that the kernel wrote this, so it drains no node");
 }
 
 static void print_outcome(FILE *stream, const json_t *verdict)
 {
     if (verdict_harm(verdict) != HARM_NONE)
-        print_line(stream, "  Harm: %s", verdict_text(verdict, "harm"));
+        print_line(stream, "  Harm: %s", json_text(verdict, "harm"));
     const char *grade;
     const json_t *nodes;
     json_object_foreach (json_object_get(verdict, "influence"), grade, nodes)
@@ -133,12 +116,12 @@ static void print_outcome(FILE *stream, const json_t *verdict)
     const json_t *slowdown = json_object_get(verdict, "slowdown");
     if (slowdown)
         print_line(stream, "  Slowdown: %.0f%%", json_number_value(slowdown));
-    if (*verdict_text(verdict, "action"))
+    if (*json_text(verdict, "action"))
         print_line(stream, "  Decision: %s (%s), %.0f ms after the last symptom",
-                   verdict_text(verdict, "action"), verdict_text(verdict, "policy"),
-                   1e3 * json_number_value(json_object_get(verdict, "seconds")));
-    if (*verdict_text(verdict, "advice"))
-        print_line(stream, "  Advice: %s", verdict_text(verdict, "advice"));
+                   json_text(verdict, "action"), json_text(verdict, "policy"),
+                   1e3 * json_number(verdict, "seconds"));
+    if (*json_text(verdict, "advice"))
+        print_line(stream, "  Advice: %s", json_text(verdict, "advice"));
 }
 
 void verdict_print(FILE *stream, const json_t *verdict)

@@ -5,6 +5,7 @@
 #ifndef DIAG_VERDICT_H
 #define DIAG_VERDICT_H
 
+#include "diag/json.h"
 #include "diag/states.h"
 
 #include <jansson.h>
@@ -12,11 +13,6 @@
 
 #define CAUSE_UNEXPLAINED "unexplained"
 
-/* A member that is text, or "". */
-const char *verdict_text(const json_t *verdict, const char *key);
-void verdict_set(json_t *verdict, const char *key, const char *text);
-
-bool verdict_flag(const json_t *verdict, const char *key);
 enum harm verdict_harm(const json_t *verdict);
 
 /* An array of names as "n[1-4,7]", for g_free(). */

@@ -47,7 +47,7 @@ static int body(MPI_Comm comm, void *argument)
     int64_t step = 0;
     if (ftckpt_restore(&step) < 0)
         return 1;
-    print_record(comm, "{\"entered\": %.6f}", time_of_day());
+    print_record(comm, "{\"entered\": %.6f}", clock_wall());
     MPI_Barrier(comm);
 
     timer_t timer;
@@ -59,7 +59,7 @@ static int body(MPI_Comm comm, void *argument)
     timer_delete(timer);
     MPI_Barrier(comm);
     if (status == 0)
-        print_record(comm, "{\"ended\": %.6f}", time_of_day());
+        print_record(comm, "{\"ended\": %.6f}", clock_wall());
     return status;
 }
 

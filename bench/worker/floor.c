@@ -15,13 +15,6 @@ double largest(MPI_Comm comm, double value)
     return value;
 }
 
-double time_of_day(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
 double stopwatch_start(MPI_Comm comm)
 {
     MPI_Barrier(comm);

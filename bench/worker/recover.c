@@ -29,7 +29,7 @@ static int run_into_fault(MPI_Comm comm, const struct run *run)
 
     state_write(&run->state, ++step, 100);
     MPI_Barrier(comm);
-    print_record(comm, "{\"fault_time\": %.6f}", time_of_day() + ANNOUNCEMENT_SECONDS);
+    print_record(comm, "{\"fault_time\": %.6f}", clock_wall() + ANNOUNCEMENT_SECONDS);
     clock_sleep(ANNOUNCEMENT_SECONDS);
     ftckpt_step(WORKLOAD_FAULT_STEP);
     MPI_Barrier(comm);
@@ -49,7 +49,7 @@ static int body(MPI_Comm comm, void *argument)
         return run_into_fault(comm, run);
 
     MPI_Barrier(comm);
-    double restored = time_of_day();
+    double restored = clock_wall();
     MPI_Barrier(comm);
     if (largest(comm, status != FTCKPT_OK || !state_holds(&run->state, step)) > 0) {
         fputs("ftbench-worker: the checkpoint did not come back\n", stderr);

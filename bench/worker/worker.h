@@ -45,9 +45,6 @@ double stopwatch_stop(MPI_Comm comm, double start, size_t bytes);
 
 double largest(MPI_Comm comm, double value);
 
-/* The one clock that a relaunch on another host can also read. */
-double time_of_day(void);
-
 /* Collective. Passes over the state, calling ftckpt_step, and returns what that last returned. */
 int compute_for(MPI_Comm comm, const struct state *state, double seconds, int64_t *step);
 

@@ -1,10 +1,10 @@
 /* The application's own restart files, carried in the checkpoint as regions. */
+#include "common/files.h"
 #include "common/clock.h"
 #include "libftckpt/core/calls.h"
 #include "libftckpt/handover/archive.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -43,17 +43,10 @@ static struct {
     struct archive archive;
 } files;
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
-{
-    (void)status, (void)kind, (void)walk;
-    remove(path);
-    return 0;
-}
-
 static void remove_directory(void)
 {
     if (files.directory[0])
-        nftw(files.directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+        remove_tree(files.directory);
 }
 
 static void close_bracket(void)

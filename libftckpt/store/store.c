@@ -1,11 +1,11 @@
 #include "libftckpt/store/store.h"
 
 #include "common/clock.h"
+#include "common/files.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -178,17 +178,10 @@ void store_close(struct store *store)
     free(store);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    remove(path);
-    return 0;
-}
-
 void store_erase(const struct store *store)
 {
     if (store && store->named)
-        nftw(store->path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+        remove_tree(store->path);
 }
 
 static void add(struct store *store, struct extent *extent)

@@ -305,7 +305,7 @@ int client_send(struct client *client, const char *to, struct message *message)
     }
     message->origin = client->origin;
     message->number = ++client->sent;
-    message->time = wire_time();
+    message->time = clock_wall();
     client->unacknowledged_bytes += wire_weight(message);
     push(&client->unacknowledged, message);
     if (client->fd >= 0)

@@ -210,10 +210,3 @@ uint64_t wire_random_id(void)
             abort();
     return id;
 }
-
-double wire_time(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}

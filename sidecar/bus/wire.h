@@ -56,9 +56,6 @@ int wire_decode(const void *frame, size_t size, struct hop *hop, struct message 
 /* For streams and origins. Never 0. */
 uint64_t wire_random_id(void);
 
-/* Seconds since 1970. */
-double wire_time(void);
-
 /* Replaces `from`, `host` or `to` by a copy of `text`. */
 void message_set_name(char **field, const char *text);
 

@@ -1,5 +1,6 @@
 #include "sidecar/daemon/agent.h"
 
+#include "diag/shipped.h"
 #include "sidecar/bus/loop.h"
 
 #include <errno.h>
@@ -56,11 +57,7 @@ char **agent_find(const char *given, struct problem *problem)
 
 char *agent_find_daemon(const char *given)
 {
-    if (given)
-        return g_canonicalize_filename(given, NULL);
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *directory = g_path_get_dirname(self ? self : ".");
-    return g_build_filename(directory, "ftckptd", NULL);
+    return given ? g_canonicalize_filename(given, NULL) : sibling_program("ftckptd");
 }
 
 char **agent_command(char **agent, const char *host, const char *daemon_path)

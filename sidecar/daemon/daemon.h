@@ -2,6 +2,7 @@
 #ifndef SIDECAR_DAEMON_DAEMON_H
 #define SIDECAR_DAEMON_DAEMON_H
 
+#include "diag/json.h"
 #include "sidecar/bus/net.h"
 #include "sidecar/bus/wire.h"
 #include "sidecar/daemon/module.h"
@@ -109,22 +110,6 @@ bool daemon_is_drained(const struct daemon *daemon);
 static inline bool daemon_takes_guests(const struct daemon *daemon)
 {
     return daemon->standing && !is_root_name(daemon->name);
-}
-
-static inline const char *json_text(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
-static inline double json_number(const json_t *object, const char *key)
-{
-    return json_number_value(json_object_get(object, key));
-}
-
-static inline json_int_t json_whole(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
 }
 
 #endif

@@ -1,5 +1,7 @@
 #include "sidecar/daemon/place.h"
 
+#include "common/clock.h"
+#include "diag/json.h"
 #include "sidecar/bus/loop.h"
 #include "sidecar/bus/path.h"
 #include "sidecar/bus/stream.h"
@@ -234,7 +236,7 @@ static struct message *own(const struct place *place, struct message *message)
 {
     message = place_make_own(message);
     stamp(place, message);
-    message->time = wire_time();
+    message->time = clock_wall();
     if (!message->client)
         message->uid = geteuid();
     return message;

@@ -55,9 +55,9 @@ static void on_history_read(void *data)
     struct dashboard *dashboard = reading->dashboard;
     const json_t *last = json_array_get(reading->verdicts, json_array_size(reading->verdicts) - 1);
     if (last)
-        dashboard->last_id = json_integer_value(json_object_get(last, "id"));
+        dashboard->last_id = json_whole(last, "id");
     recall_merge(dashboard->picture, dashboard->map.layout, reading->verdicts);
-    verdict_set(dashboard->picture, "warning", reading->verdicts ? "" : reading->problem.text);
+    json_set_text(dashboard->picture, "warning", reading->verdicts ? "" : reading->problem.text);
     dashboard->reading = NULL;
     dashboard->read_at = clock_now();
     free_reading(reading);
@@ -69,11 +69,10 @@ static void follow_history(struct dashboard *dashboard)
         (dashboard->read_at > 0 && clock_now() < dashboard->read_at + RECALL_SECONDS))
         return;
     struct reading *reading = g_new(struct reading, 1);
-    *reading =
-        (struct reading){.dashboard = dashboard,
-                         .history = g_strdup(dashboard->options.history),
-                         .after_id = dashboard->last_id,
-                         .began = json_number_value(json_object_get(dashboard->picture, "began"))};
+    *reading = (struct reading){.dashboard = dashboard,
+                                .history = g_strdup(dashboard->options.history),
+                                .after_id = dashboard->last_id,
+                                .began = json_number(dashboard->picture, "began")};
     struct problem problem;
     struct background_task task = {read_history, on_history_read, free_reading, reading};
     if (!(dashboard->reading = background_start(dashboard->base, task, &problem)))
@@ -94,7 +93,7 @@ static json_t *refresh(struct dashboard *dashboard)
     if (!dashboard->map.layout)
         arrange(dashboard, NULL);
     map_paint(&dashboard->map, dashboard->picture);
-    json_object_set_new(dashboard->picture, "time", json_real(wall_time()));
+    json_object_set_new(dashboard->picture, "time", json_real(clock_wall()));
     if (options->describe_job)
         json_object_set_new(dashboard->picture, "status", options->describe_job(options->argument));
     return dashboard->picture;
@@ -130,7 +129,7 @@ struct dashboard *dashboard_open(struct event_base *base, const struct dashboard
     };
     struct dashboard *dashboard = g_new(struct dashboard, 1);
     *dashboard = (struct dashboard){
-        .options = *options, .base = base, .picture = picture_new(options->name, wall_time())};
+        .options = *options, .base = base, .picture = picture_new(options->name, clock_wall())};
     if (!options->serve)
         return dashboard;
     dashboard->server =

@@ -58,7 +58,7 @@ static int by_place(const void *left, const void *right)
 static json_t *add_group(json_t *groups, const char *name, const char *member)
 {
     json_t *group = json_pack("{s[]}", member);
-    verdict_set(group, "name", name);
+    json_set_text(group, "name", name);
     json_array_append_new(groups, group);
     return json_object_get(group, member);
 }

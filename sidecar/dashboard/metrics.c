@@ -47,11 +47,6 @@ static void sample(struct exposition *out, const char *const *labels, double val
 
 #define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-static double number(const json_t *object, const char *key)
-{
-    return json_number_value(json_object_get(object, key));
-}
-
 static void write_nodes(struct exposition *out, const GPtrArray *nodes)
 {
     unsigned counts[NODE_STATES] = {0};
@@ -106,18 +101,18 @@ static void write_job(struct exposition *out, const json_t *picture, const json_
         {"last_checkpoint_duration_seconds", "What it took.", checkpoint, "seconds"},
     };
     begin(out, "job_state", "1 for the state that the job is in.");
-    sample(out, LABELS("state", verdict_text(status, "state")), 1);
+    sample(out, LABELS("state", json_text(status, "state")), 1);
     for (size_t i = 0; i < G_N_ELEMENTS(plain); i++) {
         if (!plain[i].source)
             continue;
         begin(out, plain[i].metric, plain[i].help);
-        sample(out, NULL, number(plain[i].source, plain[i].key));
+        sample(out, NULL, json_number(plain[i].source, plain[i].key));
     }
     begin(out, "recoveries_total", "Recoveries by rung of the ladder.");
     static const char *const rungs[] = {"in-job", "relaunch", "durable"};
     for (size_t i = 0; i < G_N_ELEMENTS(rungs); i++)
         sample(out, LABELS("rung", rungs[i]),
-               number(json_object_get(totals, "recoveries"), rungs[i]));
+               json_number(json_object_get(totals, "recoveries"), rungs[i]));
 }
 
 char *metrics_format(const json_t *picture, const struct map *map)
@@ -126,9 +121,9 @@ char *metrics_format(const json_t *picture, const struct map *map)
     const json_t *totals = json_object_get(picture, "totals");
     const json_t *status = json_object_get(picture, "status");
     begin(&out, "info", "The job or cluster that this root serves.");
-    sample(&out, LABELS("name", verdict_text(picture, "name"), "version", PACKAGE_VERSION), 1);
+    sample(&out, LABELS("name", json_text(picture, "name"), "version", PACKAGE_VERSION), 1);
     begin(&out, "messages_total", "Messages that have reached the root.");
-    sample(&out, NULL, number(totals, "messages"));
+    sample(&out, NULL, json_number(totals, "messages"));
     write_nodes(&out, map->nodes);
     write_verdicts(&out, json_object_get(totals, "verdicts"));
     if (status)

@@ -1,5 +1,6 @@
 #include "sidecar/dashboard/picture.h"
 
+#include "common/clock.h"
 #include "diag/verdict.h"
 
 #include <glib.h>
@@ -16,7 +17,7 @@ json_t *picture_new(const char *name, double now)
         json_pack("{si sf so s[] s[] s[] s[] si s[] s{} s{s{} s{}}}", "format", PICTURE_FORMAT,
                   "began", now, "states", states, "verdicts", "marks", "events", "checkpoints",
                   "stride", 1, "messages", "latest", "totals", "verdicts", "recoveries");
-    verdict_set(picture, "name", name);
+    json_set_text(picture, "name", name);
     return picture;
 }
 
@@ -25,15 +26,10 @@ char *picture_to_text(const json_t *picture)
     return json_dumps(picture, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(16));
 }
 
-static double number(const json_t *object, const char *key)
-{
-    return json_number_value(json_object_get(object, key));
-}
-
 /* Returns the new total. */
 static double add_to(json_t *totals, const char *key, double amount)
 {
-    double total = number(totals, key) + amount;
+    double total = json_number(totals, key) + amount;
     json_object_set_new(totals, key, json_real(total));
     return total;
 }
@@ -55,12 +51,14 @@ static void add_checkpoint(json_t *picture, const json_t *event)
 {
     json_t *totals = json_object_get(picture, "totals");
     json_t *samples = json_object_get(picture, "checkpoints");
-    json_int_t stride = json_integer_value(json_object_get(picture, "stride"));
-    add_to(totals, "checkpoint_seconds", number(event, "seconds") * number(event, "count"));
+    json_int_t stride = json_whole(picture, "stride");
+    add_to(totals, "checkpoint_seconds",
+           json_number(event, "seconds") * json_number(event, "count"));
     if ((json_int_t)(add_to(totals, "checkpoint_events", 1) - 1) % stride != 0)
         return;
-    json_array_append_new(samples, json_pack("[fff]", number(event, "time"), number(event, "step"),
-                                             number(event, "seconds")));
+    json_array_append_new(samples,
+                          json_pack("[fff]", json_number(event, "time"), json_number(event, "step"),
+                                    json_number(event, "seconds")));
     if (json_array_size(samples) <= PICTURE_CHECKPOINTS)
         return;
     for (size_t i = 1; i < json_array_size(samples); i++)
@@ -70,17 +68,17 @@ static void add_checkpoint(json_t *picture, const json_t *event)
 
 void picture_add_event(json_t *picture, json_t *event)
 {
-    const char *kind = verdict_text(event, "event");
+    const char *kind = json_text(event, "event");
     if (g_str_equal(kind, "verdict"))
         return;
     json_object_set(json_object_get(picture, "latest"), kind, event);
     if (g_str_equal(kind, "recovery"))
         add_to(json_object_get(json_object_get(picture, "totals"), "recoveries"),
-               verdict_text(event, "rung"), 1);
+               json_text(event, "rung"), 1);
     /* A network fault changes thousands of states, which would push all else out. */
     if (g_str_equal(kind, "checkpoint"))
         add_checkpoint(picture, event);
-    else if (!g_str_equal(kind, "node.state") || *verdict_text(event, "text"))
+    else if (!g_str_equal(kind, "node.state") || *json_text(event, "text"))
         append_bounded(json_object_get(picture, "events"), json_incref(event), PICTURE_EVENTS);
 }
 
@@ -94,7 +92,7 @@ static int append_until_full(const char *bytes, size_t size, void *context)
 static void forget_messages(json_t *messages, const char *type)
 {
     for (size_t i = json_array_size(messages); i-- > 0;)
-        if (g_str_equal(verdict_text(json_array_get(messages, i), "type"), type)) {
+        if (g_str_equal(json_text(json_array_get(messages, i), "type"), type)) {
             json_array_remove(messages, i);
             return;
         }
@@ -112,11 +110,10 @@ void picture_add_message(json_t *picture, const struct message *message)
     g_autoptr(GString) body = g_string_new(NULL);
     if (json_dump_callback(message->body, append_until_full, body, JSON_COMPACT) < 0)
         g_string_append(body, "...");
-    json_t *entry = json_pack("{sf sI}", "time", (double)g_get_real_time() * 1e-6, "count",
-                              (json_int_t)message->count);
-    verdict_set(entry, "type", message->type);
-    verdict_set(entry, "from", message->from ? message->from : "");
-    verdict_set(entry, "body", body->str);
+    json_t *entry = json_pack("{sf sI}", "time", clock_wall(), "count", (json_int_t)message->count);
+    json_set_text(entry, "type", message->type);
+    json_set_text(entry, "from", message->from ? message->from : "");
+    json_set_text(entry, "body", body->str);
     append_bounded(messages, entry, PICTURE_MESSAGES);
     add_to(json_object_get(picture, "totals"), "messages", 1);
 }
@@ -124,7 +121,8 @@ void picture_add_message(json_t *picture, const struct message *message)
 static double time_at(const json_t *array, size_t index)
 {
     const json_t *item = json_array_get(array, index);
-    return json_is_array(item) ? json_number_value(json_array_get(item, 0)) : number(item, "time");
+    return json_is_array(item) ? json_number_value(json_array_get(item, 0))
+                               : json_number(item, "time");
 }
 
 /* Where an item of that time belongs, or is. The time names a verdict until it has an id. */
@@ -139,13 +137,13 @@ static size_t locate(const json_t *array, double time, bool *found)
 
 void picture_recall_verdict(json_t *picture, const json_t *verdict)
 {
-    double time = number(verdict, "time");
+    double time = json_number(verdict, "time");
     json_t *marks = json_object_get(picture, "marks");
     json_t *verdicts = json_object_get(picture, "verdicts");
     bool found;
     size_t index = locate(marks, time, &found);
     if (!found)
-        insert_bounded(marks, index, json_pack("[fs]", time, verdict_text(verdict, "severity")),
+        insert_bounded(marks, index, json_pack("[fs]", time, json_text(verdict, "severity")),
                        PICTURE_MARKS);
     index = locate(verdicts, time, &found);
     if (found) {
@@ -154,16 +152,16 @@ void picture_recall_verdict(json_t *picture, const json_t *verdict)
     }
     json_t *copy = json_copy((json_t *)verdict);
     g_autofree char *nodes = fold_names(json_object_get(verdict, "nodes"));
-    verdict_set(copy, "nodes", nodes);
+    json_set_text(copy, "nodes", nodes);
     insert_bounded(verdicts, index, copy, PICTURE_VERDICTS);
 }
 
 void picture_add_verdict(json_t *picture, const json_t *verdict)
 {
     json_t *causes = json_object_get(json_object_get(picture, "totals"), "verdicts");
-    const char *cause = verdict_text(verdict, "cause");
+    const char *cause = json_text(verdict, "cause");
     if (!json_object_get(causes, cause))
         json_object_set_new(causes, cause, json_object());
-    add_to(json_object_get(causes, cause), verdict_text(verdict, "action"), 1);
+    add_to(json_object_get(causes, cause), json_text(verdict, "action"), 1);
     picture_recall_verdict(picture, verdict);
 }

@@ -34,7 +34,7 @@ static GHashTable *names_in(const json_t *layout)
 
 static bool concerns(const json_t *verdict, const char *job, GHashTable *names)
 {
-    if (g_str_equal(verdict_text(verdict, "job"), job))
+    if (g_str_equal(json_text(verdict, "job"), job))
         return true;
     size_t index;
     const json_t *name;
@@ -47,7 +47,7 @@ static bool concerns(const json_t *verdict, const char *job, GHashTable *names)
 /* What another job did to itself says nothing of the nodes. */
 static bool is_anothers_own(const json_t *verdict, const char *job)
 {
-    return !g_str_equal(verdict_text(verdict, "job"), job) && verdict_harm(verdict) == HARM_NONE &&
+    return !g_str_equal(json_text(verdict, "job"), job) && verdict_harm(verdict) == HARM_NONE &&
            json_array_size(json_object_get(verdict, "ranks")) > 0;
 }
 
@@ -56,7 +56,7 @@ void recall_merge(json_t *picture, const json_t *layout, const json_t *verdicts)
     if (json_array_size(verdicts) == 0)
         return;
     g_autoptr(GHashTable) names = names_in(layout);
-    const char *job = verdict_text(picture, "name");
+    const char *job = json_text(picture, "name");
     size_t index;
     const json_t *verdict;
     json_array_foreach (verdicts, index, verdict)

@@ -46,7 +46,7 @@ int shelf_put(const char *history, const json_t *picture, struct problem *proble
     g_autofree char *directory = directory_of(history);
     if (store_prepare(directory, NULL, problem) < 0)
         return -1;
-    g_autofree char *ending = ending_for(verdict_text(picture, "name"));
+    g_autofree char *ending = ending_for(json_text(picture, "name"));
     g_autofree char *path = g_strdup_printf("%s/%0*" G_GINT64_FORMAT "%s", directory, TIME_DIGITS,
                                             g_get_real_time(), ending);
     g_autofree char *text = picture_to_text(picture);
@@ -70,7 +70,7 @@ static json_t *load(const char *path, struct problem *problem)
     json_auto_t *picture = json_load_file(path, JSON_ALLOW_NUL, &error);
     if (!picture)
         problem_describe(problem, "%s is damaged: %s", path, error.text);
-    else if (json_integer_value(json_object_get(picture, "format")) != PICTURE_FORMAT)
+    else if (json_whole(picture, "format") != PICTURE_FORMAT)
         problem_describe(problem, "%s is not in a format that this release reads", path);
     else
         return json_incref(picture);

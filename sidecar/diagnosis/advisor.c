@@ -289,8 +289,7 @@ int advisor_attach(struct advisor *advisor, struct tree *tree, struct problem *p
 
 static void set_escaped(json_t *config, const char *key, const char *text)
 {
-    g_autofree char *escaped = g_strescape(text ? text : "", NULL);
-    verdict_set(config, key, escaped);
+    json_object_set_new(config, key, json_from_path(text ? text : ""));
 }
 
 json_t *advisor_node_config(const struct advisor *advisor)

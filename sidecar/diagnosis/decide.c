@@ -1,4 +1,5 @@
 /* From a verdict to a decision. */
+#include "common/clock.h"
 #include "diag/verdict.h"
 #include "sidecar/diagnosis/advisor_state.h"
 
@@ -24,7 +25,7 @@ static size_t count_nodes(const json_t *verdict)
 static json_t *assess_network(const struct advisor *advisor, json_t *verdict)
 {
     const struct steering *steering = &advisor->options.steering;
-    if (!advisor->fabric || !verdict_flag(verdict, "shared"))
+    if (!advisor->fabric || !json_flag(verdict, "shared"))
         return NULL;
     g_autoptr(GPtrArray) busy = g_ptr_array_new();
     for (guint i = 0; i < advisor->roll.nodes->len; i++) {
@@ -52,7 +53,7 @@ static void harm_node(struct advisor *advisor, struct roll_node *node, const cha
 static void charge(const struct advisor *advisor, json_t *verdict)
 {
     enum scope scope = SCOPE_NODE;
-    scope_parse(verdict_text(verdict, "scope"), &scope);
+    scope_parse(json_text(verdict, "scope"), &scope);
     struct roll_node *node = node_at(advisor, verdict, 0);
     enum harm harm = verdict_harm(verdict);
     bool found_by_check = g_hash_table_contains(advisor->unchecked, node);
@@ -81,7 +82,7 @@ static void gather_facts(struct advisor *advisor, const json_t *verdict, double 
         steering->fits_without(steering->argument, json_object_get(verdict, "nodes"));
     facts[FACT_RANK] = json_array_size(json_object_get(verdict, "ranks")) > 0;
     facts[FACT_KILLED] = verdict_ended_a_rank(verdict);
-    facts[FACT_SLOWDOWN] = json_number_value(json_object_get(verdict, "slowdown"));
+    facts[FACT_SLOWDOWN] = json_number(verdict, "slowdown");
     recurrences_count(advisor->recurrences, verdict, facts);
 }
 
@@ -91,13 +92,13 @@ static double last_symptom_time(const json_t *verdict)
     size_t index;
     const json_t *evidence;
     json_array_foreach (json_object_get(verdict, "evidence"), index, evidence)
-        last = MAX(last, json_number_value(json_object_get(evidence, "time")));
+        last = MAX(last, json_number(evidence, "time"));
     return last;
 }
 
 static void count_confirmation(struct advisor *advisor, const char *cause)
 {
-    json_int_t count = json_integer_value(json_object_get(advisor->confirmations, cause));
+    json_int_t count = json_whole(advisor->confirmations, cause);
     json_object_set_new(advisor->confirmations, cause, json_integer(count + 1));
 }
 
@@ -110,7 +111,7 @@ void advisor_decide(struct advisor *advisor, const json_t *given)
     for (size_t i = 0; i < count_nodes(verdict); i++)
         harm_node(advisor, node_at(advisor, verdict, i), key, verdict_harm(verdict), reason);
     /* Others than its own nodes suffer only from a fault between the switches. */
-    if (g_str_equal(verdict_text(verdict, "scope"), scope_name(SCOPE_FABRIC))) {
+    if (g_str_equal(json_text(verdict, "scope"), scope_name(SCOPE_FABRIC))) {
         const char *name;
         const json_t *harm;
         json_object_foreach (graded, name, harm)
@@ -120,23 +121,23 @@ void advisor_decide(struct advisor *advisor, const json_t *given)
     charge(advisor, verdict);
 
     struct decision decision = {ACTION_NOTE, "not trusted"};
-    if (verdict_flag(verdict, "trusted")) {
+    if (json_flag(verdict, "trusted")) {
         double facts[FACTS] = {0};
         gather_facts(advisor, verdict, facts);
-        decision = policy_decide(advisor->policy, verdict_text(verdict, "cause"), facts);
+        decision = policy_decide(advisor->policy, json_text(verdict, "cause"), facts);
         json_object_set_new(verdict, "times", json_integer((json_int_t)facts[FACT_TIMES]));
     }
     json_object_del(verdict, "shared");
-    verdict_set(verdict, "job", advisor->options.job);
-    verdict_set(verdict, "action", action_name(decision.action));
-    verdict_set(verdict, "policy", decision.rule);
-    json_object_set_new(verdict, "time", json_real(wall_time()));
+    json_set_text(verdict, "job", advisor->options.job);
+    json_set_text(verdict, "action", action_name(decision.action));
+    json_set_text(verdict, "policy", decision.rule);
+    json_object_set_new(verdict, "time", json_real(clock_wall()));
     json_object_set_new(verdict, "seconds",
-                        json_real(MAX(wall_time() - last_symptom_time(verdict), 0)));
+                        json_real(MAX(clock_wall() - last_symptom_time(verdict), 0)));
     advisor->options.steering.act(advisor->options.steering.argument, decision.action, verdict);
 
-    if (verdict_flag(verdict, "confirmed"))
-        count_confirmation(advisor, verdict_text(verdict, "cause"));
+    if (json_flag(verdict, "confirmed"))
+        count_confirmation(advisor, json_text(verdict, "cause"));
     outbox_post(advisor->outbox, verdict, !advisor->module || module_is_acting(advisor->module));
     if (advisor->module)
         module_publish(advisor->module, message_new("diagnosis.decided", json_incref(verdict)));
@@ -156,7 +157,7 @@ static void relieve(struct advisor *advisor, struct roll_node *node, const char 
 void advisor_withdraw(struct advisor *advisor, const json_t *verdict)
 {
     g_autofree char *key = verdict_key(verdict);
-    if (g_str_equal(verdict_text(verdict, "scope"), scope_name(SCOPE_FABRIC)))
+    if (g_str_equal(json_text(verdict, "scope"), scope_name(SCOPE_FABRIC)))
         for (guint i = 0; i < advisor->roll.nodes->len; i++)
             relieve(advisor, advisor->roll.nodes->pdata[i], key);
     else

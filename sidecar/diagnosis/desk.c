@@ -46,15 +46,14 @@ static const char *first_node(const json_t *verdict)
 char *verdict_key(const json_t *verdict)
 {
     enum scope scope = SCOPE_NODE;
-    scope_parse(verdict_text(verdict, "scope"), &scope);
-    return g_strjoin("\n", verdict_text(verdict, "cause"), verdict_text(verdict, "harm"),
-                     verdict_text(verdict, "class"),
-                     scope == SCOPE_NODE &&
-                             !g_str_equal(verdict_text(verdict, "cause"), CAUSE_UNEXPLAINED)
-                         ? ""
-                         : verdict_text(verdict, "component"),
-                     scope < SCOPE_SWITCH ? first_node(verdict) : "",
-                     verdict_flag(verdict, "trusted") ? "trusted" : "", NULL);
+    scope_parse(json_text(verdict, "scope"), &scope);
+    return g_strjoin(
+        "\n", json_text(verdict, "cause"), json_text(verdict, "harm"), json_text(verdict, "class"),
+        scope == SCOPE_NODE && !g_str_equal(json_text(verdict, "cause"), CAUSE_UNEXPLAINED)
+            ? ""
+            : json_text(verdict, "component"),
+        scope < SCOPE_SWITCH ? first_node(verdict) : "",
+        json_flag(verdict, "trusted") ? "trusted" : "", NULL);
 }
 
 static bool ends_a_rank(const struct symptom *symptom)
@@ -94,7 +93,7 @@ static guint switches_above(void *argument, const char *node, struct watched_swi
 /* Returns whether an answer is still to come. */
 static bool have_probed(struct desk *desk, const json_t *verdict)
 {
-    const char *node = first_node(verdict), *component = verdict_text(verdict, "component");
+    const char *node = first_node(verdict), *component = json_text(verdict, "component");
     bool waiting = false;
     size_t index;
     const json_t *name;
@@ -122,7 +121,7 @@ static void attach_probes(const struct desk *desk, json_t *verdict)
 {
     const json_t *lead = json_array_get(json_object_get(verdict, "evidence"), 0);
     const struct rule *seen =
-        rules_resolve(desk->rules, verdict_text(lead, "class"), verdict_text(lead, "detail"));
+        rules_resolve(desk->rules, json_text(lead, "class"), json_text(lead, "detail"));
     if (!seen || g_hash_table_size(desk->tests) == 0)
         return;
     g_autoptr(GPtrArray) roots = rules_roots(desk->rules, seen);
@@ -156,9 +155,9 @@ static json_int_t count_in(const json_t *verdict, const json_t *symptom)
     json_array_foreach (json_object_get(verdict, "evidence"), index, other) {
         bool same = true;
         for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
-            same &= g_str_equal(verdict_text(other, keys[i]), verdict_text(symptom, keys[i]));
+            same &= g_str_equal(json_text(other, keys[i]), json_text(symptom, keys[i]));
         if (same)
-            return json_integer_value(json_object_get(other, "count"));
+            return json_whole(other, "count");
     }
     return 0;
 }
@@ -185,13 +184,13 @@ static void deliver_growth(const struct desk *desk, const json_t *verdict, const
 static bool consider(struct desk *desk, json_t *verdict, const char *key)
 {
     bool urgent = verdict_harm(verdict) >= HARM_SEVERE || verdict_ended_a_rank(verdict);
-    bool for_us = desk->owner.is_highest || !verdict_flag(verdict, "shared");
+    bool for_us = desk->owner.is_highest || !json_flag(verdict, "shared");
     const json_t *earlier = json_object_get(desk->standing, key);
-    if (for_us && verdict_flag(verdict, "trusted") && have_probed(desk, verdict) && !urgent)
+    if (for_us && json_flag(verdict, "trusted") && have_probed(desk, verdict) && !urgent)
         return earlier != NULL;
     json_object_del(verdict, "probes_wanted");
     if (!earlier || verdict_ended_a_rank(verdict) ||
-        verdict_flag(verdict, "confirmed") > verdict_flag(earlier, "confirmed")) {
+        json_flag(verdict, "confirmed") > json_flag(earlier, "confirmed")) {
         attach_probes(desk, verdict);
         desk->owner.deliver(desk->owner.argument, verdict);
     } else if (!for_us) {
@@ -209,7 +208,7 @@ void desk_review(struct desk *desk)
 {
     desk->due = desk->news_time = 0;
     evtimer_del(desk->timer);
-    window_expire(desk->window, wall_time() - desk->rules->window);
+    window_expire(desk->window, clock_wall() - desk->rules->window);
     if (g_hash_table_foreach_remove(desk->tests, is_stale, desk))
         g_hash_table_remove_all(desk->passed);
 
@@ -225,7 +224,7 @@ void desk_review(struct desk *desk)
     const char *key;
     json_object_foreach (desk->standing, key, verdict)
         if (!json_object_get(standing, key) &&
-            (verdict_harm(verdict) != HARM_NONE || verdict_flag(verdict, "shared")))
+            (verdict_harm(verdict) != HARM_NONE || json_flag(verdict, "shared")))
             desk->owner.withdraw(desk->owner.argument, verdict);
     json_decref(desk->standing);
     desk->standing = standing;
@@ -250,7 +249,7 @@ static void on_timer(LOOP_EVENT, void *argument)
 void desk_add(struct desk *desk, const struct symptom *symptom, double patience)
 {
     struct symptom now = *symptom;
-    now.time = wall_time();
+    now.time = clock_wall();
     if (!window_add(desk->window, desk->rules, &now))
         return;
     if (!desk->news_time)
@@ -261,13 +260,13 @@ void desk_add(struct desk *desk, const struct symptom *symptom, double patience)
 void desk_probe_result(struct desk *desk, const char *node, const char *component,
                        const json_t *result)
 {
-    const char *probe = verdict_text(result, "probe");
+    const char *probe = json_text(result, "probe");
     g_autofree char *key = g_strjoin("\n", probe, node, component, NULL);
     struct test *test = g_hash_table_lookup(desk->tests, key);
     if (test && !test->result) {
         test->result = json_deep_copy(result);
         json_object_del(test->result, "symptom");
-        if (g_str_equal(verdict_text(result, "outcome"), OUTCOME_PASSED))
+        if (g_str_equal(json_text(result, "outcome"), OUTCOME_PASSED))
             g_hash_table_add(desk->passed, g_strjoin("\n", probe, node, NULL));
         review_within(desk, 0);
     }

@@ -47,9 +47,4 @@ bool verdict_ended_a_rank(const json_t *verdict);
 /* The same for the same verdict at each review. For g_free(). */
 char *verdict_key(const json_t *verdict);
 
-static inline double wall_time(void)
-{
-    return (double)g_get_real_time() * 1e-6;
-}
-
 #endif

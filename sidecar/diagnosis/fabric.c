@@ -98,7 +98,7 @@ static double capacity_left(const struct rules *rules, const json_t *verdict)
     const json_t *evidence;
     json_array_foreach (json_object_get(verdict, "evidence"), index, evidence) {
         const struct rule *seen =
-            rules_resolve(rules, verdict_text(evidence, "class"), verdict_text(evidence, "detail"));
+            rules_resolve(rules, json_text(evidence, "class"), json_text(evidence, "detail"));
         capacity = fmin(capacity, seen ? seen->capacity : 1);
     }
     return capacity;
@@ -118,10 +118,10 @@ static json_t *grade_nodes(const struct influence *influence, bool blames_worst,
         if (nodes->len == 0)
             continue;
         g_autofree char *folded = fold_names(names);
-        verdict_set(grades, grade_names[grade], folded);
+        json_set_text(grades, grade_names[grade], folded);
         if (blames_worst) {
             json_object_set(verdict, "nodes", names);
-            verdict_set(verdict, "harm", harm_name(harm_of[grade]));
+            json_set_text(verdict, "harm", harm_name(harm_of[grade]));
         }
     }
     json_object_set_new(verdict, "influence", grades);
@@ -132,15 +132,15 @@ json_t *fabric_assess(const struct fabric *fabric, const struct rules *rules, js
                       struct node_set busy, double network_share)
 {
     enum scope scope = SCOPE_NODE;
-    scope_parse(verdict_text(verdict, "scope"), &scope);
+    scope_parse(json_text(verdict, "scope"), &scope);
     struct network_fault fault = {.capacity = capacity_left(rules, verdict)};
     bool own_links = scope < SCOPE_SWITCH;
     if (fault.capacity == 1 || scope == SCOPE_SERVER || (own_links && fault.capacity == 0) ||
-        !verdict_flag(verdict, "trusted"))
+        !json_flag(verdict, "trusted"))
         return NULL;
     const char *node = json_string_value(json_array_get(json_object_get(verdict, "nodes"), 0));
     g_auto(GStrv) ends =
-        g_strsplit(own_links && node ? node : verdict_text(verdict, "component"), ",", 2);
+        g_strsplit(own_links && node ? node : json_text(verdict, "component"), ",", 2);
     fault.name = ends[0] ? ends[0] : "";
     fault.peer = ends[0] ? ends[1] : NULL;
 
@@ -152,7 +152,7 @@ json_t *fabric_assess(const struct fabric *fabric, const struct rules *rules, js
     struct influence *influence = topology_influence(fabric->topology, &fault, 1, all, &problem);
     if (!influence) {
         if (scope == SCOPE_FABRIC)
-            verdict_set(verdict, "advice", problem.text);
+            json_set_text(verdict, "advice", problem.text);
         return NULL;
     }
     if (scope == SCOPE_FABRIC)

@@ -1,5 +1,6 @@
 #include "sidecar/diagnosis/history.h"
 
+#include "common/clock.h"
 #include "diag/verdict.h"
 
 #include <errno.h>
@@ -219,11 +220,6 @@ void history_close(struct history *history)
     g_free(history);
 }
 
-static double now(void)
-{
-    return (double)g_get_real_time() * 1e-6;
-}
-
 int history_confirm(struct history *history, const char *cause, struct problem *problem)
 {
     return change(history,
@@ -257,7 +253,7 @@ int history_resume(struct history *history, const char *node, struct problem *pr
 static int add_node(struct history *history, const json_t *verdict, int64_t id, const char *node,
                     struct problem *problem)
 {
-    json_int_t offence = json_integer_value(json_object_get(verdict, "offence"));
+    json_int_t offence = json_whole(verdict, "offence");
     if (change(history,
                "INSERT OR IGNORE INTO places SELECT ?, time, id FROM verdicts WHERE id = ?",
                json_pack("[sI]", node, (json_int_t)id), problem) < 0)
@@ -266,8 +262,7 @@ static int add_node(struct history *history, const json_t *verdict, int64_t id, 
         change(history,
                "INSERT INTO nodes (name, offences, offended) VALUES (?1, ?2, ?3) ON CONFLICT (name)"
                " DO UPDATE SET offences = ?2 + offences * (offended > ?3 - ?4), offended = ?3",
-               json_pack("[sIff]", node, offence,
-                         json_number_value(json_object_get(verdict, "time")), OFFENCE_DAYS * DAY),
+               json_pack("[sIff]", node, offence, json_number(verdict, "time"), OFFENCE_DAYS * DAY),
                problem) < 0)
         return -1;
     if (verdict_harm(verdict) != HARM_FAULTY)
@@ -279,9 +274,9 @@ static int add_node(struct history *history, const json_t *verdict, int64_t id, 
 int64_t history_add(struct history *history, const json_t *verdict, struct problem *problem)
 {
     if (change(history, "INSERT INTO verdicts VALUES (NULL, ?, ?, ?, ?, ?)",
-               json_pack("[fssss]", json_number_value(json_object_get(verdict, "time")),
-                         verdict_text(verdict, "job"), verdict_text(verdict, "cause"),
-                         verdict_text(verdict, "class"), verdict_text(verdict, "action")),
+               json_pack("[fssss]", json_number(verdict, "time"), json_text(verdict, "job"),
+                         json_text(verdict, "cause"), json_text(verdict, "class"),
+                         json_text(verdict, "action")),
                problem) < 0)
         return -1;
     json_int_t id = sqlite3_last_insert_rowid(history->database);
@@ -290,23 +285,22 @@ int64_t history_add(struct history *history, const json_t *verdict, struct probl
         change(history, "INSERT INTO bodies VALUES (?, ?)", json_pack("[Is]", id, body), problem);
     free(body);
     if (status == 0)
-        status = change(
-            history, "INSERT OR IGNORE INTO kinds VALUES (?), (?)",
-            json_pack("[ss]", verdict_text(verdict, "class"), verdict_text(verdict, "cause")),
-            problem);
+        status = change(history, "INSERT OR IGNORE INTO kinds VALUES (?), (?)",
+                        json_pack("[ss]", json_text(verdict, "class"), json_text(verdict, "cause")),
+                        problem);
     size_t index;
     const json_t *node;
     json_array_foreach (json_object_get(verdict, "nodes"), index, node)
         if (status == 0 && json_is_string(node))
             status = add_node(history, verdict, id, json_string_value(node), problem);
-    if (status == 0 && verdict_flag(verdict, "confirmed"))
-        status = history_confirm(history, verdict_text(verdict, "cause"), problem);
+    if (status == 0 && json_flag(verdict, "confirmed"))
+        status = history_confirm(history, json_text(verdict, "cause"), problem);
     if (status == 0)
         status = change(history, "DELETE FROM verdicts WHERE id <= ?",
                         json_pack("[I]", id - HISTORY_VERDICTS), problem);
     if (status == 0)
         status = change(history, "DELETE FROM verdicts WHERE time < ?",
-                        json_pack("[f]", now() - HISTORY_DAYS * DAY), problem);
+                        json_pack("[f]", clock_wall() - HISTORY_DAYS * DAY), problem);
     return status < 0 ? -1 : id;
 }
 
@@ -315,7 +309,7 @@ json_t *history_nodes(struct history *history, struct problem *problem)
     json_auto_t *rows = ask(history,
                             "SELECT name, faulty, by_hand, reason, offences * (offended > ?1)"
                             " FROM nodes WHERE faulty OR offended > ?1",
-                            json_pack("[f]", now() - OFFENCE_DAYS * DAY), problem);
+                            json_pack("[f]", clock_wall() - OFFENCE_DAYS * DAY), problem);
     json_t *nodes = rows ? json_object() : NULL;
     size_t index;
     const json_t *row;

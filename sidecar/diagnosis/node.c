@@ -166,7 +166,7 @@ static void deliver(void *state, json_t *verdict)
 {
     struct node *node = state;
     struct message *report =
-        verdict_flag(verdict, "shared")
+        json_flag(verdict, "shared")
             ? message_new("diagnosis.symptoms",
                           json_pack("{sO}", "symptoms", json_object_get(verdict, "evidence")))
             : message_new("diagnosis.verdict", json_deep_copy(verdict));
@@ -176,7 +176,7 @@ static void deliver(void *state, json_t *verdict)
 static void withdraw(void *state, const json_t *verdict)
 {
     struct node *node = state;
-    if (!verdict_flag(verdict, "shared"))
+    if (!json_flag(verdict, "shared"))
         module_report(node->module, message_new("diagnosis.withdrawn", json_deep_copy(verdict)));
 }
 
@@ -185,7 +185,7 @@ static enum disposition on_fault(void *state, const struct message *message)
     struct node *node = state;
     json_auto_t *body = json_copy(message->body);
     if (!json_object_get(body, "class") && strchr(message->type, '.'))
-        verdict_set(body, "class", strchr(message->type, '.') + 1);
+        json_set_text(body, "class", strchr(message->type, '.') + 1);
     struct symptom symptom;
     if (!symptom_from_json(body, &symptom))
         return MESSAGE_PASS;
@@ -207,7 +207,7 @@ static enum disposition on_rank_exit(void *state, const struct message *message)
 
 static struct rules *load_rules(const struct module *module, struct problem *problem)
 {
-    g_autofree char *path = g_strcompress(verdict_text(module_config(module), "rules"));
+    g_autofree char *path = json_path(module_config(module), "rules");
     return rules_load(*path ? path : NULL, problem);
 }
 

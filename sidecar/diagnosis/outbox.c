@@ -67,7 +67,7 @@ static void write_out(void *data, void *context)
         store(outbox, verdict);
     const json_t *lead = json_array_get(json_object_get(verdict, "evidence"), 0);
     if (!outbox->options.isolate || verdict_harm(verdict) != HARM_FAULTY ||
-        g_str_equal(verdict_text(lead, "source"), "inject"))
+        g_str_equal(json_text(lead, "source"), "inject"))
         return;
     g_autofree char *reason = verdict_summary(verdict);
     size_t index;

@@ -120,7 +120,7 @@ static char *resolve_target(const struct prober *prober, const char *target, con
     g_autofree char *key = g_ascii_strdown(target + 1, -1);
     if (g_str_equal(key, "component")) /* from a log line: never let it pass for an option */
         return g_strdup(*component == '-' ? "" : component);
-    return g_strcompress(verdict_text(module_config(prober->module), key));
+    return json_path(module_config(prober->module), key);
 }
 
 static void join_or_start(struct prober *prober, const struct rule *rule, const char *component,

@@ -77,14 +77,14 @@ static const struct tally *find_crash(const struct recurrences *recurrences, con
     size_t index;
     const json_t *evidence;
     json_array_foreach (json_object_get(verdict, "evidence"), index, evidence)
-        if (g_str_equal(verdict_text(evidence, "class"), "rank.crash"))
-            return g_hash_table_lookup(recurrences->last_crash, verdict_text(evidence, "node"));
+        if (g_str_equal(json_text(evidence, "class"), "rank.crash"))
+            return g_hash_table_lookup(recurrences->last_crash, json_text(evidence, "node"));
     return NULL;
 }
 
 static const struct tally *count_cause(struct recurrences *recurrences, const json_t *verdict)
 {
-    struct tally *tally = tally_for(recurrences, verdict_text(verdict, "cause"));
+    struct tally *tally = tally_for(recurrences, json_text(verdict, "cause"));
     tally->times++;
     size_t index;
     const json_t *node;
@@ -97,7 +97,7 @@ void recurrences_count(struct recurrences *recurrences, const json_t *verdict, d
 {
     const struct tally *tally = find_crash(recurrences, verdict);
     /* The kernel's word of a segfault does not say whether it is the same one. */
-    if (!tally && !g_str_equal(verdict_text(verdict, "class"), "sw.segfault"))
+    if (!tally && !g_str_equal(json_text(verdict, "class"), "sw.segfault"))
         tally = count_cause(recurrences, verdict);
     facts[FACT_TIMES] = tally ? tally->times : 1;
     facts[FACT_NODES] = tally ? (double)json_object_size(tally->nodes) : 1;

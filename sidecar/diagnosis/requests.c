@@ -31,7 +31,7 @@ static GPtrArray *select_nodes(struct advisor *advisor, const struct message *re
     if (hostlist_each(message_text(request, "nodes"), select_one, &selection, &problem) == 0)
         return selection.nodes;
     json_t *body = json_object();
-    verdict_set(body, "error", problem.text);
+    json_set_text(body, "error", problem.text);
     answer(advisor, request, body);
     g_ptr_array_unref(selection.nodes);
     return NULL;

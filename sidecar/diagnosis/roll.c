@@ -55,11 +55,11 @@ void roll_recall(struct roll *roll, const json_t *history)
         struct roll_node *node = roll_find(roll, name);
         if (!node)
             continue;
-        node->offences = (int)json_integer_value(json_object_get(past, "offences"));
-        if (verdict_flag(past, "faulty")) {
+        node->offences = (int)json_whole(past, "offences");
+        if (json_flag(past, "faulty")) {
             roll_step(node, EVENT_BROKEN);
-            set_reason(node, verdict_text(past, "reason"));
-            node->by_hand = verdict_flag(past, "by_hand");
+            set_reason(node, json_text(past, "reason"));
+            node->by_hand = json_flag(past, "by_hand");
         }
     }
 }

@@ -1,11 +1,12 @@
 #include "sidecar/durable/archive.h"
 
 #include "common/crash.h"
+#include "common/files.h"
 #include "common/settings.h"
+#include "diag/json.h"
 #include "diag/text.h"
 #include "libftckpt/store/rebuild.h"
 #include "libftckpt/store/store.h"
-#include "sidecar/job/modules.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -70,8 +71,7 @@ static void read_manifest(const char *archive, struct copy *copy)
         return;
     }
     json_auto_t *manifest = text_read_json(path);
-    json_int_t version = json_integer_value(json_object_get(manifest, "version")), step, bytes;
-    json_int_t workers;
+    json_int_t version = json_whole(manifest, "version"), step, bytes, workers;
     const char *generation;
     copy->state = version > MANIFEST_VERSION ? COPY_TOO_NEW : COPY_DAMAGED;
     if (version != MANIFEST_VERSION ||
@@ -234,7 +234,7 @@ static int remove_copy(const char *archive, struct generation generation, struct
     if (unlink(manifest) == 0)
         sync_path(directory, NULL);
     CRASH_POINT("flush.old-disowned");
-    if (remove_directory(directory) < 0)
+    if (remove_tree(directory) < 0)
         return problem_set(problem, "cannot remove %s: %s", directory, g_strerror(errno));
     return 0;
 }

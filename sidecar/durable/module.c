@@ -1,8 +1,8 @@
 #include "sidecar/durable/module.h"
 
+#include "diag/json.h"
 #include "sidecar/daemon/background.h"
 #include "sidecar/durable/transfer.h"
-#include "sidecar/job/modules.h"
 
 #define PROGRESS_SECONDS 1.0
 
@@ -96,8 +96,8 @@ static struct task *task_new(struct porter *porter, task_f run, const struct mes
     task->porter = porter;
     task->run = run;
     task->request = message_integer(request, "request");
-    task->stores = job_config_path(porter->module, "stores");
-    task->archive = job_config_path(porter->module, "archive");
+    task->stores = json_path(module_config(porter->module), "stores");
+    task->archive = json_path(module_config(porter->module), "archive");
     task->aside = message_flag(request, "aside");
     task->insist = message_flag(request, "insist");
     task->ranks = g_array_new(false, false, sizeof(int));

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/hostlist.h"
+#include "diag/json.h"
 #include "sidecar/durable/chore.h"
 #include "sidecar/durable/errand.h"
 
@@ -369,9 +370,8 @@ int tier_attach(struct tier *tier, struct tree *tree, char *const *hosts, int wo
 
 json_t *tier_module_config(const struct tier *tier)
 {
-    g_autofree char *stores = g_strescape(tier->stores, NULL),
-                    *archive = g_strescape(tier->archive, NULL);
-    return json_pack("{s:s, s:s}", "stores", stores, "archive", archive);
+    return json_pack("{s:o, s:o}", "stores", json_from_path(tier->stores), "archive",
+                     json_from_path(tier->archive));
 }
 
 static int fail_silent(const struct tier *tier, struct problem *problem)

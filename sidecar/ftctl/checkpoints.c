@@ -1,4 +1,5 @@
 /* list, inspect, verify and extract: reading the checkpoints of one job. */
+#include "diag/json.h"
 #include "libftckpt/store/image.h"
 #include "libftckpt/store/rebuild.h"
 #include "sidecar/ftctl/kept.h"
@@ -6,12 +7,6 @@
 
 #include <inttypes.h>
 #include <unistd.h>
-
-static const char *text_at(const json_t *json, const char *key)
-{
-    const char *text = json_string_value(json_object_get(json, key));
-    return text ? text : "";
-}
 
 static int run_list(struct invocation *invocation)
 {
@@ -34,9 +29,9 @@ static int run_list(struct invocation *invocation)
             print_json(json_incref(json));
         else
             print_line("%10" PRId64 "  %-8s%-28s%10s  %s of %d%s%s", checkpoint->step,
-                       text_at(json, "place"), text_at(json, "generation"), size,
-                       checkpoint->ranks->len ? text_at(json, "ranks") : "none",
-                       checkpoint->workers, checkpoint->flaw ? "; " : "", text_at(json, "flaw"));
+                       json_text(json, "place"), json_text(json, "generation"), size,
+                       checkpoint->ranks->len ? json_text(json, "ranks") : "none",
+                       checkpoint->workers, checkpoint->flaw ? "; " : "", json_text(json, "flaw"));
     }
     return 0;
 }
@@ -60,7 +55,7 @@ static int print_regions(struct invocation *invocation, const struct checkpoint 
         struct image_region region = image_region(&image, i);
         if (invocation->json)
             print_json(json_pack("{s:I, s:i, s:o, s:I}", "step", (json_int_t)checkpoint->step,
-                                 "rank", rank, "region", json_text(region.name), "bytes",
+                                 "rank", rank, "region", json_from_text(region.name), "bytes",
                                  (json_int_t)region.bytes));
         else
             print_line("%6d%14zu  %s", rank, region.bytes, region.name);
@@ -157,7 +152,7 @@ static int run_verify(struct invocation *invocation)
     for (enum finding finding = 0; finding < FINDINGS; finding++) {
         json_object_set_new(json, finding_names[finding], ranks_to_json(ranks[finding]));
         if (!invocation->json && ranks[finding]->len > 0)
-            print_line("%-9s%s", finding_names[finding], text_at(json, finding_names[finding]));
+            print_line("%-9s%s", finding_names[finding], json_text(json, finding_names[finding]));
         g_array_unref(ranks[finding]);
     }
     if (invocation->json)

@@ -10,7 +10,7 @@ static bool was_considered(const json_t *verdict, const char *cause)
     json_array_foreach (json_object_get(verdict, "alternatives"), index, other)
         if (g_strcmp0(json_string_value(other), cause) == 0)
             return true;
-    return g_str_equal(verdict_text(verdict, "cause"), cause);
+    return g_str_equal(json_text(verdict, "cause"), cause);
 }
 
 static int run(struct invocation *invocation)
@@ -26,7 +26,7 @@ static int run(struct invocation *invocation)
     json_auto_t *verdict = recorded_verdict(history, invocation->argv[0], problem);
     if (!verdict)
         return EX_USAGE;
-    const char *cause = invocation->argv[1] ? invocation->argv[1] : verdict_text(verdict, "cause");
+    const char *cause = invocation->argv[1] ? invocation->argv[1] : json_text(verdict, "cause");
     if (!was_considered(verdict, cause))
         return command_fail(invocation, EX_USAGE,
                             "%s is neither that verdict's cause nor one of its alternatives",

@@ -15,13 +15,13 @@ static int run(struct invocation *invocation)
         job ? running_ask(job, ADDRESS_ROOT, "dashboard.link", NULL, &invocation->problem) : NULL;
     if (!answer)
         return EX_UNAVAILABLE;
-    if (!*verdict_text(answer, "link"))
+    if (!*json_text(answer, "link"))
         return command_fail(invocation, EX_UNAVAILABLE, "%s was started without a dashboard",
-                            verdict_text(job->status, "job"));
+                            json_text(job->status, "job"));
     if (invocation->json)
         print_json(json_incref(answer));
     else
-        print_line("%s", verdict_text(answer, "link"));
+        print_line("%s", json_text(answer, "link"));
     return 0;
 }
 

@@ -39,7 +39,7 @@ static G_GNUC_PRINTF(5, 6) void report(struct doctor *doctor, const char *check,
     if (doctor->json) {
         json_t *json = json_pack("{ss ss ss*}", "check", check, "result", names[grade], "advice",
                                  grade == CHECK_OK ? NULL : advice);
-        verdict_set(json, "finding", finding);
+        json_set_text(json, "finding", finding);
         print_json(json);
     } else {
         print_line("%-8s %-18s %s", names[grade], check, finding);
@@ -133,7 +133,7 @@ static void check_history(struct doctor *doctor, const char *given)
     const char *name;
     const json_t *past;
     json_object_foreach (nodes, name, past)
-        if (verdict_flag(past, "faulty"))
+        if (json_flag(past, "faulty"))
             json_array_append_new(faulty, json_string(name));
     g_autofree char *folded = fold_names(faulty);
     if (path && !nodes)

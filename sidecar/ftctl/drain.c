@@ -27,14 +27,14 @@ static json_t *tell_jobs(const char *list, const char *reason)
     json_t *answers = json_object();
     for (guint i = 0; i < jobs->len; i++) {
         const struct running_job *job = jobs->pdata[i];
-        const char *name = verdict_text(job->status, "job");
+        const char *name = json_text(job->status, "job");
         json_t *body = json_pack("{ss}", "nodes", list);
-        verdict_set(body, "reason", reason ? reason : "");
+        json_set_text(body, "reason", reason ? reason : "");
         struct problem problem;
         json_auto_t *answer = running_ask(
             job, ADDRESS_ROOT, reason ? "diagnosis.drain" : "diagnosis.resume", body, &problem);
         if (!answer)
-            verdict_set(answer = json_object(), "error", problem.text);
+            json_set_text(answer = json_object(), "error", problem.text);
         if (json_array_size(json_object_get(answer, "nodes")) || json_object_get(answer, "error"))
             json_object_set(answers, name, answer);
     }
@@ -49,11 +49,11 @@ static void print_outcome(const json_t *names, json_t *answers, bool drained)
     const json_t *answer;
     json_object_foreach (answers, job, answer)
         print_line("job %s: %s", job,
-                   *verdict_text(answer, "error")  ? verdict_text(answer, "error")
-                   : !drained                      ? "its probes decide the new state"
-                   : verdict_flag(answer, "moves") ? "moving off, with no step lost"
-                   : verdict_flag(answer, "busy")  ? "does not fit elsewhere, and runs on for now"
-                                                   : "has no rank there");
+                   *json_text(answer, "error")  ? json_text(answer, "error")
+                   : !drained                   ? "its probes decide the new state"
+                   : json_flag(answer, "moves") ? "moving off, with no step lost"
+                   : json_flag(answer, "busy")  ? "does not fit elsewhere, and runs on for now"
+                                                : "has no rank there");
 }
 
 static int resume_in_slurm(const json_t *names, struct problem *problem)

@@ -18,10 +18,9 @@ static int run(struct invocation *invocation)
         print_json(json_incref(verdict));
         return 0;
     }
-    g_autofree char *time = format_time(json_number_value(json_object_get(verdict, "time")));
-    print_line("Verdict %lld, %s, in job %s",
-               (long long)json_integer_value(json_object_get(verdict, "id")), time,
-               verdict_text(verdict, "job"));
+    g_autofree char *time = format_time(json_number(verdict, "time"));
+    print_line("Verdict %lld, %s, in job %s", json_whole(verdict, "id"), time,
+               json_text(verdict, "job"));
     verdict_print(stdout, verdict);
     return 0;
 }

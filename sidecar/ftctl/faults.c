@@ -13,7 +13,7 @@ static int read_time(const char *option, const char *text, double *time, struct 
     if (!text)
         return 0;
     if (duration_parse(text, &ago) && g_ascii_isalpha(text[strlen(text) - 1])) {
-        *time = MAX((double)g_get_real_time() * 1e-6 - ago, 1);
+        *time = MAX(clock_wall() - ago, 1);
         return 0;
     }
     size_t length = strlen(text);
@@ -35,11 +35,10 @@ static int read_time(const char *option, const char *text, double *time, struct 
 
 static void print_row(const json_t *verdict)
 {
-    g_autofree char *time = format_time(json_number_value(json_object_get(verdict, "time")));
+    g_autofree char *time = format_time(json_number(verdict, "time"));
     g_autofree char *summary = verdict_summary(verdict);
-    print_line("%5lld  %s  %-10s  %s",
-               (long long)json_integer_value(json_object_get(verdict, "id")), time,
-               verdict_text(verdict, "action"), summary);
+    print_line("%5lld  %s  %-10s  %s", json_whole(verdict, "id"), time,
+               json_text(verdict, "action"), summary);
 }
 
 /* Returns how many it printed, and leaves the query set for those that follow. */
@@ -57,7 +56,7 @@ static int print_new(struct invocation *invocation, const char *path, struct his
                 print_line("%5s  %-19s  %-10s  %s", "ID", "TIME", "ACTION", "VERDICT");
             print_row(verdict);
         }
-        query->after_id = json_integer_value(json_object_get(verdict, "id"));
+        query->after_id = json_whole(verdict, "id");
     }
     return found ? (int)json_array_size(found) : -1;
 }

@@ -1,10 +1,11 @@
 /* jobs, scavenge and clean: looking after what jobs have left behind. */
+#include "common/files.h"
+#include "diag/json.h"
 #include "diag/text.h"
 #include "sidecar/durable/transfer.h"
 #include "sidecar/ftctl/kept.h"
 #include "sidecar/ftrun/journal.h"
 #include "sidecar/ftrun/record.h"
-#include "sidecar/job/modules.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -90,10 +91,10 @@ static void print_job(const struct kept *kept, const char *name, bool json, bool
     g_autofree char *in_memory = format_step(memory), *on_disk = format_step(durable);
     record_clear(&record);
     if (state && json) {
-        print_json(json_pack("{s:o, s:s, s:o?, s:o?, s:o}", "job", json_text(name), "state", state,
-                             "memory", memory ? checkpoint_to_json(memory) : NULL, "durable",
+        print_json(json_pack("{s:o, s:s, s:o?, s:o?, s:o}", "job", json_from_text(name), "state",
+                             state, "memory", memory ? checkpoint_to_json(memory) : NULL, "durable",
                              durable ? checkpoint_to_json(durable) : NULL, "command",
-                             json_text(command)));
+                             json_from_text(command)));
     } else if (state) {
         if (!*headed)
             print_line("%-30s %-10s %-14s %-14s %s", "JOB", "STATE", "MEMORY HERE", "DURABLE",
@@ -250,7 +251,7 @@ static int remove_stores(const struct kept *kept, const char *job, struct proble
         return 0;
     if (store_prepare(kept->store, job, problem) < 0)
         return -1;
-    if (remove_directory(kept->stores) < 0)
+    if (remove_tree(kept->stores) < 0)
         return problem_set(problem, "cannot remove %s: %s", kept->stores, g_strerror(errno));
     return 0;
 }
@@ -295,7 +296,8 @@ static int run_clean(struct invocation *invocation)
         if ((stores_only ? remove_stores : remove_job)(&kept, job, problem) < 0)
             return EX_IOERR;
         if (invocation->json)
-            print_json(json_pack("{s:o, s:b}", "job", json_text(job), "stores_only", stores_only));
+            print_json(
+                json_pack("{s:o, s:b}", "job", json_from_text(job), "stores_only", stores_only));
         else
             print_line("removed %s%s", stores_only ? "this host's stores of job " : "job ", job);
     }

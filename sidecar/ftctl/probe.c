@@ -16,7 +16,7 @@ static json_t *compose_order(char **probes, const char *component)
     }
     json_t *order = json_pack("{so si}", "probes", names, "occasions",
                               probes ? 0 : OCCASION_JOB | OCCASION_STARTUP | OCCASION_IDLE);
-    verdict_set(order, "component", component ? component : "");
+    json_set_text(order, "component", component ? component : "");
     return order;
 }
 
@@ -55,11 +55,11 @@ static int report(struct invocation *invocation, const GPtrArray *nodes, json_t 
             status = command_fail(invocation, EX_USAGE, "the job's rules have no such probe");
         size_t index;
         json_array_foreach (own, index, result) {
-            if (status == 0 && g_str_equal(verdict_text(result, "outcome"), OUTCOME_FAILED))
+            if (status == 0 && g_str_equal(json_text(result, "outcome"), OUTCOME_FAILED))
                 status = 1;
             if (!invocation->json)
-                print_line("%-12s %-18s %-14s %s", node, verdict_text(result, "probe"),
-                           verdict_text(result, "outcome"), verdict_text(result, "output"));
+                print_line("%-12s %-18s %-14s %s", node, json_text(result, "probe"),
+                           json_text(result, "outcome"), json_text(result, "output"));
         }
     }
     if (invocation->json)

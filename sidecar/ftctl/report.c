@@ -12,11 +12,10 @@
 static void add_history(json_t *picture, const char *history)
 {
     struct problem problem;
-    json_auto_t *verdicts =
-        recall_read(history, 0, json_number_value(json_object_get(picture, "began")),
-                    json_number_value(json_object_get(picture, "time")) + LATE_SECONDS, &problem);
+    json_auto_t *verdicts = recall_read(history, 0, json_number(picture, "began"),
+                                        json_number(picture, "time") + LATE_SECONDS, &problem);
     recall_merge(picture, json_object_get(picture, "layout"), verdicts);
-    verdict_set(picture, "warning", verdicts ? "" : problem.text);
+    json_set_text(picture, "warning", verdicts ? "" : problem.text);
 }
 
 static int write_page(struct invocation *invocation, const json_t *picture, const char *path)
@@ -31,7 +30,7 @@ static int write_page(struct invocation *invocation, const json_t *picture, cons
     if (!file || fclose(file) != 0 || !written)
         return command_fail(invocation, EX_CANTCREAT, "cannot write %s: %s", path,
                             g_strerror(errno));
-    print_line("the report on job %s is in %s", verdict_text(picture, "name"), path);
+    print_line("the report on job %s is in %s", json_text(picture, "name"), path);
     return 0;
 }
 

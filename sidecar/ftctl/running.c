@@ -71,7 +71,7 @@ static struct running_job *reach(const char *base, const char *entry)
 
 static const char *name_of(const struct running_job *job)
 {
-    return verdict_text(job->status, "job");
+    return json_text(job->status, "job");
 }
 
 static int by_name(const void *a, const void *b)
@@ -134,7 +134,7 @@ static int insist_on(const char *name, void *up, struct problem *problem)
 GPtrArray *running_nodes(const struct running_job *job, const char *list, struct problem *problem)
 {
     json_t *body = json_object();
-    verdict_set(body, "nodes", list ? list : "");
+    json_set_text(body, "nodes", list ? list : "");
     json_auto_t *answer = running_ask(job, ADDRESS_ROOT, "diagnosis.status", body, problem);
     if (!answer)
         return NULL;
@@ -143,7 +143,7 @@ GPtrArray *running_nodes(const struct running_job *job, const char *list, struct
     const json_t *group;
     json_object_foreach (json_object_get(answer, "states"), state, group)
         if (!g_str_equal(state, node_state_name(STATE_OFF)))
-            hostlist_each(verdict_text(group, "nodes"), collect, names, NULL);
+            hostlist_each(json_text(group, "nodes"), collect, names, NULL);
     g_autoptr(GHashTable) up = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < names->len; i++)
         g_hash_table_add(up, names->pdata[i]);

@@ -9,14 +9,9 @@ enum {
     LIST_WIDTH = 200 /* so that any number of nodes fits on a screen */
 };
 
-static long long whole(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
-
 static char *format_age(const json_t *object, const char *key)
 {
-    double seconds = json_number_value(json_object_get(object, key));
+    double seconds = json_number(object, key);
     return seconds < 120    ? g_strdup_printf("%.0f s", seconds)
            : seconds < 7200 ? g_strdup_printf("%.0f min", seconds / 60)
                             : g_strdup_printf("%.1f h", seconds / 3600);
@@ -27,41 +22,40 @@ static void print_nodes(const json_t *summary)
     const char *state;
     const json_t *item;
     json_object_foreach (json_object_get(summary, "states"), state, item) {
-        const char *list = verdict_text(item, "nodes");
-        print_line("  %-17s %6lld  %.*s%s", state, whole(item, "count"), LIST_WIDTH, list,
+        const char *list = json_text(item, "nodes");
+        print_line("  %-17s %6lld  %.*s%s", state, json_whole(item, "count"), LIST_WIDTH, list,
                    strlen(list) > LIST_WIDTH ? "... (all with --json)" : "");
     }
     size_t index;
     json_array_foreach (json_object_get(summary, "reasons"), index, item)
-        print_line("  %s: %.*s", verdict_text(item, "node"), LIST_WIDTH,
-                   verdict_text(item, "reason"));
+        print_line("  %s: %.*s", json_text(item, "node"), LIST_WIDTH, json_text(item, "reason"));
 }
 
 static void print_job(const json_t *status)
 {
-    if (verdict_flag(status, "service")) {
-        print_line("service %s, at its %s", verdict_text(status, "job"),
-                   verdict_flag(status, "acting") ? "acting root" : "standby");
+    if (json_flag(status, "service")) {
+        print_line("service %s, at its %s", json_text(status, "job"),
+                   json_flag(status, "acting") ? "acting root" : "standby");
         print_nodes(json_object_get(status, "nodes"));
         return;
     }
     g_autofree char *uptime = format_age(status, "seconds");
-    print_line("job %s: %s at step %lld, %lld workers, for %s", verdict_text(status, "job"),
-               verdict_text(status, "state"), whole(status, "step"), whole(status, "workers"),
-               uptime);
-    print_line("  command     %.*s", LIST_WIDTH, verdict_text(status, "command"));
+    print_line("job %s: %s at step %lld, %lld workers, for %s", json_text(status, "job"),
+               json_text(status, "state"), json_whole(status, "step"),
+               json_whole(status, "workers"), uptime);
+    print_line("  command     %.*s", LIST_WIDTH, json_text(status, "command"));
     const json_t *checkpoint = json_object_get(status, "checkpoint");
     g_autofree char *age = format_age(checkpoint, "age");
     if (checkpoint)
-        print_line("  checkpoint  step %lld, %s ago, took %.1f ms", whole(checkpoint, "step"), age,
-                   1e3 * json_number_value(json_object_get(checkpoint, "seconds")));
+        print_line("  checkpoint  step %lld, %s ago, took %.1f ms", json_whole(checkpoint, "step"),
+                   age, 1e3 * json_number(checkpoint, "seconds"));
     else
         print_line("  checkpoint  none yet");
-    if (*verdict_text(status, "protection"))
-        print_line("  protection  %s", verdict_text(status, "protection"));
-    print_line("  spares      %lld of %lld left", whole(status, "spares_left"),
-               whole(status, "spares"));
-    print_line("  faults      %lld", whole(status, "faults"));
+    if (*json_text(status, "protection"))
+        print_line("  protection  %s", json_text(status, "protection"));
+    print_line("  spares      %lld of %lld left", json_whole(status, "spares_left"),
+               json_whole(status, "spares"));
+    print_line("  faults      %lld", json_whole(status, "faults"));
     print_nodes(json_object_get(status, "nodes"));
 }
 
@@ -80,12 +74,12 @@ static int select_known(const char *name, void *set, struct problem *problem G_G
 static json_t *summarize_past(const json_t *past, const json_t *filter)
 {
     json_auto_t *named = json_object();
-    hostlist_each(verdict_text(filter, "nodes"), select_known, named, NULL);
+    hostlist_each(json_text(filter, "nodes"), select_known, named, NULL);
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     const char *name;
     const json_t *entry;
     json_object_foreach ((json_t *)past, name, entry)
-        if (!*verdict_text(filter, "nodes") || json_object_get(named, name))
+        if (!*json_text(filter, "nodes") || json_object_get(named, name))
             g_ptr_array_add(names, (char *)name);
     g_ptr_array_sort(names, by_name);
 
@@ -94,7 +88,7 @@ static json_t *summarize_past(const json_t *past, const json_t *filter)
     roll_recall(&roll, past);
     g_autoptr(GPtrArray) faulty = g_ptr_array_new();
     json_auto_t *offenders = json_array();
-    const char *wanted = verdict_text(filter, "state");
+    const char *wanted = json_text(filter, "state");
     for (guint i = 0; i < roll.nodes->len; i++) {
         struct roll_node *node = roll.nodes->pdata[i];
         if (node->state == STATE_FAULTY && g_str_has_prefix(node_state_name(node->state), wanted))
@@ -104,7 +98,7 @@ static json_t *summarize_past(const json_t *past, const json_t *filter)
     }
     json_t *summary = roll_summary(faulty);
     g_autofree char *folded = fold_names(offenders);
-    verdict_set(summary, "repeat_offenders", folded);
+    json_set_text(summary, "repeat_offenders", folded);
     roll_clear(&roll);
     return summary;
 }
@@ -117,7 +111,7 @@ static void print_all(const json_t *jobs, const json_t *past)
         print_job(status);
     if (json_array_size(jobs) == 0)
         print_line("no job is running");
-    const char *offenders = verdict_text(past, "repeat_offenders");
+    const char *offenders = json_text(past, "repeat_offenders");
     if (json_object_size(json_object_get(past, "states")) || *offenders)
         print_line("in the history:");
     print_nodes(past);
@@ -143,7 +137,7 @@ static int show(struct invocation *invocation, const char *name, const char *pat
     }
     g_autoptr(History) history = recorded_open(path, false, problem);
     json_auto_t *known = history ? history_nodes(history, problem) : NULL;
-    json_auto_t *past = summarize_past(*verdict_text(filter, "enclave") ? NULL : known, filter);
+    json_auto_t *past = summarize_past(*json_text(filter, "enclave") ? NULL : known, filter);
     if (invocation->json)
         print_json(json_pack("{sO sO}", "jobs", statuses, "history", past));
     else
@@ -174,9 +168,9 @@ static int run(struct invocation *invocation)
     json_auto_t *filter = json_object(), *named = json_object();
     if (nodes && hostlist_each(nodes, select_known, named, &invocation->problem) < 0)
         return EX_USAGE;
-    verdict_set(filter, "nodes", nodes ? nodes : "");
-    verdict_set(filter, "state", wanted);
-    verdict_set(filter, "enclave", enclave ? enclave : "");
+    json_set_text(filter, "nodes", nodes ? nodes : "");
+    json_set_text(filter, "state", wanted);
+    json_set_text(filter, "enclave", enclave ? enclave : "");
     return show(invocation, invocation->count ? invocation->argv[0] : name, path, filter);
 }
 

@@ -9,12 +9,12 @@
 
 static json_int_t count_checkpoints(const struct running_job *job)
 {
-    return json_integer_value(json_object_get(job->status, "checkpoints"));
+    return json_whole(job->status, "checkpoints");
 }
 
 static bool is_ending(const struct running_job *job)
 {
-    return g_str_equal(verdict_text(job->status, "state"), "ending");
+    return g_str_equal(json_text(job->status, "state"), "ending");
 }
 
 /* An ending job may never answer again, so from then on only its socket is watched. */
@@ -37,7 +37,7 @@ static int await(struct running_job *job, bool halting, double seconds, struct p
 
 static void print_outcome(const struct running_job *job, bool halting, bool waited)
 {
-    const char *name = verdict_text(job->status, "job");
+    const char *name = json_text(job->status, "job");
     const json_t *step = json_object_get(json_object_get(job->status, "checkpoint"), "step");
     if (!waited)
         print_line("job %s has been asked", name);

@@ -1,17 +1,11 @@
 #include "sidecar/ftctl/trial.h"
 
 #include "bench/workload.h"
+#include "diag/shipped.h"
 #include "diag/verdict.h"
 
 #include <glib.h>
 #include <unistd.h>
-
-static char *sibling(const char *name)
-{
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *directory = g_path_get_dirname(self ? self : ".");
-    return g_build_filename(directory, name, NULL);
-}
 
 /* The user's own settings would name the job, tell people of its faults or fill the history. */
 static char **trial_environment(const char *store, const char *events)
@@ -44,7 +38,7 @@ static json_t *read_events(const char *path)
 static json_t *run_ftrun(const char **words, const char *store, struct problem *problem)
 {
     g_autoptr(GError) error = NULL;
-    g_autofree char *ftrun = sibling("ftrun"), *path = NULL, *errors = NULL;
+    g_autofree char *ftrun = sibling_program("ftrun"), *path = NULL, *errors = NULL;
     int fd = g_file_open_tmp("ftctl-XXXXXX", &path, &error), status = 0;
     words[0] = ftrun;
     problem->text[0] = '\0';
@@ -71,14 +65,14 @@ static const json_t *find_event(const json_t *events, const char *key, const cha
     size_t index;
     const json_t *event;
     json_array_foreach (events, index, event)
-        if (g_str_equal(verdict_text(event, key), value))
+        if (g_str_equal(json_text(event, key), value))
             return event;
     return NULL;
 }
 
 char *trial_recovery(const char *store, struct problem *problem)
 {
-    g_autofree char *worker = sibling("ftbench-worker");
+    g_autofree char *worker = sibling_program("ftbench-worker");
     g_autofree char *numbers = g_strdup_printf(WORKLOAD_FORMAT, (size_t)4096, 1, 100, 0, 0, 0, 0);
     g_autofree char *kill = g_strdup_printf("kill:rank=1,step=%d", WORKLOAD_FAULT_STEP);
     const char *words[] = {NULL, "-n",   "2",       "--spares", "1", "--inject",
@@ -87,7 +81,7 @@ char *trial_recovery(const char *store, struct problem *problem)
     const json_t *recovery = find_event(events, "event", "recovery");
     if (!*problem->text && !recovery)
         problem_describe(problem, "a trial job did not meet its injected fault");
-    return *problem->text ? NULL : g_strdup(verdict_text(recovery, "rung"));
+    return *problem->text ? NULL : g_strdup(json_text(recovery, "rung"));
 }
 
 char *trial_hosts(const char *host, const char *hostfile, const char *store,
@@ -104,12 +98,12 @@ char *trial_hosts(const char *host, const char *hostfile, const char *store,
     size_t index;
     const json_t *event, *first = find_event(events, "verdict", "dead");
     json_array_foreach (events, index, event)
-        if (g_str_equal(verdict_text(event, "verdict"), "dead"))
+        if (g_str_equal(json_text(event, "verdict"), "dead"))
             json_array_append(dead, json_object_get(event, "host"));
     g_autofree char *folded = fold_names(dead);
     if (first)
-        problem_describe(problem, "%s cannot be reached; %s", folded, verdict_text(first, "text"));
+        problem_describe(problem, "%s cannot be reached; %s", folded, json_text(first, "text"));
     if (*problem->text)
         return NULL;
-    return g_strdup(verdict_text(find_event(events, "event", "job.start"), "hosts"));
+    return g_strdup(json_text(find_event(events, "event", "job.start"), "hosts"));
 }

@@ -92,19 +92,19 @@ static void go_back(struct job *job, const char *why)
 static void stop_job(struct job *job, const json_t *verdict)
 {
     const json_t *lead = json_array_get(json_object_get(verdict, "evidence"), 0);
-    json_int_t times = json_integer_value(json_object_get(verdict, "times"));
-    bool own = g_str_equal(verdict_text(verdict, "scope"), scope_name(SCOPE_JOB));
+    json_int_t times = json_whole(verdict, "times");
+    bool own = g_str_equal(json_text(verdict, "scope"), scope_name(SCOPE_JOB));
     g_autofree char *again = g_strdup_printf(", %lld times", (long long)times);
     g_autofree char *why = g_strdup_printf(
         "%s (%s): %s%s", own ? "the fault is the application's own" : "the policy stops the job",
-        verdict_text(verdict, "cause"), verdict_text(lead, "evidence"), times > 1 ? again : "");
+        json_text(verdict, "cause"), json_text(lead, "evidence"), times > 1 ? again : "");
     job_stop(job, EX_UNAVAILABLE, why);
 }
 
 /* ftrun has said already that a rank or a node is gone. */
 static bool is_notable(enum action action, const json_t *verdict)
 {
-    const char *class = verdict_text(verdict, "class");
+    const char *class = json_text(verdict, "class");
     bool local = json_array_size(json_object_get(verdict, "nodes")) == 1;
     if (g_str_has_prefix(class, "node."))
         return !local;
@@ -127,7 +127,7 @@ static void tell(struct job *job, enum action action, const json_t *verdict, con
         [ACTION_STOP] = "stopping",
     };
     json_t *fields = json_deep_copy(verdict);
-    const char *advice = verdict_text(verdict, "advice");
+    const char *advice = json_text(verdict, "advice");
     if (is_notable(action, verdict))
         journal_tell(&job->journal, "verdict", fields, "diagnosis: %s: %s%s%s", summary,
                      decisions[action], *advice ? ". " : "", advice);
@@ -139,7 +139,7 @@ static void act(void *context, enum action action, const json_t *verdict)
 {
     struct job *job = context;
     g_autofree char *summary = verdict_summary(verdict);
-    const char *cause = verdict_text(verdict, "cause");
+    const char *cause = json_text(verdict, "cause");
     tell(job, action, verdict, summary);
     if (job->ladder.status != STATUS_GO_ON || !job->root)
         return;

@@ -1,6 +1,7 @@
 #include "sidecar/ftrun/control.h"
 
 #include "common/clock.h"
+#include "diag/json.h"
 #include "sidecar/ftrun/job.h"
 
 #include <event2/event.h>
@@ -75,9 +76,9 @@ json_t *control_describe(const struct job *job)
         "{s:s, s:i, s:i, s:i, s:i, s:I, s:o, s:i, s:I, s:f, s:o}", "state",
         name_state(&job->ladder), "launch", job->launch.number, "workers", job->placement.workers,
         "spares", job->settings->spares, "spares_left", MAX(job->ladder.spares_left, 0), "step",
-        (json_int_t)job->step, "protection", json_text(job->protection.text), "faults",
+        (json_int_t)job->step, "protection", json_from_text(job->protection.text), "faults",
         tally->faults, "checkpoints", (json_int_t)tally->checkpoints, "seconds",
-        clock_now() - job->started_at, "command", json_text(command));
+        clock_now() - job->started_at, "command", json_from_text(command));
     if (generation_exists(job->record.commit))
         json_object_set_new(status, "checkpoint",
                             json_pack("{s:I, s:f, s:f}", "step", (json_int_t)job->record.step,
@@ -95,7 +96,7 @@ static enum disposition on_request(void *state, const struct message *request)
     else if (g_str_equal(request->type, "control.checkpoint"))
         job_checkpoint_now(job);
     json_t *reply = control_describe(job);
-    json_object_set_new(reply, "job", json_text(job->name));
+    json_object_set_new(reply, "job", json_from_text(job->name));
     module_reply(job->root, request, message_new("control.reply", reply));
     return MESSAGE_HANDLED;
 }

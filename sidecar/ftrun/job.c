@@ -1,6 +1,8 @@
 #include "sidecar/ftrun/job.h"
 
 #include "common/clock.h"
+#include "common/files.h"
+#include "diag/json.h"
 #include "libftckpt/store/store.h"
 #include "sidecar/ftrun/control.h"
 #include "sidecar/ftrun/display.h"
@@ -9,7 +11,6 @@
 #include "sidecar/ftrun/outcome.h"
 #include "sidecar/ftrun/selection.h"
 #include "sidecar/ftrun/slurm.h"
-#include "sidecar/job/modules.h"
 
 #include <event2/event.h>
 #include <math.h>
@@ -103,8 +104,8 @@ static void announce(struct job *job)
     g_autofree char *hosts = hosts_fold(job->hosts.all);
     g_autofree char *command = g_strjoinv(" ", job->options->command);
     journal_event(&job->journal, "job.start",
-                  json_pack("{s:o, s:o, s:i, s:i, s:s, s:s}", "job", json_text(job->name),
-                            "command", json_text(command), "workers", job->placement.workers,
+                  json_pack("{s:o, s:o, s:i, s:i, s:s, s:s}", "job", json_from_text(job->name),
+                            "command", json_from_text(command), "workers", job->placement.workers,
                             "spares", job->settings->spares, "scheme",
                             scheme_name(job->settings->scheme), "hosts", hosts));
 }
@@ -192,7 +193,7 @@ int job_run(const struct options *options)
     outcome_conclude(&job);
     nodes_stop(&job);
     display_save(&job);
-    remove_directory(job.scratch);
+    remove_tree(job.scratch);
     input_close(job.input);
     record_finish(&job.record);
     requeue(&job);

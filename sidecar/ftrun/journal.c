@@ -1,5 +1,7 @@
 #include "sidecar/ftrun/journal.h"
 
+#include "common/clock.h"
+#include "diag/json.h"
 #include "diag/text.h"
 
 #include <errno.h>
@@ -22,16 +24,9 @@ void journal_close(struct journal *journal)
     journal->fd = -1;
 }
 
-json_t *json_text(const char *text)
-{
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    return json_string(valid);
-}
-
 void journal_event(struct journal *journal, const char *event, json_t *fields)
 {
-    json_auto_t *entry =
-        json_pack("{s:f, s:s}", "time", (double)g_get_real_time() / 1e6, "event", event);
+    json_auto_t *entry = json_pack("{s:f, s:s}", "time", clock_wall(), "event", event);
     json_object_update_new(entry, fields);
     if (journal->listen)
         journal->listen(journal->listener, entry);
@@ -61,7 +56,7 @@ void journal_tell(struct journal *journal, const char *event, json_t *fields, co
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     fields = fields ? fields : json_object();
-    json_object_set_new(fields, "text", json_text(text));
+    json_object_set_new(fields, "text", json_from_text(text));
     journal_event(journal, event, fields);
     say("%s", text);
 }

@@ -25,7 +25,4 @@ void journal_tell(struct journal *journal, const char *event, json_t *fields, co
 
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* Any bytes, as a JSON string. */
-json_t *json_text(const char *text);
-
 #endif

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/status.h"
+#include "diag/shipped.h"
 #include "sidecar/ftrun/input.h"
 #include "sidecar/ftrun/job.h"
 #include "sidecar/ftrun/mpirun.h"
@@ -65,10 +66,8 @@ static char **make_environment(struct job *job)
 
 static char **make_sidecar_command(const struct job *job)
 {
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *directory = g_path_get_dirname(self ? self : ".");
     GPtrArray *words = g_ptr_array_new();
-    g_ptr_array_add(words, g_build_filename(directory, "ftckpt-sidecar", NULL));
+    g_ptr_array_add(words, sibling_program("ftckpt-sidecar"));
     g_ptr_array_add(words, g_strdup(tree_directory(job->tree)));
     g_ptr_array_add(words, g_strdup(job->scratch));
     g_ptr_array_add(words, g_strdup_printf("%d", job->launch.number));

@@ -2,6 +2,7 @@
 #include "sidecar/dashboard/dashboard.h"
 
 #include "common/clock.h"
+#include "diag/json.h"
 #include "sidecar/diagnosis/protocol.h"
 #include "sidecar/ftrun/control.h"
 #include "sidecar/ftrun/job.h"
@@ -115,19 +116,13 @@ static void *start_root_module(struct module *module, struct problem *problem)
     return module_argument(module);
 }
 
-static json_t *escaped(const char *path)
-{
-    g_autofree char *text = g_strescape(path, NULL);
-    return json_string(text);
-}
-
 /* {module name: its configuration}, for every daemon. */
 static json_t *configure_modules(const struct job *job)
 {
     json_auto_t *shared =
-        json_pack("{s:o, s:o, s:o, s:f, s:b}", "store", escaped(job->settings->store), "job",
-                  escaped(job->name), "scratch", escaped(job->scratch), "tick", job->tick, "keep",
-                  job->named);
+        json_pack("{s:o, s:o, s:o, s:f, s:b}", "store", json_from_path(job->settings->store), "job",
+                  json_from_path(job->name), "scratch", json_from_path(job->scratch), "tick",
+                  job->tick, "keep", job->named);
     return json_pack("{s:O, s:O, s:O, s:O}", ranks_module.name, shared, summary_module.name, shared,
                      stores_module.name, shared, courier_module.name, shared);
 }
@@ -248,7 +243,7 @@ void nodes_set_domains(struct job *job)
     for (int i = 0; i < hosts_count(&job->hosts); i++) {
         const struct host *host = hosts_at(&job->hosts, i);
         if (host->domain)
-            json_object_set_new(domains, host->name, json_text(host->domain));
+            json_object_set_new(domains, host->name, json_from_text(host->domain));
     }
     nodes_ask(job, NULL, "job.domains", json_pack("{s:o}", "domains", domains), NULL);
 }

@@ -1,5 +1,6 @@
 #include "sidecar/ftrun/record.h"
 
+#include "diag/json.h"
 #include "diag/text.h"
 #include "sidecar/ftrun/journal.h"
 
@@ -65,18 +66,11 @@ static int take_lock(struct record *record, const char *job, struct problem *pro
     }
 }
 
-/* Arguments and paths need not be UTF-8. */
-static json_t *escape(const char *text)
-{
-    g_autofree char *escaped = g_strescape(text, NULL);
-    return json_string(escaped);
-}
-
 static json_t *escape_all(char *const *texts, size_t count)
 {
     json_t *array = json_array();
     for (size_t i = 0; i < count; i++)
-        json_array_append_new(array, escape(texts[i]));
+        json_array_append_new(array, json_from_path(texts[i]));
     return array;
 }
 
@@ -190,7 +184,7 @@ json_t *record_to_json(const struct record *record)
     return json_pack(
         "{s:i, s:o, s:i, s:o, s:I, s:s, s:I, s:i, s:f, s:o}", "version", RECORD_VERSION, "command",
         escape_all(record->command, g_strv_length(record->command)), "workers", record->workers,
-        "store", escape(record->store), "born", (json_int_t)record->born, "commit",
+        "store", json_from_path(record->store), "born", (json_int_t)record->born, "commit",
         generation_format(record->commit, commit), "step", (json_int_t)record->step, "faults",
         record->faults, "seconds", record->seconds, "fired",
         escape_all((char **)record->fired->pdata, record->fired->len));

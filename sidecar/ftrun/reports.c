@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/status.h"
+#include "diag/json.h"
 #include "sidecar/ftrun/job.h"
 #include "sidecar/job/protocol.h"
 
@@ -81,7 +82,7 @@ static void on_ready(struct job *job, const struct status_note *note)
                                    *note->text.text ? "; rebuilt " : "", note->text.text)
                  : g_strdup("the start, as there is no checkpoint yet");
     json_t *fields = describe_generation(note->generation, step);
-    json_object_set_new(fields, "rebuilt", json_text(note->text.text));
+    json_object_set_new(fields, "rebuilt", json_from_text(note->text.text));
 
     if (note->code || job->launch.number > 1) {
         double seconds = job->fault_at > 0 ? clock_now() - job->fault_at : note->seconds;

@@ -1,6 +1,7 @@
 #include "sidecar/ftrun/sensing.h"
 
 #include "diag/catalogue.h"
+#include "diag/json.h"
 #include "sidecar/sensors/module.h"
 #include "sidecar/sensors/sensor.h"
 
@@ -20,17 +21,12 @@ int sensing_check(const struct settings *settings, struct problem *problem)
     return result;
 }
 
-static json_t *escaped(const char *path)
-{
-    g_autofree char *text = path ? g_strescape(path, NULL) : NULL;
-    return json_string(text);
-}
-
 void sensing_configure(const struct settings *settings, json_t *modules)
 {
-    json_object_set_new(
-        modules, sensors_module.name,
-        json_pack("{s:s*, s:f, s:o*, s:o*, s:o*}", "choice", settings->sensors, "interval",
-                  settings->sensor_interval, "root", escaped(settings->sensor_root), "log",
-                  escaped(settings->kernel_log), "signatures", escaped(settings->signatures)));
+    json_object_set_new(modules, sensors_module.name,
+                        json_pack("{s:s*, s:f, s:o*, s:o*, s:o*}", "choice", settings->sensors,
+                                  "interval", settings->sensor_interval, "root",
+                                  json_from_path(settings->sensor_root), "log",
+                                  json_from_path(settings->kernel_log), "signatures",
+                                  json_from_path(settings->signatures)));
 }

@@ -1,8 +1,8 @@
 #include "sidecar/ftrun/verify.h"
 
+#include "common/files.h"
 #include "common/status.h"
 #include "sidecar/ftrun/job.h"
-#include "sidecar/job/modules.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -193,6 +193,6 @@ int verify_run(struct options *options)
         return EX_UNAVAILABLE;
     }
     int status = run_twice(options, directory);
-    remove_directory(directory);
+    remove_tree(directory);
     return status;
 }

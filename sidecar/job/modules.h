@@ -9,16 +9,10 @@ extern const struct module_type summary_module; /* folds what all ranks say alik
 extern const struct module_type stores_module;  /* checks and deletes a node's stores */
 extern const struct module_type courier_module; /* takes stores off a node that runs no worker */
 
-/* A path from the module's configuration, for g_free(). */
-char *job_config_path(const struct module *module, const char *key);
-
 /* STORE/JOB, for g_free(). */
 char *job_store_path(const struct module *module);
 
 /* Takes over `body`, which may be NULL. `error` is NULL after success. */
 void job_answer(struct module *module, int64_t request, json_t *body, const char *error);
-
-/* With all that is in it, following no link. Succeeds if it was not there. */
-int remove_directory(const char *path);
 
 #endif

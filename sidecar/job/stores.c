@@ -1,4 +1,6 @@
 /* All that a job keeps in a node's memory: its stores, and a scratch directory for MPI. */
+#include "common/files.h"
+#include "diag/json.h"
 #include "libftckpt/store/store.h"
 #include "sidecar/job/modules.h"
 #include "sidecar/job/protocol.h"
@@ -54,7 +56,7 @@ static int discard(const struct stores *stores, struct problem *problem)
 {
     if (store_prepare(stores->directory, NULL, problem) < 0)
         return -1;
-    if (remove_directory(stores->path) < 0)
+    if (remove_tree(stores->path) < 0)
         return problem_set(problem, "cannot remove %s: %s", stores->path, g_strerror(errno));
     return 0;
 }
@@ -116,7 +118,7 @@ static enum disposition on_orders(void *state, const struct message *message)
     while (stores->cleared_launches + 2 < message_integer(message, "launch")) {
         g_autofree char *path =
             g_strdup_printf("%s/%" G_GINT64_FORMAT, stores->scratch, ++stores->cleared_launches);
-        remove_directory(path);
+        remove_tree(path);
     }
     return MESSAGE_PASS;
 }
@@ -140,7 +142,7 @@ static enum disposition on_end(void *state, const struct message *message)
     if (!stores->keep && !g_str_equal(reason, "stopped") && !(job_goes_on && is_shared(stores)))
         discard(stores, NULL);
     leave_store(stores);
-    remove_directory(stores->scratch);
+    remove_tree(stores->scratch);
     return MESSAGE_PASS;
 }
 
@@ -151,10 +153,10 @@ static void *start(struct module *module, struct problem *problem)
         return NULL;
     struct stores *stores = g_new0(struct stores, 1);
     stores->module = module;
-    stores->directory = job_config_path(module, "store");
-    stores->job = job_config_path(module, "job");
+    stores->directory = json_path(module_config(module), "store");
+    stores->job = json_path(module_config(module), "job");
     stores->path = job_store_path(module);
-    stores->scratch = job_config_path(module, "scratch");
+    stores->scratch = json_path(module_config(module), "scratch");
     stores->mark = g_strconcat(stores->path, "/" MARK_PREFIX, module_host(module), NULL);
     stores->keep = json_is_true(json_object_get(module_config(module), "keep"));
     module_subscribe(module, "job.prepare", on_prepare);

@@ -1,5 +1,6 @@
 /* However many ranks are below a place, it passes up one word of progress a tick. */
 #include "common/status.h"
+#include "diag/json.h"
 #include "sidecar/job/modules.h"
 
 #include <glib.h>
@@ -77,7 +78,7 @@ static void *start(struct module *module, struct problem *problem)
     struct summary *summary = g_new0(struct summary, 1);
     summary->module = module;
     summary->timer = module_timer_new(module, report);
-    summary->tick = json_number_value(json_object_get(module_config(module), "tick"));
+    summary->tick = json_number(module_config(module), "tick");
     module_subscribe(module, module_level(module) == LEVEL_NODE ? "rank.progress" : "job.progress",
                      on_progress);
     module_subscribe(module, "rank.note", on_note);

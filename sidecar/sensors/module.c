@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "diag/catalogue.h"
+#include "diag/json.h"
 #include "diag/text.h"
 #include "sidecar/daemon/background.h"
 #include "sidecar/sensors/kernel_log.h"
@@ -53,18 +54,6 @@ static void set_status(struct sensors *sensors, const char *name, const char *re
     if (!json_equal(status, json_object_get(sensors->statuses, name)))
         module_publish(sensors->module, message_new("sensor.status", json_incref(status)));
     json_object_set_new(sensors->statuses, name, status);
-}
-
-static enum disposition on_list(void *state, const struct message *request)
-{
-    struct sensors *sensors = state;
-    json_t *list = json_array(), *status;
-    const char *name;
-    json_object_foreach (sensors->statuses, name, status)
-        json_array_append(list, status);
-    module_reply(sensors->module, request,
-                 message_new("sensor.statuses", json_pack("{s:o}", "sensors", list)));
-    return MESSAGE_HANDLED;
 }
 
 static void read_sensor(void *data)
@@ -137,8 +126,7 @@ static void start_polling(struct sensors *sensors, const char *choice)
                                     sensor->judge && !sensors->root ? FIRST_COMMAND_TICK : 0};
         g_ptr_array_add(sensors->pollers, g_memdup2(&poller, sizeof poller));
     }
-    double interval =
-        json_number_value(json_object_get(module_config(sensors->module), "interval"));
+    double interval = json_number(module_config(sensors->module), "interval");
     if (sensors->pollers->len > 0)
         module_timer_start(module_timer_new(sensors->module, on_tick), 0,
                            interval > 0 ? interval : DEFAULT_INTERVAL);
@@ -228,7 +216,7 @@ static char *config_path(const struct module *module, const char *key)
 {
     if (!config_text(module, key))
         return NULL;
-    g_autofree char *plain = g_strcompress(config_text(module, key));
+    g_autofree char *plain = json_path(module_config(module), key);
     GString *path = g_string_new(plain);
     g_string_replace(path, "%h", module_host(module), 0);
     return g_string_free(path, false);
@@ -273,7 +261,7 @@ static void *start(struct module *module, struct problem *problem)
     sensors->statuses = json_object();
     sensors->pollers = g_ptr_array_new_with_free_func(poller_stop);
     sensors->outlet = outlet_new(module, sensors->root);
-    module_subscribe(module, "sensor.list", on_list);
+
     module_subscribe(module, "rank", on_rank);
     module_subscribe(module, "diagnosis.reload", on_reload);
     if (follow)

@@ -6,7 +6,6 @@
  * It publishes on its node:
  *   fault.CLASS     a symptom
  *   sensor.status   {name, available, reason}: after a sensor's first reading, and on a change
- * and answers the request "sensor.list" with {sensors: [those]}.
  */
 #ifndef SIDECAR_SENSORS_MODULE_H
 #define SIDECAR_SENSORS_MODULE_H

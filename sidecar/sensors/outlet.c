@@ -104,7 +104,7 @@ static void hold(GQueue *queue, const struct symptom *symptom)
 void outlet_put(struct outlet *outlet, const struct symptom *given)
 {
     struct symptom symptom = *given;
-    symptom.time = (double)g_get_real_time() / G_USEC_PER_SEC;
+    symptom.time = clock_wall();
     if (!victims_tie(outlet->victims, &symptom, clock_now()) && symptom_is_personal(&symptom)) {
         hold(&outlet->untied, &symptom);
         if (outlet->untied.length > QUEUE_LIMIT)

@@ -1,4 +1,5 @@
 #include "sidecar/sensors/survey.h"
+#include "common/clock.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -148,7 +149,7 @@ void survey_events(struct survey *survey, struct symptom symptom, uint64_t count
     if (count == 0)
         return;
     symptom.count = (uint32_t)MIN(count, UINT32_MAX);
-    symptom.time = (double)g_get_real_time() / G_USEC_PER_SEC;
+    symptom.time = clock_wall();
     symptom_set(symptom.source, "%s", survey->source);
     g_array_append_val(survey->symptoms, symptom);
 }

@@ -46,7 +46,7 @@ Test(picture, a_long_run_stays_bounded_and_its_checkpoints_span_it)
     cr_expect(size_of(picture, "marks") == PICTURE_MARKS);
     cr_expect(size_of(picture, "messages") == PICTURE_MESSAGES);
     const json_t *first = json_array_get(json_object_get(picture, "messages"), 0);
-    cr_expect(strlen(verdict_text(first, "body")) == PICTURE_MESSAGE_BYTES + strlen("..."));
+    cr_expect(strlen(json_text(first, "body")) == PICTURE_MESSAGE_BYTES + strlen("..."));
 
     size_t index;
     const json_t *sample;
@@ -69,7 +69,7 @@ Test(picture, the_history_adds_ids_and_what_befell_our_nodes_earlier)
 
     const json_t *verdicts = json_object_get(picture, "verdicts");
     cr_assert(json_array_size(verdicts) == 2 && size_of(picture, "marks") == 2);
-    cr_expect_str_eq(verdict_text(json_array_get(verdicts, 0), "job"), "earlier");
+    cr_expect_str_eq(json_text(json_array_get(verdicts, 0), "job"), "earlier");
     cr_expect(json_integer_value(json_object_get(json_array_get(verdicts, 1), "id")) == 3);
 }
 

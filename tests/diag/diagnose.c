@@ -40,9 +40,8 @@ static const char *judged(void)
     for (size_t i = 0; i < json_array_size(verdicts); i++) {
         const json_t *verdict = json_array_get(verdicts, i);
         g_autofree char *nodes = fold_names(json_object_get(verdict, "nodes"));
-        text =
-            format_text("%s%s %s %s %s; ", text, verdict_text(verdict, "cause"),
-                        verdict_text(verdict, "component"), nodes, verdict_text(verdict, "harm"));
+        text = format_text("%s%s %s %s %s; ", text, json_text(verdict, "cause"),
+                           json_text(verdict, "component"), nodes, json_text(verdict, "harm"));
     }
     return text;
 }

@@ -39,25 +39,24 @@ const char *cluster_entry(void)
                        geteuid() ? "-U --preserve-credentials" : "");
 }
 
-static struct process start(const char *format, va_list arguments)
+static const char *prefix(void)
 {
-    g_autofree char *command = g_strdup_vprintf(format, arguments);
-    return process_start(
+    return format_text(
         "%s env PATH=\"" SOURCE_DIR "/tests/support:$PATH\" "
         "TMPDIR=/var/tmp FTCKPT_RUN_DIR=/var/tmp/run PRTE_MCA_plm_ssh_agent='" NSCLUSTER " ssh' "
         "OMPI_MCA_plm_rsh_agent='" NSCLUSTER " ssh' HYDRA_LAUNCHER=ssh "
         "HYDRA_LAUNCHER_EXEC=" NSCLUSTER "-ssh OMPI_MCA_plm_rsh_no_tree_spawn=1 "
         "PRTE_MCA_plm_ssh_no_tree_spawn=1 OMPI_ALLOW_RUN_AS_ROOT=1 "
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 "
-        "OMPI_MCA_pml=ob1 OMPI_MCA_btl=^ofi,uct,usnic,openib " ONLY_TCP " %s",
-        cluster_entry(), command);
+        "OMPI_MCA_pml=ob1 OMPI_MCA_btl=^ofi,uct,usnic,openib " ONLY_TCP " ",
+        cluster_entry());
 }
 
 struct process cluster_start(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    struct process process = start(format, arguments);
+    struct process process = process_start_after(prefix(), format, arguments);
     va_end(arguments);
     return process;
 }
@@ -66,7 +65,7 @@ struct process cluster_run(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    struct process process = start(format, arguments);
+    struct process process = process_start_after(prefix(), format, arguments);
     va_end(arguments);
     process_wait(&process);
     return process;

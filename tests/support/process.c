@@ -25,12 +25,13 @@ static void redirect(int target, const char *path, int flags)
         _exit(127);
 }
 
-static struct process start(const char *format, va_list arguments)
+struct process process_start_after(const char *prefix, const char *format, va_list arguments)
 {
     static int count;
-    g_autofree char *command = g_strdup_vprintf(format, arguments);
+    g_autofree char *rest = g_strdup_vprintf(format, arguments);
+    const char *command = format_text("%s%s", prefix, rest);
     struct process process = {
-        .command = format_text("%s", command),
+        .command = command,
         .out_path = scratch_path("process-%d.out", count),
         .err_path = scratch_path("process-%d.err", count),
     };
@@ -73,7 +74,7 @@ struct process process_start(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    struct process process = start(format, arguments);
+    struct process process = process_start_after("", format, arguments);
     va_end(arguments);
     return process;
 }
@@ -102,7 +103,7 @@ struct process process_run(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    struct process process = start(format, arguments);
+    struct process process = process_start_after("", format, arguments);
     va_end(arguments);
     process_wait(&process);
     return process;

@@ -5,6 +5,7 @@
 #include "common/clock.h"
 
 #include <criterion/criterion.h>
+#include <stdarg.h>
 #include <string.h>
 #include <sys/types.h>
 
@@ -30,6 +31,10 @@ void process_wait(struct process *process);
 
 /* Both at once. */
 struct process process_run(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* process_start, with `prefix` before the command. */
+struct process process_start_after(const char *prefix, const char *format, va_list arguments)
+    __attribute__((format(printf, 2, 0)));
 
 /* Waits until the running process has printed `text`, on either stream. */
 void process_await(const struct process *process, const char *text);

@@ -1,24 +1,11 @@
 #include "tests/support/scratch.h"
 
 #include <criterion/criterion.h>
-#include <ftw.h>
 #include <glib.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 static char directory[] = "/tmp/ftckpt-test-XXXXXX";
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    remove(path);
-    return 0;
-}
-
-void remove_tree(const char *path)
-{
-    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
-}
 
 static void remove_directory(void)
 {

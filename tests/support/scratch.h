@@ -2,6 +2,8 @@
 #ifndef TESTS_SUPPORT_SCRATCH_H
 #define TESTS_SUPPORT_SCRATCH_H
 
+#include "common/files.h"
+
 /* The strings live as long as the test. */
 const char *scratch_dir(void);
 const char *scratch_path(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -11,8 +13,6 @@ const char *scratch_write(const char *name, const char *text);
 
 /* The whole text of any file; empty if there is none. */
 const char *read_text(const char *path);
-
-void remove_tree(const char *path);
 
 /* Like g_strdup_printf, for strings that live as long as the test. */
 const char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -1,0 +1,56 @@
+/* Members of JSON objects, and JSON strings from bytes that need not be UTF-8. */
+#ifndef DIAG_JSON_H
+#define DIAG_JSON_H
+
+#include <glib.h>
+#include <jansson.h>
+#include <stdbool.h>
+
+/* A member that is missing, or of another type, reads as "", 0 or false. */
+static inline const char *json_text(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+static inline double json_number(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+static inline json_int_t json_whole(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+static inline bool json_flag(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
+/* For people to read: bytes that are not UTF-8 become U+FFFD. */
+static inline json_t *json_from_text(const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    return json_string(valid);
+}
+
+static inline void json_set_text(json_t *object, const char *key, const char *text)
+{
+    json_object_set_new(object, key, json_from_text(text));
+}
+
+/* For paths and arguments, which must come back byte for byte. NULL gives NULL. */
+static inline json_t *json_from_path(const char *path)
+{
+    g_autofree char *escaped = path ? g_strescape(path, NULL) : NULL;
+    return json_string(escaped);
+}
+
+/* A member that json_from_path made, for g_free(). */
+static inline char *json_path(const json_t *object, const char *key)
+{
+    return g_strcompress(json_text(object, key));
+}
+
+#endif
