@@ -174,6 +174,9 @@ static int measure_history(struct report *report, const char *path, int count,
                                            "faults --until 100d",
                                            "faults --class hw.gpu",
                                            "faults --job other",
+                                           "faults --job bench --class hw.gpu",
+                                           "faults --job bench --class hw",
+                                           "faults --node n17 --class hw.gpu",
                                            "explain 1"};
     int status = fill_history(path, count, problem);
     struct table *table = report_table(report, "history", columns, "On %d stored verdicts", count);

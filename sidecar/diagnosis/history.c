@@ -13,13 +13,13 @@
 #define FORMAT 1
 #define APPLICATION_ID 1718903656 /* "ftch" */
 #define DAY 86400.0
+#define PRAGMA(name, value) "PRAGMA " #name " = " G_STRINGIFY(value) ";"
 
 enum {
     BUSY_MILLISECONDS = 5000
 };
 
-/* The bodies are kept apart, so that a search reads only narrow rows. Kinds are classes and causes.
- */
+/* Bodies are kept apart, so that a search reads only narrow rows. Kinds are classes and causes. */
 static const char schema[] =
     "CREATE TABLE verdicts (id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL,"
     " job TEXT NOT NULL, cause TEXT NOT NULL, class TEXT NOT NULL, action TEXT NOT NULL);"
@@ -27,6 +27,8 @@ static const char schema[] =
     "CREATE INDEX verdicts_by_job ON verdicts (job, time);"
     "CREATE INDEX verdicts_by_class ON verdicts (class, time);"
     "CREATE INDEX verdicts_by_cause ON verdicts (cause, time);"
+    "CREATE INDEX verdicts_by_job_class ON verdicts (job, class, time);"
+    "CREATE INDEX verdicts_by_job_cause ON verdicts (job, cause, time);"
     "CREATE TABLE kinds (name TEXT PRIMARY KEY) WITHOUT ROWID;"
     "CREATE TABLE bodies (id INTEGER PRIMARY KEY REFERENCES verdicts ON DELETE CASCADE,"
     " json TEXT NOT NULL);"
@@ -36,10 +38,8 @@ static const char schema[] =
     "CREATE TABLE nodes (name TEXT PRIMARY KEY, faulty INTEGER NOT NULL DEFAULT 0,"
     " by_hand INTEGER NOT NULL DEFAULT 0, reason TEXT NOT NULL DEFAULT '',"
     " offences INTEGER NOT NULL DEFAULT 0, offended REAL NOT NULL DEFAULT 0) WITHOUT ROWID;"
-    "CREATE TABLE causes (name TEXT PRIMARY KEY, confirmed INTEGER NOT NULL) WITHOUT ROWID;"
-    "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID) ";"
-                                                           "PRAGMA user_version = " G_STRINGIFY(
-                                                               FORMAT) ";";
+    "CREATE TABLE causes (name TEXT PRIMARY KEY, confirmed INTEGER NOT NULL) WITHOUT ROWID;" PRAGMA(
+        application_id, APPLICATION_ID) PRAGMA(user_version, FORMAT);
 
 struct history {
     char *path;
@@ -332,15 +332,20 @@ json_t *history_confirmations(struct history *history, struct problem *problem)
     return causes;
 }
 
-/* The newest that fit, found by walking one index backwards in time. `kind` is a column, or NULL.
+/*
+ * The newest that fit, found by walking one index backwards in time: once for each name of the
+ * kind, unless a node is given. `kind` is a column, or NULL.
  */
 static void compose_search(GString *sql, const struct history_query *query, const char *kind)
 {
     const char *walked = query->node ? "p" : "v";
-    g_string_append_printf(sql, "SELECT * FROM (SELECT v.id, v.time FROM %s",
-                           query->node ? "places p CROSS JOIN verdicts v"
-                                         " WHERE p.node = ?1 AND v.id = p.id"
-                                       : "verdicts v WHERE 1");
+    g_string_append(sql, "SELECT * FROM (SELECT v.id, v.time FROM ");
+    if (query->node)
+        g_string_append_printf(sql,
+                               "places p CROSS JOIN verdicts v%s WHERE p.node = ?1 AND v.id = p.id",
+                               kind ? " CROSS JOIN kinds" : "");
+    else
+        g_string_append_printf(sql, "%sverdicts v WHERE 1", kind ? "kinds CROSS JOIN " : "");
     if (query->id)
         g_string_append(sql, " AND v.id = ?2");
     if (query->after_id)
@@ -352,10 +357,8 @@ static void compose_search(GString *sql, const struct history_query *query, cons
     if (query->job)
         g_string_append(sql, " AND job = ?6");
     if (kind)
-        g_string_append_printf(sql,
-                               " AND %s IN (SELECT name FROM kinds WHERE name = ?7 OR"
-                               " name > ?7 || '.' AND name < ?7 || '/')",
-                               kind);
+        g_string_append_printf(
+            sql, " AND %s = name AND (name = ?7 OR name > ?7 || '.' AND name < ?7 || '/')", kind);
     if (query->limit)
         g_string_append_printf(sql, " ORDER BY %s.time DESC, %s.id DESC LIMIT ?8", walked, walked);
     g_string_append(sql, ")");

@@ -60,6 +60,10 @@ Test(history, finds_by_time_node_class_and_job)
     expect_ids("23", .class = "hw", .limit = 2);
     expect_ids("", .class = "hw.mem");
     expect_ids("2", .node = odd, .job = odd);
+    expect_ids("13", .job = "n1", .class = "hw");
+    expect_ids("3", .job = "n1", .class = "some", .limit = 1);
+    expect_ids("", .job = odd, .class = "hw.memory");
+    expect_ids("1", .node = "n1", .class = "hw.memory.corrected");
     expect_ids("3", .node = "n1", .after_id = 1);
     expect_ids("2", .since = (double)time(NULL) - 2.5 * DAY,
                .until = (double)time(NULL) - 1.5 * DAY);
