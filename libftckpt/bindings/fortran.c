@@ -60,9 +60,11 @@ void ftckpt_fortran_protect_all(const CFI_cdesc_t *name, const CFI_cdesc_t *a, c
 {
     const CFI_cdesc_t *items[] = {a, b, c, d, e, f, g, h};
     int code = FTCKPT_OK;
-    for (size_t i = 0; !code && i < sizeof items / sizeof items[0]; i++)
-        if (items[i])
-            code = protect(name, (char[]){'.', (char)('1' + i), '\0'}, items[i]);
+    for (size_t i = 0; code != FTCKPT_ERR_ORDER && i < sizeof items / sizeof items[0]; i++) {
+        int own =
+            items[i] ? protect(name, (char[]){'.', (char)('1' + i), '\0'}, items[i]) : FTCKPT_OK;
+        code = code ? code : own;
+    }
     if (status)
         *status = code;
 }

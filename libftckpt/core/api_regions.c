@@ -79,9 +79,7 @@ int call_protect(const char *call, struct region region)
     else if (region.bytes > PTRDIFF_MAX / 2)
         code = fail(problem, FTCKPT_ERR_ARGUMENT, "%s was given a negative size for \"%.200s\"",
                     call, region.name);
-    if (code)
-        return session_report_own(code);
-    if ((code = regions_put(&session.regions, region, problem)))
+    if (code || (code = regions_put(&session.regions, region, problem)))
         return call_refuse_region(region.name, code);
     checkpoint_warm_up(false);
     return FTCKPT_OK;

@@ -8,16 +8,19 @@
 
 int ftckpt_protect_list(const char *name, ...)
 {
-    int code = FTCKPT_OK;
+    int first_error = FTCKPT_OK;
     va_list items;
     va_start(items, name);
-    for (; name && !code; name = va_arg(items, const char *)) {
+    /* On after an error: once that item is put right, the others must not be found missing. */
+    for (; name && first_error != FTCKPT_ERR_ORDER; name = va_arg(items, const char *)) {
         void *addr = va_arg(items, void *);
         size_t bytes = va_arg(items, size_t);
-        code = call_protect(__func__, (struct region){.name = name, .addr = addr, .bytes = bytes});
+        int code =
+            call_protect(__func__, (struct region){.name = name, .addr = addr, .bytes = bytes});
+        first_error = first_error ? first_error : code;
     }
     va_end(items);
-    return code;
+    return first_error;
 }
 
 struct pointer {

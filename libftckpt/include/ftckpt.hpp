@@ -292,7 +292,8 @@ template <class T, class... Rest> int protect(const std::string &name, T &item, 
 {
     static_assert(!std::is_const<T>::value, "ftckpt cannot restore into a constant");
     int status = detail::protect(name.c_str(), item, detail::best());
-    return status < 0 ? status : protect(std::forward<Rest>(rest)...);
+    int others = protect(std::forward<Rest>(rest)...);
+    return status < 0 ? status : others;
 }
 
 // Like ftckpt_run for any `int body(MPI_Comm)`, but a fault leaves it by throwing ftckpt::fault.

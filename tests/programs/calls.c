@@ -35,7 +35,12 @@ static void order(void)
     expect(ftckpt_checkpoint(rank), FTCKPT_ERR_ARGUMENT);
     expect_cause("step 0 and another at");
 
-    expect(ftckpt_protect("null", NULL, 4), FTCKPT_ERR_ARGUMENT);
+    int *absent = NULL, *present = &value;
+    expect(FTCKPT_ARRAYS(1, absent, present), FTCKPT_ERR_ARGUMENT);
+    expect(ftckpt_checkpoint(1), FTCKPT_ERR_ARGUMENT);
+    expect_cause("NULL for the 4 bytes of \"absent\"");
+    expect(ftckpt_unprotect("absent"), FTCKPT_OK);
+    expect(ftckpt_unprotect("present"), FTCKPT_OK);
 
     /* A program that ignores these errors must not get a checkpoint without the regions. */
     void *memory;
