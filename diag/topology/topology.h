@@ -1,6 +1,6 @@
 /*
  * The machine: which nodes share a board, a frame or a switch, and what a fault in the network
- * does to them. See docs/topology.md. Every name returned lives as long as the topology.
+ * does to them. See ftckpt-topology(5). Every name returned lives as long as the topology.
  */
 #ifndef DIAG_TOPOLOGY_TOPOLOGY_H
 #define DIAG_TOPOLOGY_TOPOLOGY_H

@@ -1,6 +1,6 @@
 /*
- * The root's view of its job or cluster, as a page and as metrics: see docs/dashboard.md. Link with
- * $(DASHBOARD_LIBS).
+ * The root's view of its job or cluster, as a page and as metrics: see ftckpt-dashboard(7). Link
+ * with $(DASHBOARD_LIBS).
  *
  * It answers the request dashboard.link with dashboard.answer {link}, empty if it does not listen.
  */

@@ -1,6 +1,6 @@
 /*
  * What the page, the metrics and a report show: one JSON object of bounded size, whose members
- * docs/dashboard.md lists.
+ * docs/formats.md lists.
  */
 #ifndef SIDECAR_DASHBOARD_PICTURE_H
 #define SIDECAR_DASHBOARD_PICTURE_H

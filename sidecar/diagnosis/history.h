@@ -1,4 +1,4 @@
-/* Faults, verdicts, actions and what they did to nodes, in SQLite: see docs/rules.md. */
+/* Faults, verdicts, actions and what they did to nodes, in SQLite: see docs/formats.md. */
 #ifndef SIDECAR_DIAGNOSIS_HISTORY_H
 #define SIDECAR_DIAGNOSIS_HISTORY_H
 

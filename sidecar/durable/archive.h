@@ -1,6 +1,6 @@
 /*
  * A job's copies on the shared file system: DIR/JOB/GENERATION/, laid out like a store. A copy
- * counts once it has a manifest, which is written last. See docs/durable.md. Every call may block.
+ * counts once it has a manifest, which is written last. See docs/formats.md. Every call may block.
  */
 #ifndef SIDECAR_DURABLE_ARCHIVE_H
 #define SIDECAR_DURABLE_ARCHIVE_H
