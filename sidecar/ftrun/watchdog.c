@@ -50,8 +50,10 @@ static enum disposition on_progress(void *state, const struct message *message)
     if (!watchdog->computing)
         watchdog->start_up = fmax(watchdog->start_up, clock_now() - job->launch.started_at);
     watchdog->computing = true;
-    job->step = message_integer(message, "step");
-    watchdog->seen_steps |= job->step - 1 > watchdog->first_step;
+    /* Ranks that have rolled back may report before the recovery does, which counts the loss. */
+    int64_t step = message_integer(message, "step");
+    job->step = MAX(job->step, step);
+    watchdog->seen_steps |= step - 1 > watchdog->first_step;
     return MESSAGE_HANDLED;
 }
 

@@ -2,6 +2,7 @@
 #include "tests/ftrun/jobs.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <sysexits.h>
 
 static struct process assert_recovers(const char *arguments, const char *rung, const char *message)
@@ -53,6 +54,8 @@ Test(faults, the_rung_after_the_last_spare_is_a_relaunch_with_new_spares)
     cr_assert_str_eq(event_field("recovery", 1, "rung"), "relaunch");
     cr_assert_str_eq(event_field("recovery", 2, "rung"), "in-job");
     cr_assert_eq(count_events("inject"), 3);
+    cr_assert_geq(strtol(event_field("job.end", 0, "steps_repeated"), NULL, 10), 3,
+                  "each fault came one step after a checkpoint");
 }
 
 static pid_t find_spare(int process)
