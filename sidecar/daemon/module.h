@@ -110,14 +110,16 @@ void module_notice(struct module *module, const char *format, ...)
  *   client.joined {pid, greeting}   message->client names it. Again after a daemon's restart
  *   client.left {pid}               its socket closed
  *   client.silent {pid}             no answer for the node timeout; client.heard {pid} ends that
- *   guest.joined {greeting}, guest.left   a job or another user at a standing tree's node. A guest
- *                                   can ask nothing, and hears only what module_tell_client tells
- * it tree.resync                     a master above is new and knows nothing: report state again
- *   tree.end {reason}               the daemon is about to exit. "stopped": by the root;
- * "orphaned": the root is dead; "fenced": this node was given up; "isolated": nobody answers, so it
- * will have been. End the ranks in each case tree.verdict {host, path, verdict, was, reason}   at
- * the root; the names of node_verdict_name tree.joined {host, path, restarted}               at the
- * root: a daemon is up, with no state
+ *   guest.joined {greeting}         a job or another user, at a standing tree's node. It can ask
+ *                                   nothing, and hears only module_tell_client; guest.left follows
+ *   tree.resync                     a master above is new and knows nothing: report state again
+ *   tree.end {reason}               the daemon is about to exit, so end the ranks. "stopped": by
+ *                                   the root; "orphaned": the root is dead; "fenced": this node was
+ *                                   given up; "isolated": nobody answers, so it will have been
+ *
+ * At the root only:
+ *   tree.verdict {host, path, verdict, was, reason}   in the names of node_verdict_name
+ *   tree.joined {host, path, restarted}               a daemon is up, with no state
  */
 
 #endif
