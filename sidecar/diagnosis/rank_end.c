@@ -4,14 +4,7 @@
 #include "common/status.h"
 #include "sidecar/job/protocol.h"
 
-#include <signal.h>
 #include <string.h>
-
-static bool is_crash(int signal)
-{
-    return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
-           signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
-}
 
 bool rank_end_symptom(const struct message *exit, struct symptom *symptom)
 {
@@ -19,7 +12,8 @@ bool rank_end_symptom(const struct message *exit, struct symptom *symptom)
     int32_t rank = (int32_t)message_integer(exit, "rank");
     if (message_integer(exit, "ending") != ENDING_SIGNALLED)
         return false;
-    *symptom = symptom_make(is_crash(signal) ? "rank.crash" : "rank.killed", SEVERITY_FATAL, NULL);
+    *symptom =
+        symptom_make(signal_is_crash(signal) ? "rank.crash" : "rank.killed", SEVERITY_FATAL, NULL);
     symptom->rank = rank >= 0 ? rank : (int32_t)message_integer(exit, "process");
     symptom_set(symptom->source, "sidecar");
     symptom_set(symptom->node, "%s", exit->host);

@@ -233,12 +233,6 @@ static enum disposition on_note(void *state, const struct message *message)
     return MESSAGE_HANDLED;
 }
 
-static bool is_crash(int number)
-{
-    return number == SIGSEGV || number == SIGBUS || number == SIGABRT || number == SIGFPE ||
-           number == SIGILL;
-}
-
 /* Every death of a rank comes through here. `number` is its signal, or 0 if its sidecar was killed.
  */
 static void on_death(struct job *job, const struct rank_process *process, int number,
@@ -271,7 +265,7 @@ static void on_death(struct job *job, const struct rank_process *process, int nu
                                           : spare     ? ON_SPARE_LOST
                                                       : ON_WORKER_LOST,
                                  .own_fault = !process->injected &&
-                                              (process->hung || is_crash(number)) &&
+                                              (process->hung || signal_is_crash(number)) &&
                                               phase != PHASE_LAUNCHED,
                                  .cause = cause->str};
     job->launch.repaired |= repairable;

@@ -11,8 +11,7 @@
  *
  * From a node or a group:
  *   job.progress    {launch, step, phases, gap}: the largest step and gap below, and all phases
- *   job.answer      {request, error, ...}: to one of the requests below; {working} asks for more
- * time
+ *   job.answer      {request, error, ...}: to a request below; {working} asks for more time
  *
  * From ftrun:
  *   job.orders      {launch, halt, checkpoint}: all that is wanted now. Earlier launches must end
@@ -32,9 +31,18 @@
 #ifndef SIDECAR_JOB_PROTOCOL_H
 #define SIDECAR_JOB_PROTOCOL_H
 
+#include <signal.h>
+#include <stdbool.h>
+
 enum {
     SIGNAL_UNKNOWN = -1
 };
+
+static inline bool signal_is_crash(int number)
+{
+    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
+           number == SIGABRT || number == SIGTRAP || number == SIGSYS;
+}
 
 enum ending {
     ENDING_EXITED,    /* code: its status */

@@ -46,6 +46,8 @@ static void misbehave(MPI_Comm comm)
         MPI_Abort(comm, number);
     if (once("segfault"))
         raise(SIGSEGV);
+    if (is("trap"))
+        raise(SIGTRAP);
     if (once("stop"))
         raise(SIGSTOP);
     if (once("kill-sidecar"))

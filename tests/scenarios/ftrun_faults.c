@@ -31,6 +31,13 @@ Test(faults, a_crash_behind_a_wrapper_script_is_still_a_crash)
     assert_recovers("sh -c 'misbehave segfault; true'", "relaunch", "rank 1 died at step 12");
 }
 
+Test(faults, a_trap_that_recurs_is_a_crash_that_the_checkpoint_may_cause)
+{
+    struct process job = process_run(FTRUN "-n 2 --max-restarts 2 misbehave trap");
+    assert_status(job, EX_UNAVAILABLE);
+    assert_contains(job.err, "passing over the newest checkpoint");
+}
+
 Test(faults, a_killed_sidecar_is_the_death_of_its_rank)
 {
     assert_recovers("misbehave kill-sidecar", "relaunch",
