@@ -75,7 +75,7 @@ static void sweep(void *state)
             sidecar->reported_exit = true;
         }
         if (sidecar->left && sidecar->reported_exit) {
-            g_array_remove_index_fast(ranks->sidecars, i);
+            g_array_remove_index(ranks->sidecars, i);
             continue;
         }
         if (sidecar->kill_at > 0 && clock_now() > sidecar->kill_at) {
@@ -136,7 +136,7 @@ static enum disposition on_joined(void *state, const struct message *message)
         return MESSAGE_PASS;
     for (unsigned i = ranks->sidecars->len; i-- > 0;)
         if (sidecar_at(ranks, i)->pid == joined.pid)
-            g_array_remove_index_fast(ranks->sidecars, i);
+            g_array_remove_index(ranks->sidecars, i);
     g_array_append_val(ranks->sidecars, joined);
     remember_launcher(ranks, launcher);
     if (ranks->orders)
@@ -154,8 +154,13 @@ static enum disposition on_sidecar_news(void *state, const struct message *messa
     sidecar->silent = g_str_equal(message->type, "client.silent");
     sidecar->reported_exit |= g_str_equal(message->type, "rank.exit");
     sidecar->left = g_str_equal(message->type, "client.left");
-    if (sidecar->left)
-        module_timer_start(ranks->sweeper, 0, 0);
+    if (!sidecar->left)
+        return MESSAGE_PASS;
+    /* The sweep runs backwards, and must report first the end that made mpirun kill the others. */
+    struct sidecar leaver = *sidecar;
+    g_array_remove_index(ranks->sidecars, (unsigned)(sidecar - sidecar_at(ranks, 0)));
+    g_array_prepend_val(ranks->sidecars, leaver);
+    module_timer_start(ranks->sweeper, 0, 0);
     return MESSAGE_PASS;
 }
 

@@ -168,10 +168,11 @@ Test(hangs, nor_is_long_output_under_a_learned_timeout)
 #ifdef HAVE_OPEN_MPI
 Test(hangs, a_launch_that_starts_no_rank_has_a_deadline)
 {
-    /* mpirun waits for ever to read this. */
+    /* mpirun waits for ever to read this: version 4 by the variable, 5 by the option. */
     process_run("mkfifo tuning");
     struct process job =
-        process_run(FTRUN "-n 2 --launch-timeout 1s --max-restarts 0 --tune tuning misbehave");
+        process_run("env OMPI_MCA_mca_base_param_files=$PWD/tuning " FTRUN
+                    "-n 2 --launch-timeout 1s --max-restarts 0 --tune tuning misbehave");
     assert_status(job, EX_UNAVAILABLE);
     assert_contains(job.err, "the launch made no progress");
     assert_nothing_left();
