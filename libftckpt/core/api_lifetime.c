@@ -125,13 +125,8 @@ static int meet(void)
         pacing_stop(&session.pacing, crew->working);
     crew->memory.unsafe = !crew->memory.finished && !ulfm_settle_requests();
     crew->memory.epoch++;
-    bool was_spare = crew->role == STATUS_SPARE;
-    int code = crew_meet(crew, problem);
+    int code = session_meet(problem);
     intercept_muted--;
-    if (was_spare && crew->role != STATUS_SPARE) {
-        manager_page->rank = session.names[crew->role];
-        manager_send((struct status_note){.kind = NOTE_PROMOTED});
-    }
     return code;
 }
 

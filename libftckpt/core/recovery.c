@@ -227,6 +227,9 @@ static int choose(struct generation ceiling, struct problem *rebuilt, struct pro
             say_fallback(&why);
         if (code != FTCKPT_ERR_LOST)
             return code;
+        if (session.crew.memory.displaced && manager_is_present())
+            return fail(problem, FTCKPT_ERR_FAULT,
+                        "a rank has moved away from its store, which only a relaunch can reach");
         if (!why.text[0])
             why = *problem;
     }
@@ -276,6 +279,7 @@ int recovery_start(int code, double since)
     if ((code = finish(code ? code : choose((struct generation){0}, &ready.text, problem))))
         return code;
     CRASH_POINT("recovery.adopted");
+    crew->memory.displaced = false;
     numa_bring_near(session.store);
 
     ready.generation = session.last.generation;

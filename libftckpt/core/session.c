@@ -139,6 +139,18 @@ static int agree_on_settings(int code, struct problem *problem)
     return code;
 }
 
+int session_meet(struct problem *problem)
+{
+    struct crew *crew = &session.crew;
+    bool was_spare = crew->role == STATUS_SPARE;
+    int code = crew_meet(crew, problem);
+    if (was_spare && crew->role != STATUS_SPARE && session.names) {
+        manager_page->rank = session.names[crew->role];
+        manager_send((struct status_note){.kind = NOTE_PROMOTED});
+    }
+    return code;
+}
+
 int session_begin(MPI_Comm comm, bool has_body)
 {
     session = (struct session){.active = true, .has_body = has_body};
@@ -158,7 +170,7 @@ int session_begin(MPI_Comm comm, bool has_body)
     if (manager_is_present())
         intercept_abort();
 
-    if (crew_meet(&session.crew, &meeting_problem))
+    if (session_meet(&meeting_problem))
         return fail(problem, FTCKPT_ERR_FAULT, "%s", meeting_problem.text);
     if (manager_is_present() && spans_the_job())
         segments_unname();

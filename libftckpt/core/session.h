@@ -97,6 +97,9 @@ extern struct session session;
 int session_begin(MPI_Comm comm, bool has_body);
 void session_end(void);
 
+/* crew_meet. A spare that gets a role, even at the first meeting, tells ftrun. */
+int session_meet(struct problem *problem);
+
 static inline bool session_is_leader(void)
 {
     return session.crew.role == 0;

@@ -34,8 +34,10 @@ static int roles(const struct crew *crew)
 static void merge(struct crew_memory *all, const struct attendee *attendee)
 {
     const struct crew_memory *one = &attendee->memory;
-    if (attendee->role != STATUS_SPARE)
+    if (attendee->role != STATUS_SPARE) {
         all->placement = one->placement;
+        all->displaced |= one->displaced;
+    }
     if (one->run > all->run)
         all->run = one->run;
     if (one->epoch > all->epoch)
@@ -78,6 +80,7 @@ static void assign_roles(const struct crew *crew, struct meeting *meeting)
     for (int role = 0; role < roles(crew); role++)
         promote(meeting, role, &crew->hosts[role]);
     for (int role = 0; role < roles(crew); role++) {
+        meeting->memory.displaced |= meeting->holders[role] < 0;
         promote(meeting, role, NULL);
         if (meeting->holders[role] < 0)
             meeting->unfilled[meeting->unfilled_count++] = role;

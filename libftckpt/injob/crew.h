@@ -19,6 +19,7 @@ struct crew_memory {
     int32_t status;
     int32_t unsafe;        /* a process cannot vouch for its memory */
     int32_t spans_domains; /* or ever did; else each rank counts as a domain of its own */
+    int32_t displaced;     /* since the last recovery, a role may have left the host of its store */
     struct generation committed;
     struct placement placement; /* as last announced */
     uint8_t injected[INJECT_MAX / CHAR_BIT];

@@ -366,6 +366,19 @@ ParameterizedTest(const int *index, points, in_a_flush_with_spares)
     subject_finish();
 }
 
+Test(points, in_the_first_meeting)
+{
+    skip_without_ulfm();
+    set_up(0, 1, "", 0.001);
+    hold_at("repair.shrunk", 1);
+    subject_launch();
+    hold_await("repair.shrunk", 1, false);
+    strike((struct kill){"repair.shrunk", 1, false});
+    subject_await_health();
+    subject_assert(census_find_rank(1).pid, "the spare has not said which rank it became");
+    subject_finish();
+}
+
 /* A job that gives up rebuilds a lost rank into its last durable copy. */
 Test(points, in_a_scavenge)
 {

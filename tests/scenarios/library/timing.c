@@ -1,5 +1,6 @@
 /* Faults at awkward moments. Those at each crash point are in ../chaos/points.c. */
 #include "tests/scenarios/library/jobs.h"
+#include "tests/support/cluster.h"
 
 #include <glib.h>
 #include <unistd.h>
@@ -35,6 +36,18 @@ Test(timing, a_communicator_that_a_death_left_half_built_crashes_no_survivor)
         process_run(FTRUN "-n 4 --spares 2 --inject lose:rank=2,step=25 workload --derived");
     assert_result(job, 4, 40);
     cr_assert_eq(count_of(job.err, "recovered in"), 2, "%s", job.err);
+}
+
+/* The spares are on n3 and n4, so no process is left beside the store of rank 0. */
+Test(timing, a_store_out_of_a_repair_s_reach_is_not_taken_for_lost)
+{
+    skip_without_ulfm();
+    cluster_boot(4);
+    struct process job =
+        cluster_run("ftrun --host n1,n2,n3,n4 -n 4 --spares 2 --scheme raid5 --interval 10steps "
+                    "--inject kill:rank=0,step=25 --inject lose:rank=3,step=25 workload");
+    assert_result(job, 4, 40);
+    assert_contains(job.out, "resumed at step 20");
 }
 
 static double sent_for_last_checkpoint(const char *variables, const char *arguments)
