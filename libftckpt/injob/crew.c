@@ -87,33 +87,12 @@ static void assign_roles(const struct crew *crew, struct meeting *meeting)
     }
 }
 
-static void note_made(struct crew *crew, MPI_Comm comm)
-{
-    if (crew->repairable && comm != MPI_COMM_NULL && crew->made_count < 2 * CREW_KEPT_COMMUNICATORS)
-        crew->made[crew->made_count++] = comm;
-}
-
-/*
- * A late message on a communicator that has been freed would match on the next to get its id. So
- * each is kept for about eight more meetings, in all of which every survivor has read its mail.
- */
-static void free_oldest(struct crew *crew)
-{
-    int count = crew->made_count - CREW_KEPT_COMMUNICATORS;
-    if (count <= 0)
-        return;
-    for (int i = 0; i < count; i++)
-        PMPI_Comm_free(&crew->made[i]);
-    crew->made_count -= count;
-    memmove(crew->made, crew->made + count, (size_t)crew->made_count * sizeof(MPI_Comm));
-}
-
-static void split(struct crew *crew, struct meeting *meeting, int role, int limit, MPI_Comm *comm)
+static void split(struct meeting *meeting, int role, int limit, MPI_Comm *comm)
 {
     struct team *everyone = &meeting->everyone;
     int colour = role != STATUS_SPARE && role < limit ? 0 : MPI_UNDEFINED;
-    if (!everyone->broken && !team_check(everyone, ulfm_split(everyone->comm, colour, role, comm)))
-        note_made(crew, *comm);
+    if (!everyone->broken)
+        team_check(everyone, ulfm_split(everyone->comm, colour, role, comm));
 }
 
 static bool is_fruitful(const struct meeting *meeting)
@@ -122,7 +101,7 @@ static bool is_fruitful(const struct meeting *meeting)
            meeting->unfilled_count == 0;
 }
 
-static void hold(struct crew *crew, struct meeting *meeting)
+static void hold(const struct crew *crew, struct meeting *meeting)
 {
     struct team *everyone = &meeting->everyone;
     struct attendee self = {crew->role, 0, crew->host, crew->domain, crew->memory};
@@ -138,13 +117,18 @@ static void hold(struct crew *crew, struct meeting *meeting)
     if (!is_fruitful(meeting))
         return;
     int role = meeting->attendees[everyone->rank].role;
-    split(crew, meeting, role, roles(crew), &meeting->team);
+    split(meeting, role, roles(crew), &meeting->team);
     CRASH_POINT("repair.half-split");
-    split(crew, meeting, role, crew->workers, &meeting->application);
+    split(meeting, role, crew->workers, &meeting->application);
     if (crew->separate_workers)
-        split(crew, meeting, role, crew->workers, &meeting->working);
+        split(meeting, role, crew->workers, &meeting->working);
 }
 
+/*
+ * Communicators of before a fault are left as they are; the spares limit their number. Once an id
+ * is used again, a late message can match on it, or Open MPI can take an old agreement for a new
+ * one.
+ */
 static void adopt(struct crew *crew, const struct meeting *meeting)
 {
     crew->role = meeting->attendees[meeting->everyone.rank].role;
@@ -176,7 +160,7 @@ static int convene(struct crew *crew, struct meeting *meeting, struct problem *p
     for (bool agreed = false; !agreed; manager_beat()) {
         if ((crew->repairable ? ulfm_shrink(from, &from) : PMPI_Comm_dup(from, &from)))
             return fail(problem, FTCKPT_ERR_FAULT, "MPI could not gather the surviving ranks");
-        note_made(crew, from);
+
         team_adopt(&meeting->everyone, from, crew->repairable);
         CRASH_POINT("repair.shrunk");
         hold(crew, meeting);
@@ -205,7 +189,6 @@ int crew_meet(struct crew *crew, struct problem *problem)
 {
     int size;
     PMPI_Comm_size(crew->parent, &size);
-    free_oldest(crew);
     if (!crew->hosts) {
         crew->hosts = calloc((size_t)size, sizeof *crew->hosts);
         crew->domains = calloc((size_t)size, sizeof *crew->domains);

@@ -25,10 +25,6 @@ struct crew_memory {
     uint8_t injected[INJECT_MAX / CHAR_BIT];
 };
 
-enum {
-    CREW_KEPT_COMMUNICATORS = 32
-};
-
 struct crew {
     /* Set before the first meeting. */
     MPI_Comm parent;
@@ -47,9 +43,7 @@ struct crew {
     int first_worker; /* its rank in `everyone` */
     int *spares;      /* theirs */
     int spare_count;
-    uint64_t *hosts, *domains;                  /* by role */
-    MPI_Comm made[2 * CREW_KEPT_COMMUNICATORS]; /* at repairable meetings, oldest first */
-    int made_count;
+    uint64_t *hosts, *domains; /* by role */
 };
 
 /* FTCKPT_ERR_FAULT if roles stay empty. If `memory.finished` is then set, none was given out. */

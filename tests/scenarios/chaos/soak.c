@@ -1,7 +1,8 @@
 /*
- * Two long jobs with a fault every few seconds, in which no process may grow. SOAK_SECONDS is how
- * long they run. The first is never relaunched, so that its survivors see every repair; the second
- * runs across hosts, with relaunches and durable copies, for ftrun and its daemons.
+ * Two long jobs with a fault every few seconds, in which no process may grow, but for MPI's part in
+ * a repair. SOAK_SECONDS is how long they run. The first is never relaunched, so that its survivors
+ * see every repair; the second runs across hosts, with relaunches and durable copies, for ftrun and
+ * its daemons.
  */
 #include "sidecar/dashboard/picture.h"
 #include "tests/scenarios/chaos/harm.h"
@@ -31,11 +32,8 @@ static const struct {
     int slack;
 } measures[MEASURES] = {{"KiB", 256}, {"descriptors", 0}, {"mappings", 8}};
 
-/*
- * Open MPI never frees the request of a collective that a fault interrupts, nor the communicator
- * that it holds, nor its record of an agreement.
- */
-static const int MPI_KIB_PER_REPAIR = 20, MPI_KIB_PER_REPAIR_OF_SPARE = 6;
+/* What the communicators of a repair take, which are never freed; see libftckpt/injob/crew.c. */
+static const int MPI_KIB_PER_REPAIR = 64, MPI_KIB_PER_REPAIR_OF_SPARE = 20;
 
 struct life {
     struct resident resident;
