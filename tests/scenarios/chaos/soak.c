@@ -222,11 +222,13 @@ static void strike_across_hosts(int number)
 Test(soak, managers_stay_flat_through_relaunches)
 {
     subject.hosts = RANKS;
-    subject.options = format_text("--host 'n[1-4]' --durable $PWD/durable --durable-interval 2s%s",
+    /* A daemon remembers each sidecar for up to 240 node timeouts, which must pass in the soak. */
+    subject.options = format_text(
+        "--host 'n[1-4]' --node-timeout 2s --durable $PWD/durable --durable-interval 2s%s",
 #ifdef HAVE_ULFM
-                                  " --spares 8"
+        " --spares 8"
 #else
-                                  ""
+        ""
 #endif
     );
     soak("relaunches", 0, strike_across_hosts);
