@@ -20,9 +20,9 @@ struct resident {
     int64_t step, committed_step;
 };
 
-#define census_each(resident, census)                                                              \
-    for (struct resident *resident = (struct resident *)(census)->data;                            \
-         resident < (struct resident *)(census)->data + (census)->len; resident++)
+#define census_each(each, census)                                                                  \
+    for (struct resident * (each) = (struct resident *)(census)->data;                             \
+         (each) < (struct resident *)(census)->data + (census)->len; (each)++)
 
 /* From now on, orphans remain descendants. */
 void census_begin(void);
