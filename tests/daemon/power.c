@@ -110,6 +110,22 @@ Test(power, shares_stay_within_the_budget_whichever_grants_arrive_and_end_up_by_
         cr_assert_float_eq(shares[index].held, 40.0 * index, 1e-3);
 }
 
+Test(power, a_grant_counts_until_its_own_round_is_answered)
+{
+    struct unanswered granted = {0};
+    unanswered_add(&granted, 1, 50);
+    unanswered_add(&granted, 2, 90);
+    unanswered_drop_through(&granted, 1);
+    cr_assert_eq(unanswered_most(&granted), 90);
+
+    for (int round = 3; round <= 100; round++)
+        unanswered_add(&granted, round, round == 40 ? 120 : 10);
+    unanswered_drop_through(&granted, 39);
+    cr_assert_eq(unanswered_most(&granted), 120);
+    unanswered_drop_through(&granted, 100);
+    cr_assert_eq(unanswered_most(&granted), 0);
+}
+
 static const char *const hosts[NODES] = {"n1", "n2", "n3", "n4", "n5"};
 
 /* Read until two passes agree, since one pass could mix the limits of two moments. */

@@ -20,8 +20,7 @@ struct use {
 struct child {
     struct use use;
     bool heard;
-    double granted; /* the most of the grants that it has not answered */
-    json_int_t round;
+    struct unanswered granted;
 };
 
 struct power {
@@ -99,9 +98,7 @@ static void grant(struct power *power, const char *name, double watts)
     json_t *body = json_pack("{s:I, s:I}", "epoch", power->epoch, "round", power->round);
     if (!isnan(watts)) {
         json_object_set_new(body, "watts", isinf(watts) ? json_null() : json_real(watts));
-        if (fmin(watts, child->use.ceiling) > fmax(child->granted, child->use.held))
-            child->round = power->round;
-        child->granted = fmax(child->granted, fmin(watts, child->use.ceiling));
+        unanswered_add(&child->granted, power->round, fmin(watts, child->use.ceiling));
     }
     module_send(power->module, name, message_new("power.grant", body));
 }
@@ -126,7 +123,7 @@ static void run_master(struct power *power)
         const struct child *child =
             get_child(power, json_string_value(json_array_get(names, index)));
         shares[index] = (struct share){child->use.demand, child->use.ceiling,
-                                       fmax(child->use.held, child->granted), 0};
+                                       fmax(child->use.held, unanswered_most(&child->granted)), 0};
         add_use(&total, &child->use, shares[index].held);
         all_follow &= child->heard && child->use.epoch == power->epoch;
     }
@@ -176,8 +173,8 @@ static enum disposition take_use(void *state, const struct message *message)
         message_integer(message, "nodes"),  message_integer(message, "epoch"),
         message_integer(message, "round"),
     };
-    if (child->use.epoch == power->epoch && child->use.round >= child->round)
-        child->granted = 0;
+    if (child->use.epoch == power->epoch)
+        unanswered_drop_through(&child->granted, child->use.round);
     return MESSAGE_HANDLED;
 }
 

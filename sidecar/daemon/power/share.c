@@ -33,3 +33,28 @@ void share_divide(struct share *shares, size_t count, double budget, bool may_ra
         if (share->grant > share->held && part < 1)
             share->grant = share->held + (share->grant - share->held) * part;
 }
+
+void unanswered_add(struct unanswered *unanswered, int64_t round, double watts)
+{
+    if (unanswered->count == UNANSWERED_MAX)
+        watts = fmax(watts, unanswered->grants[--unanswered->count].watts);
+    unanswered->grants[unanswered->count].round = round;
+    unanswered->grants[unanswered->count++].watts = watts;
+}
+
+void unanswered_drop_through(struct unanswered *unanswered, int64_t round)
+{
+    int kept = 0;
+    for (int index = 0; index < unanswered->count; index++)
+        if (unanswered->grants[index].round > round)
+            unanswered->grants[kept++] = unanswered->grants[index];
+    unanswered->count = kept;
+}
+
+double unanswered_most(const struct unanswered *unanswered)
+{
+    double most = 0;
+    for (int index = 0; index < unanswered->count; index++)
+        most = fmax(most, unanswered->grants[index].watts);
+    return most;
+}

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct share {
     double demand, ceiling;
@@ -16,5 +17,22 @@ struct share {
  * sum of the larger of `held` and `grant` never rises past the budget, in whatever order they act.
  */
 void share_divide(struct share *shares, size_t count, double budget, bool may_raise);
+
+enum {
+    UNANSWERED_MAX = 8 /* more are merged into the last, which errs on the safe side */
+};
+
+/* The grants that a place has not answered, and so may yet act on. All zero is none. */
+struct unanswered {
+    int count;
+    struct {
+        int64_t round;
+        double watts;
+    } grants[UNANSWERED_MAX];
+};
+
+void unanswered_add(struct unanswered *unanswered, int64_t round, double watts);
+void unanswered_drop_through(struct unanswered *unanswered, int64_t round);
+double unanswered_most(const struct unanswered *unanswered);
 
 #endif
