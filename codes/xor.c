@@ -9,6 +9,10 @@
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
+#endif
+
+/* The loader would run the chooser of a clone before ThreadSanitizer is ready for it. */
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 #define FOR_EACH_VECTOR_UNIT __attribute__((target_clones("avx2", "default")))
 #else
 #define FOR_EACH_VECTOR_UNIT

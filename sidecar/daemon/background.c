@@ -43,7 +43,9 @@ static void *run(void *arg)
 
 static void on_finished(evutil_socket_t fd, short what, void *arg)
 {
-    (void)fd, (void)what;
+    (void)what;
+    /* Reading what the thread wrote puts its work before what follows. */
+    eventfd_read(fd, &(eventfd_t){0});
     struct background_task task = ((struct background *)arg)->task;
     let_go(arg);
     task.done(task.data);

@@ -62,14 +62,14 @@ static struct tree_host *parse_hosts(char **words, size_t count)
 
 int main(int argc, char **argv)
 {
-    struct tree_options options = {
+    static struct tree_options options = {
         .daemon_path = BUILD_DIR "/bin/ftckptd",
         .modules = daemon_modules,
         .on_ready = on_ready,
         .on_verdict = on_verdict,
     };
     gboolean local = FALSE;
-    char *policies = NULL;
+    static char *policies;
     const GOptionEntry entries[] = {
         {"local", 0, 0, G_OPTION_ARG_NONE, &local, NULL, NULL},
         {"agent", 0, 0, G_OPTION_ARG_FILENAME, &options.agent, NULL, NULL},
@@ -97,7 +97,8 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     setvbuf(stdout, NULL, _IOLBF, 0);
     began = clock_now();
-    struct event_base *base = event_base_new();
+    static struct event_base *base;
+    base = event_base_new();
     struct problem problem;
     tree = tree_start(base, &options, &problem);
     if (!tree || !tree_add_module(tree, &driver, NULL, &problem)) {

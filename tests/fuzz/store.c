@@ -3,18 +3,19 @@
  * Checksums are made to fit after every change, so that they hide nothing.
  */
 #include "libftckpt/store/store.h"
+#include "common/files.h"
 #include "libftckpt/store/checksum.h"
 #include "libftckpt/store/image.h"
 #include "libftckpt/store/stripe.h"
 #include "sidecar/durable/archive.h"
 #include "sidecar/ftrun/record.h"
-#include "sidecar/job/modules.h"
 #include "tests/fuzz/harness.h"
 
 #include <string.h>
 
 enum {
     MOST_MEMBERS = 7,
+    MOST_BYTES = 16384,
     PATCHED_BYTES = offsetof(struct extent_header, group.members[MOST_MEMBERS + 1])
 };
 
@@ -23,7 +24,7 @@ static const struct generation GENERATION = {UINT64_C(1) << 40, 0, 1};
 /* One generation of one group. */
 struct original {
     struct layout *layout;
-    uint8_t *payloads[PART_COUNT][MOST_MEMBERS];
+    uint8_t payloads[PART_COUNT][MOST_MEMBERS][MOST_BYTES];
 };
 
 static uint64_t digest_of(const uint8_t *payload, size_t bytes)
@@ -33,7 +34,7 @@ static uint64_t digest_of(const uint8_t *payload, size_t bytes)
     return checksum_digest(sums, bytes);
 }
 
-static void move_pieces(const struct original *original, int stripe, enum part part,
+static void move_pieces(struct original *original, int stripe, enum part part,
                         struct code_column *columns)
 {
     const struct layout *layout = original->layout;
@@ -47,7 +48,7 @@ static void move_pieces(const struct original *original, int stripe, enum part p
     }
 }
 
-static void encode(const struct original *original)
+static void encode(struct original *original)
 {
     const struct layout *layout = original->layout;
     for (int stripe = 0; stripe < layout->stripes; stripe++) {
@@ -78,7 +79,7 @@ static bool make_original(struct original *original, struct input *input)
     layout_fit(layout);
     for (int i = 0; i < (int)shape.count; i++) {
         for (int part = 0; part < PART_COUNT; part++)
-            original->payloads[part][i] = g_new0(uint8_t, layout_bytes(layout, i, part) + 1);
+            g_assert_cmpuint(layout_bytes(layout, i, part), <=, MOST_BYTES);
         for (size_t at = 0; at < members[i].bytes; at++)
             original->payloads[PART_DATA][i][at] = (uint8_t)(at * at / 7 + at * (size_t)i + 1);
         members[i].digest = digest_of(original->payloads[PART_DATA][i], members[i].bytes);
@@ -154,11 +155,8 @@ static void check_group(const char *archive, const char *directory, struct input
     if (archive_seal(archive, &copy, rebuilt, NULL, &problem) < 0)
         g_assert_true(input.size > 0 ||
                       __builtin_popcount(lost) > code_tolerance(original.layout->code));
-    for (int rank = 0; rank < count; rank++) {
+    for (int rank = 0; rank < count; rank++)
         check_rebuilt(directory, &original, rank);
-        g_free(original.payloads[PART_DATA][rank]);
-        g_free(original.payloads[PART_PARITY][rank]);
-    }
     layout_destroy(original.layout);
 }
 
@@ -216,6 +214,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autofree char *directory = archive_copy_path(work_directory(), GENERATION);
     g_mkdir_with_parents(directory, 0700);
     (*kind == 'm' ? check_manifest : check_group)(work_directory(), directory, input);
-    g_assert_cmpint(remove_directory(directory), ==, 0);
+    g_assert_cmpint(remove_tree(directory), ==, 0);
     return 0;
 }

@@ -126,6 +126,9 @@ Test(calls, cleanups_wait_until_no_message_can_still_arrive)
 
 Test(calls, a_repair_that_would_run_out_of_memory_becomes_a_relaunch)
 {
+#if defined __SANITIZE_ADDRESS__ || defined __SANITIZE_THREAD__
+    cr_skip_test("a sanitizer cannot live under a limit on memory");
+#endif
     skip_without_ulfm();
     struct process job =
         process_run(FTRUN "-n 2 --spares 1 --inject kill:rank=1,step=15 calls leak");
