@@ -109,7 +109,7 @@ Test(hosts, a_probe_settles_an_ambiguous_symptom)
     await_event("{'event':'recovery'}");
     expect_hosts(2, "n[1,3]");
     scene_finish(&job);
-    cr_expect(count_events("{'event':'verdict'}") == 2);
+    cr_expect(count_events("{'event':'verdict'}") == 2, "%s", read_text(scratch_path("events")));
 }
 
 Test(hosts, a_deterministic_segfault_stops_the_job_and_drains_no_node)
