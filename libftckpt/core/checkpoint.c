@@ -383,16 +383,15 @@ int checkpoint_advance(void)
     return writing->active && background_advance(slice) ? checkpoint_wait() : FTCKPT_OK;
 }
 
-/* Before a first checkpoint the other members' sizes are not known, and are taken to be like ours.
- */
-static size_t expected_parity_bytes(struct guard *guard, size_t own_bytes)
+/* Members whose sizes are not yet known are taken to be like us. */
+static struct layout expected_layout(const struct guard *guard, size_t own_bytes)
 {
     struct layout guess = *guard->layout;
     for (uint32_t i = 0; i < guess.group.count; i++)
         if (!guess.group.members[i].guest && !guess.group.members[i].bytes)
             guess.group.members[i].bytes = own_bytes;
     layout_fit(&guess);
-    return layout_bytes(&guess, guard->member, PART_PARITY);
+    return guess;
 }
 
 void checkpoint_warm_up(bool exactly)
@@ -407,7 +406,9 @@ void checkpoint_warm_up(bool exactly)
     if (!session.settings.lean || !session.last.data)
         warmer_add(&session.warmer, take_data(NULL), bytes);
     guards_each (guard, &session.guards) {
-        size_t parity_bytes = expected_parity_bytes(guard, bytes);
+        struct layout expected = expected_layout(guard, bytes);
+        exchange_warm_up(&session.exchange, &expected);
+        size_t parity_bytes = layout_bytes(&expected, guard->member, PART_PARITY);
         if (parity_bytes > 0)
             warmer_add(&session.warmer, take_parity(guard, NULL), parity_bytes);
     }

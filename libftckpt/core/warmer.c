@@ -1,10 +1,14 @@
 #include "libftckpt/core/warmer.h"
 
+#include "common/clock.h"
 #include "libftckpt/core/background.h"
 #include "libftckpt/store/pages.h"
 #include "libftckpt/store/room.h"
 
 static const size_t CHUNK_BYTES = 4 * HUGE_PAGE_BYTES, WORTH_A_THREAD = 1 << 20;
+
+/* Other ranks of the node may still be in the call that started us, and need the cores for it. */
+static const double HOLD_BACK_SECONDS = 0.03, NAP_SECONDS = 0.001;
 
 void warmer_add(struct warmer *warmer, struct extent *extent, size_t bytes)
 {
@@ -40,6 +44,8 @@ static bool warm(struct warmer *warmer, struct extent *extent, size_t bytes, uin
 static void *run(void *context)
 {
     struct warmer *warmer = context;
+    for (double end = clock_now() + HOLD_BACK_SECONDS; !warmer->stopping && clock_now() < end;)
+        clock_sleep(NAP_SECONDS);
     uint64_t kept_free = room_for_file(warmer->extents[0]->fd) / 2;
     for (int i = 0; i < warmer->count; i++)
         if (!warm(warmer, warmer->extents[i], warmer->bytes[i], kept_free))

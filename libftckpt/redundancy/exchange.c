@@ -84,9 +84,13 @@ static int plan_guard(struct exchange *exchange, struct guard *guard, enum part 
     return 0;
 }
 
-static int grow_buffer(struct exchange *exchange)
+static size_t window_bytes(size_t slot_bytes, size_t rounds)
 {
-    size_t bytes = exchange->slot_bytes * (exchange->rounds < WINDOW ? exchange->rounds : WINDOW);
+    return slot_bytes * (rounds < WINDOW ? rounds : WINDOW);
+}
+
+static int grow_buffer(struct exchange *exchange, size_t bytes)
+{
     if (bytes <= exchange->buffer_bytes)
         return 0;
     size_t alignment = bytes < HUGE_PAGE_BYTES ? CODE_ALIGNMENT : HUGE_PAGE_BYTES;
@@ -97,6 +101,14 @@ static int grow_buffer(struct exchange *exchange)
     if (exchange->buffer && alignment == HUGE_PAGE_BYTES)
         madvise(exchange->buffer, bytes, MADV_HUGEPAGE);
     return exchange->buffer ? 0 : -1;
+}
+
+void exchange_warm_up(struct exchange *exchange, const struct layout *expected)
+{
+    size_t bytes = window_bytes(stripe_buffer_bytes(expected), expected->group.rounds);
+    if (!group_is_copy(&expected->group) && bytes > exchange->buffer_bytes &&
+        grow_buffer(exchange, bytes) == 0)
+        memset(exchange->buffer, 0, bytes);
 }
 
 int exchange_plan(struct exchange *exchange, struct guards *guards, enum part goal,
@@ -114,7 +126,8 @@ int exchange_plan(struct exchange *exchange, struct guards *guards, enum part go
         if (plan_guard(exchange, guard, goal) < 0)
             return fail_memory(problem);
     exchange->requests = calloc(exchange->requests_per_list * 2 * WINDOW + 1, sizeof(MPI_Request));
-    return exchange->requests && grow_buffer(exchange) == 0 ? FTCKPT_OK : fail_memory(problem);
+    size_t bytes = window_bytes(exchange->slot_bytes, exchange->rounds);
+    return exchange->requests && grow_buffer(exchange, bytes) == 0 ? FTCKPT_OK : fail_memory(problem);
 }
 
 static bool is_active(const struct duty *duty, size_t round)

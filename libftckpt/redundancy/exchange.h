@@ -24,6 +24,9 @@ struct exchange {
 /* Makes the first `bytes` of this rank's data ready, just before they are sent. */
 typedef void (*exchange_fill_f)(void *context, size_t bytes);
 
+/* Touches the buffer that encoding by this layout will need. Not between a plan and its run. */
+void exchange_warm_up(struct exchange *exchange, const struct layout *expected);
+
 /* Plans to produce the `goal` part wherever the guards' holdings miss it. No communication. */
 int exchange_plan(struct exchange *exchange, struct guards *guards, enum part goal,
                   struct problem *problem);
