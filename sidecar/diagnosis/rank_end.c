@@ -4,13 +4,15 @@
 #include "common/status.h"
 #include "sidecar/job/protocol.h"
 
+#include <signal.h>
 #include <string.h>
 
 bool rank_end_symptom(const struct message *exit, struct symptom *symptom)
 {
     int signal = (int)message_integer(exit, "code");
     int32_t rank = (int32_t)message_integer(exit, "rank");
-    if (message_integer(exit, "ending") != ENDING_SIGNALLED)
+    /* SIGPIPE comes of writing to a rank that has gone, and says nothing about this one. */
+    if (message_integer(exit, "ending") != ENDING_SIGNALLED || signal == SIGPIPE)
         return false;
     *symptom =
         symptom_make(signal_is_crash(signal) ? "rank.crash" : "rank.killed", SEVERITY_FATAL, NULL);

@@ -5,7 +5,7 @@
 #include "diag/symptom.h"
 #include "sidecar/bus/message.h"
 
-/* rank.crash or rank.killed. False if it exited, or was ended on purpose. */
+/* rank.crash or rank.killed. False if it exited, was ended on purpose, or followed another. */
 bool rank_end_symptom(const struct message *exit, struct symptom *symptom);
 
 /* Whether it had a checkpoint, and had not got past that checkpoint's step. */

@@ -20,6 +20,17 @@ Test(one_host, a_killed_rank_drains_no_node_and_a_slow_command_delays_nothing)
     cr_expect(!strstr(job.err, "diagnosis"), "%s", job.err);
 }
 
+Test(one_host, a_rank_that_dies_of_a_broken_pipe_is_no_verdict)
+{
+    scratch_write("wrapper", "mkdir once && kill -PIPE $$\nexec workload\n");
+    struct process job = process_run("ftrun -n 1 --events events --sensors none "
+                                     "--inject kill:rank=0,step=6 env --default-signal sh wrapper");
+    assert_status(job, 0);
+    assert_contains(job.err, "died of SIGPIPE");
+    cr_expect(count_events("{'event':'verdict'}") == 1);
+    assert_contains(member_of(await_event("{'event':'verdict'}"), "evidence"), "signal 9");
+}
+
 Test(one_host, a_job_without_faults_leaves_no_history)
 {
     struct process job = scene_start(0, 1, "--history made/history");
