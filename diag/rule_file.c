@@ -338,6 +338,29 @@ static int read_file(struct rules *rules, const char *path, bool *strict, struct
     return text_each_line(path, read_line, &reader, problem);
 }
 
+static const struct rule *find_unreached_need(const struct rule *cause)
+{
+    g_autoptr(GHashTable) missing = g_hash_table_new(NULL, NULL),
+                          met = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) reached = g_ptr_array_new();
+    for (guint i = 0; i < cause->needs->len; i++)
+        g_hash_table_add(missing, cause->needs->pdata[i]);
+    g_hash_table_remove(missing, cause);
+    g_ptr_array_add(reached, (void *)cause);
+    for (guint i = 0; i < reached->len && g_hash_table_size(missing) > 0; i++) {
+        const GPtrArray *effects = ((struct rule *)reached->pdata[i])->effects;
+        for (guint e = 0; e < effects->len; e++) {
+            g_hash_table_remove(missing, effects->pdata[e]);
+            if (g_hash_table_add(met, effects->pdata[e]))
+                g_ptr_array_add(reached, effects->pdata[e]);
+        }
+    }
+    for (guint i = 0; i < cause->needs->len; i++)
+        if (g_hash_table_contains(missing, cause->needs->pdata[i]))
+            return cause->needs->pdata[i];
+    return NULL;
+}
+
 static int check_rule(const struct rules *rules, const struct rule *rule, bool strict,
                       struct problem *problem)
 {
@@ -353,15 +376,9 @@ static int check_rule(const struct rules *rules, const struct rule *rule, bool s
         return problem_set(problem, "no rule leads to %s", rule->name);
     if ((rule->kind == RULE_CAUSE || rule->kind == RULE_STATE) && !causes)
         return problem_set(problem, "%s has no effect", rule->name);
-    for (guint i = 0; rule->needs && i < rule->needs->len; i++) {
-        const struct rule *need = rule->needs->pdata[i];
-        if (g_ptr_array_find(rule->effects, need, NULL))
-            continue;
-        g_autoptr(GPtrArray) chain = rules_chain(rules, rule, need);
-        if (chain->len == 0)
-            return problem_set(problem, "%s needs %s, but does not lead to it", rule->name,
-                               need->name);
-    }
+    const struct rule *need = rule->needs ? find_unreached_need(rule) : NULL;
+    if (need)
+        return problem_set(problem, "%s needs %s, but does not lead to it", rule->name, need->name);
     return 0;
 }
 

@@ -154,6 +154,13 @@ Test(rules, too_many_arrows_names_or_files_are_refused)
     assert_refused(RULES, "f:256: over the limit of 256 included files");
 }
 
+Test(rules, many_causes_that_need_one_far_symptom_are_checked_within_the_cap)
+{
+    write_file("s -> b\nlast -> other\n%scause last needs=b\n",
+               repeat("a@ -> s\ncause a@ needs=b\n", 200000));
+    assert_refused(RULES, "last needs b, but does not lead to it");
+}
+
 Test(rules, signatures_and_policy_have_limits)
 {
     write_file("define X abcd\n%s", repeat("define X {{X}}{{X}}\n", 100));
