@@ -1,9 +1,12 @@
 /* The standing service: its configuration, and a cluster of namespace hosts that runs it. */
+#include "sidecar/bus/local.h"
+#include "sidecar/bus/wire.h"
 #include "sidecar/daemon/daemon.h"
 #include "sidecar/daemon/service/config.h"
 #include "tests/daemon/fixture.h"
 #include "tests/programs/workload.h"
 
+#include <poll.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -215,6 +218,30 @@ Test(service, a_standby_that_missed_a_report_agrees_with_the_acting_root)
     await_output("head", "status", "at its standby\n +healthy +2 ");
 }
 
+static bool is_hung_up_on(int fd)
+{
+    char byte;
+    return poll(&(struct pollfd){fd, POLLIN, 0}, 1, (int)TEST_DEADLINE * 1000) == 1 &&
+           read(fd, &byte, 1) <= 0;
+}
+
+/* With one connection open already. */
+static bool meets_the_limits_on_guests(void)
+{
+    const char *socket = scratch_path("service-n1/service/node-n1");
+    int admitted = -1;
+    for (int open = 1; open < 64; open++)
+        admitted = local_connect(socket);
+    if (!is_hung_up_on(local_connect(socket)) ||
+        poll(&(struct pollfd){admitted, POLLIN, 0}, 1, 0) != 0)
+        return false;
+    static const char filler[4096];
+    size_t size;
+    const char *frame = wire_encode(
+        &(struct hop){0}, message_attach(message_new("large", NULL), filler, sizeof filler), &size);
+    return write(admitted, frame, WIRE_PREFIX_SIZE) == WIRE_PREFIX_SIZE && is_hung_up_on(admitted);
+}
+
 /* As another user, in a child. Gives 0, or the number of the first thing that it could do. */
 static int try_as_guest(void)
 {
@@ -237,7 +264,7 @@ static int try_as_guest(void)
     for (struct message *message; (message = client_receive(guest, 0));)
         if (strcmp(message->type, "guest.refused") != 0)
             return 5;
-    return 0;
+    return meets_the_limits_on_guests() ? 0 : 6;
 }
 
 Test(service, another_user_can_neither_drain_a_node_nor_reach_a_job)
