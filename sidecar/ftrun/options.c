@@ -1,5 +1,6 @@
 #include "sidecar/ftrun/options.h"
 
+#include "diag/ini.h"
 #include "diag/text.h"
 
 #include <stdio.h>
@@ -79,26 +80,9 @@ int options_set(struct options *options, const char *name, const char *text,
     return 0;
 }
 
-static char *unquote(char *text)
-{
-    size_t length = strlen(text);
-    if (length < 2 || !strchr("\"'", text[0]) || text[length - 1] != text[0])
-        return text;
-    text[length - 1] = '\0';
-    return text + 1;
-}
-
-static int read_config_line(char *line, int number, void *context, struct problem *problem)
+static int read_config_setting(char *key, char *value, void *context, struct problem *problem)
 {
     struct layer *layer = context;
-    (void)number;
-    if (line[0] == ';' || (line[0] == '[' && strchr(line, ']')))
-        return 0;
-    char *value = strpbrk(line, "=:");
-    if (!value)
-        return problem_set(problem, "\"%s\" is not KEY = VALUE", line);
-    *value++ = '\0';
-    const char *key = g_strstrip(line);
     const struct setting *setting = setting_find(g_ascii_strcasecmp(key, "n") ? key : "workers");
     if (!setting)
         return problem_set(problem, "\"%s\" is not a setting; ftrun --help lists them", key);
@@ -109,7 +93,7 @@ static int read_config_line(char *line, int number, void *context, struct proble
             if (g_ascii_isspace(mark[-1]))
                 *mark = '\0';
     }
-    if (*g_strstrip(value) && give(layer, setting, unquote(value), problem) < 0)
+    if (*g_strstrip(value) && give(layer, setting, ini_unquote(value), problem) < 0)
         return problem_set(problem, "%s: %s", setting->name, problem->text);
     return 0;
 }
@@ -268,9 +252,9 @@ int options_parse(struct options *options, char **argv, struct problem *problem)
         return result;
 
     const char *config = named_config ? named_config : g_getenv("FTCKPT_CONFIG");
+    struct ini_reader reader = {NULL, read_config_setting, &(struct layer){file, options}};
     if (read_environment(&(struct layer){environment, options}, problem) < 0 ||
-        (config && *config &&
-         text_each_line(config, read_config_line, &(struct layer){file, options}, problem) < 0))
+        (config && *config && ini_read(config, reader, problem) < 0))
         return -1;
     settings_defaults(&options->settings);
     apply(options, file);

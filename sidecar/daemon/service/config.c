@@ -2,6 +2,7 @@
 
 #include "common/hostlist.h"
 #include "common/settings.h"
+#include "diag/ini.h"
 #include "diag/text.h"
 #include "sidecar/bus/net.h"
 #include "sidecar/daemon/daemon.h"
@@ -73,8 +74,9 @@ static int add_host(const char *name, void *argument, struct problem *problem)
     return 0;
 }
 
-static int read_section(struct reading *reading, char *title, struct problem *problem)
+static int read_section(char *title, void *argument, struct problem *problem)
 {
+    struct reading *reading = argument;
     g_strstrip(title);
     g_clear_pointer(&reading->enclave, g_free);
     if (g_ascii_strcasecmp(title, "service") == 0) {
@@ -133,26 +135,13 @@ static int read_setting(struct reading *reading, const char *name, const char *t
     return 0;
 }
 
-static int read_line(char *line, int number G_GNUC_UNUSED, void *argument, struct problem *problem)
+static int read_value(char *key, char *value, void *argument, struct problem *problem)
 {
     struct reading *reading = argument;
-    if (*line == ';')
-        return 0;
-    if (*line == '[' && g_str_has_suffix(line, "]")) {
-        line[strlen(line) - 1] = '\0';
-        return read_section(reading, line + 1, problem);
-    }
-    char *value = strchr(line, '=');
-    if (!value || !reading->enclave)
-        return problem_set(problem,
-                           value ? "a setting comes before [service]" : "this is not KEY = VALUE");
-    *value++ = '\0';
-    g_autofree char *name = g_strdelimit(g_ascii_strdown(g_strstrip(line), -1), "_", '-');
-    size_t length = strlen(g_strstrip(value));
-    if (length >= 2 && *value == '"' && strchr(value + 1, '"') == value + length - 1) {
-        value[length - 1] = '\0';
-        value++;
-    }
+    if (!reading->enclave)
+        return problem_set(problem, "a setting comes before [service]");
+    g_autofree char *name = g_strdelimit(g_ascii_strdown(key, -1), "_", '-');
+    value = ini_unquote(value);
     if (!*value)
         return 0;
     if (strcmp(name, "nodes") == 0)
@@ -204,7 +193,7 @@ json_t *service_config_read(const char *path, struct problem *problem)
     g_autofree char *absolute = g_canonicalize_filename(path, NULL);
     struct reading reading = {
         g_path_get_dirname(absolute), NULL, json_object(), json_object(), json_object(), 0};
-    int result = text_each_line(path, read_line, &reading, problem);
+    int result = ini_read(path, (struct ini_reader){read_section, read_value, &reading}, problem);
     if (result == 0 && complete(&reading, problem) < 0)
         result = problem_set(problem, "%s: %s", path, problem->text);
     g_free(reading.folder);
