@@ -33,6 +33,9 @@ void place_assign(struct place *place, const json_t *assignment);
 void place_stop_modules(struct place *place);
 void place_free(void *argument);
 
+/* Sends what it held back as a standby. */
+void place_replay_held(struct place *place);
+
 /* Each heartbeat. */
 void place_tick(struct place *place);
 

@@ -2,8 +2,8 @@
 
 #include "common/clock.h"
 #include "diag/verdict.h"
+#include "sidecar/daemon/script.h"
 #include "sidecar/diagnosis/history.h"
-#include "sidecar/diagnosis/script.h"
 
 #include <glib.h>
 #include <stdio.h>

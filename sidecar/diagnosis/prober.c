@@ -4,7 +4,7 @@
 #include "diag/symptom.h"
 #include "diag/text.h"
 #include "diag/verdict.h"
-#include "sidecar/diagnosis/script.h"
+#include "sidecar/daemon/script.h"
 
 enum {
     STATUS_NOT_AVAILABLE = 77,
@@ -82,8 +82,12 @@ static void start_script(struct run *run, char **command, const char *input)
 {
     g_auto(GStrv) environment = g_get_environ();
     environment = g_environ_setenv(environment, "FTCKPT_NODE", module_host(run->prober->module), 1);
-    struct script_order order = {
-        command, environment, input, run->began + run->timeout - clock_now(), on_exit_status, run};
+    struct script_order order = {.command = command,
+                                 .environment = environment,
+                                 .input = input,
+                                 .timeout = run->began + run->timeout - clock_now(),
+                                 .done = on_exit_status,
+                                 .argument = run};
     struct problem problem;
     run->script = script_start(module_event_base(run->prober->module), &order, &problem);
     if (run->script)

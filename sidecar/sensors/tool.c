@@ -1,19 +1,9 @@
 #include "sidecar/sensors/tool.h"
 
-#include "common/clock.h"
 #include "diag/text.h"
-
-#include <poll.h>
-#include <signal.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include "sidecar/daemon/script.h"
 
 #define TOOL_SECONDS 60.0
-
-enum {
-    OUTPUT_LIMIT = 8 << 20
-};
 
 static char *find_program(const char *name)
 {
@@ -26,29 +16,10 @@ static char *find_program(const char *name)
     return path;
 }
 
-static void prepare_child(void *unused)
+static void keep_if_whole(void *kept, int status, const char *output)
 {
-    (void)unused;
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    setpgid(0, 0);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-}
-
-static bool read_to_end(int fd, GString *output, double deadline)
-{
-    while (output->len < OUTPUT_LIMIT && clock_now() < deadline) {
-        if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, (int)((deadline - clock_now()) * 1000) + 1) <=
-            0)
-            continue;
-        char buffer[16384];
-        ssize_t length = read(fd, buffer, sizeof buffer);
-        if (length <= 0)
-            return length == 0;
-        g_string_append_len(output, buffer, length);
-    }
-    return false;
+    if (status != SCRIPT_LATE && strlen(output) < SCRIPT_OUTPUT_LIMIT)
+        *(char **)kept = g_strdup(output);
 }
 
 char *tool_run(const char *const *command, double seconds, struct problem *problem)
@@ -62,25 +33,21 @@ char *tool_run(const char *const *command, double seconds, struct problem *probl
     g_free(words[0]);
     words[0] = program;
     g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LC_ALL", "C", true);
-    g_autoptr(GError) error = NULL;
-    GPid pid;
-    int fd;
-    if (!g_spawn_async_with_pipes(NULL, words, environment,
-                                  G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDERR_TO_DEV_NULL |
-                                      G_SPAWN_CLOEXEC_PIPES,
-                                  prepare_child, NULL, &pid, NULL, &fd, NULL, &error)) {
-        problem_describe(problem, "%s", error->message);
+    char *output = NULL;
+    struct script_order order = {.command = words,
+                                 .environment = environment,
+                                 .drops_errors = true,
+                                 .timeout = seconds,
+                                 .done = keep_if_whole,
+                                 .argument = &output};
+    struct script *script = script_start(NULL, &order, problem);
+    if (!script)
         return NULL;
-    }
-    GString *output = g_string_new(NULL);
-    bool ended = read_to_end(fd, output, clock_now() + seconds);
-    close(fd);
-    kill(-pid, SIGKILL);
-    waitpid(pid, NULL, 0);
-    if (!ended)
+    script_finish(script);
+    if (!output)
         problem_describe(problem, "%s did not finish within %g s and %d MiB", command[0], seconds,
-                         OUTPUT_LIMIT >> 20);
-    return g_string_free(output, !ended);
+                         SCRIPT_OUTPUT_LIMIT >> 20);
+    return output;
 }
 
 int tool_judge(struct survey *survey, const char *const *command, tool_judge_f judge,

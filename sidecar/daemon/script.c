@@ -1,4 +1,4 @@
-#include "sidecar/diagnosis/script.h"
+#include "sidecar/daemon/script.h"
 
 #include "common/clock.h"
 #include "sidecar/bus/loop.h"
@@ -7,16 +7,11 @@
 #include <fcntl.h>
 #include <glib.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-enum {
-    OUTPUT_LIMIT = 1 << 20 /* further writes fail */
-};
 
 /* SIGCHLD is the host program's, so the child is polled: often while it is young. */
 #define SHORTEST_PAUSE 0.0005
@@ -56,7 +51,7 @@ void script_cancel(struct script *script)
         GThread *reaper = g_thread_try_new("reaper", reap, GINT_TO_POINTER(script->pid), NULL);
         g_clear_pointer(&reaper, g_thread_unref);
     }
-    event_free(script->timer);
+    loop_free(script->timer);
     close(script->output);
     g_free(script);
 }
@@ -103,12 +98,14 @@ static int spawn(const struct script_order *order, int input, int output, GPid *
 {
     const char *text = order->input ? order->input : "";
     if (input < 0 || output < 0 || pwrite(input, text, strlen(text), 0) < 0 ||
-        ftruncate(output, OUTPUT_LIMIT) < 0 || fcntl(output, F_ADD_SEALS, F_SEAL_GROW) < 0)
+        ftruncate(output, SCRIPT_OUTPUT_LIMIT) < 0 || fcntl(output, F_ADD_SEALS, F_SEAL_GROW) < 0)
         return problem_set(problem, "cannot run %s: %s", order->command[0], strerror(errno));
     g_autoptr(GError) error = NULL;
-    if (!g_spawn_async_with_fds(NULL, order->command, order->environment,
-                                G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH, prepare_child,
-                                NULL, pid, input, output, output, &error))
+    GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH |
+                        (order->drops_errors ? G_SPAWN_STDERR_TO_DEV_NULL : 0);
+    if (!g_spawn_async_with_fds(NULL, order->command, order->environment, flags, prepare_child,
+                                NULL, pid, input, output, order->drops_errors ? -1 : output,
+                                &error))
         return problem_set(problem, "%s", error->message);
     return 0;
 }
@@ -126,8 +123,10 @@ struct script *script_start(struct event_base *base, const struct script_order *
         return NULL;
     }
     struct script *script = g_new(struct script, 1);
-    *script =
-        (struct script){*order, evtimer_new(base, poll_child, script), pid, output, clock_now()};
-    loop_after(script->timer, SHORTEST_PAUSE);
+    *script = (struct script){*order, NULL, pid, output, clock_now()};
+    if (base) {
+        script->timer = evtimer_new(base, poll_child, script);
+        loop_after(script->timer, SHORTEST_PAUSE);
+    }
     return script;
 }
