@@ -6,7 +6,7 @@
 #include <math.h>
 
 #define MIB (1024.0 * 1024.0)
-#define JOB_SECONDS 40
+#define JOB_SECONDS 60
 
 struct audit {
     const struct site *site;
