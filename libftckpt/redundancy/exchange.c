@@ -127,7 +127,8 @@ int exchange_plan(struct exchange *exchange, struct guards *guards, enum part go
             return fail_memory(problem);
     exchange->requests = calloc(exchange->requests_per_list * 2 * WINDOW + 1, sizeof(MPI_Request));
     size_t bytes = window_bytes(exchange->slot_bytes, exchange->rounds);
-    return exchange->requests && grow_buffer(exchange, bytes) == 0 ? FTCKPT_OK : fail_memory(problem);
+    return exchange->requests && grow_buffer(exchange, bytes) == 0 ? FTCKPT_OK
+                                                                   : fail_memory(problem);
 }
 
 static bool is_active(const struct duty *duty, size_t round)
