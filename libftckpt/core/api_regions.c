@@ -215,7 +215,8 @@ static int choose_again(struct generation ceiling)
     return code ? fail_restore(code) : FTCKPT_OK;
 }
 
-int call_begin_restore(const char *call)
+/* Collective. Makes session.last safe to read, or returns FTCKPT_FRESH. */
+static int begin_restore(const char *call)
 {
     int code = admit(call);
     if (code)
@@ -269,7 +270,7 @@ static int restore_regions(void)
 
 int ftckpt_restore(int64_t *step)
 {
-    int code = call_begin_restore(__func__);
+    int code = begin_restore(__func__);
     if (code)
         return code;
     do

@@ -27,9 +27,6 @@ int call_pace(const char *call, int64_t step, enum pace *pace);
 /* Collective: the rest of ftckpt_step. A checkpoint that is not stored gives FTCKPT_OK. */
 int call_paced_checkpoint(int64_t step, enum pace pace, int code);
 
-/* Collective. Makes session.last safe to read, or returns FTCKPT_FRESH. */
-int call_begin_restore(const char *call);
-
 /*
  * Collective. FTCKPT_ERR_REJECTED from any rank has all choose the older checkpoint and return that
  * code, or FTCKPT_ERR_LOST if there is none. FTCKPT_OK from all counts as having restored.

@@ -31,7 +31,8 @@ struct image_region image_region(const struct image *image, size_t index)
                                  image->payload + entry->offset, entry->bytes};
 }
 
-size_t image_seek(const struct image *image, const char *name)
+/* The index of the first region whose name is not below `name`; `count` if there is none. */
+static size_t seek(const struct image *image, const char *name)
 {
     size_t low = 0, high = image->count;
     while (low < high) {
@@ -46,7 +47,7 @@ size_t image_seek(const struct image *image, const char *name)
 
 bool image_find(const struct image *image, const char *name, struct image_region *region)
 {
-    size_t index = image_seek(image, name);
+    size_t index = seek(image, name);
     if (index == image->count)
         return false;
     *region = image_region(image, index);

@@ -34,9 +34,6 @@ struct image_region {
 bool image_open(struct image *image, const uint8_t *payload, size_t bytes);
 
 struct image_region image_region(const struct image *image, size_t index);
-
-/* The index of the first region whose name is not below `name`; `count` if there is none. */
-size_t image_seek(const struct image *image, const char *name);
 bool image_find(const struct image *image, const char *name, struct image_region *region);
 
 #endif

@@ -267,7 +267,7 @@ struct client *client_open(const char *directory, enum client_target target,
     STAILQ_INIT(&client->received);
     for (; prefixes && *prefixes; prefixes++)
         json_array_append_new(json_object_get(client->hello, "prefixes"), json_string(*prefixes));
-    client_set_greeting(client, greeting);
+    json_object_set_new(client->hello, "greeting", greeting ? greeting : json_object());
     if (try_connect(client, problem) < 0) {
         client_close(client);
         return NULL;
@@ -288,11 +288,6 @@ void client_close(struct client *client)
     json_decref(client->hello);
     free(client->directory);
     free(client);
-}
-
-void client_set_greeting(struct client *client, json_t *greeting)
-{
-    json_object_set_new(client->hello, "greeting", greeting ? greeting : json_object());
 }
 
 int client_send(struct client *client, const char *to, struct message *message)

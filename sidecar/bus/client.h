@@ -35,9 +35,6 @@ struct client *client_open(const char *directory, enum client_target target,
                            const char *const *prefixes, json_t *greeting, struct problem *problem);
 void client_close(struct client *client);
 
-/* Replaces the greeting for later connects. */
-void client_set_greeting(struct client *client, json_t *greeting);
-
 /*
  * Takes over the message, and never blocks. With `to` NULL it is a report: the daemon's modules
  * see it, and it rises until one handles it. Fails only when too much is unacknowledged.

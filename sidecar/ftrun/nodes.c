@@ -176,7 +176,12 @@ void nodes_stop(struct job *job)
     g_clear_pointer(&job->nodes.awaited, g_hash_table_unref);
 }
 
-int nodes_ask(struct job *job, struct host *only, const char *type, json_t *body, answer_f handler)
+/*
+ * Sends a request (see sidecar/job/protocol.h) to one host, or to all with NULL, and waits until
+ * each has answered or died. Takes over `body`. Without `handler`, an error is a warning.
+ * Returns how many did not answer in time; --repair-timeout counts from the last answer.
+ */
+static int ask(struct job *job, struct host *only, const char *type, json_t *body, answer_f handler)
 {
     struct nodes *nodes = &job->nodes;
     nodes->request = message_new(type, body);
@@ -229,7 +234,7 @@ static void on_prepared(struct job *job, struct host *host, const struct message
 
 void nodes_prepare(struct job *job, bool discard)
 {
-    nodes_ask(job, NULL, "job.prepare", json_pack("{s:b}", "discard", discard), on_prepared);
+    ask(job, NULL, "job.prepare", json_pack("{s:b}", "discard", discard), on_prepared);
     for (int i = 0; i < hosts_count(&job->hosts) && job->ladder.status == STATUS_GO_ON; i++) {
         const struct host *host = hosts_at(&job->hosts, i);
         if (!host->cores && !host->dead)
@@ -245,7 +250,7 @@ void nodes_set_domains(struct job *job)
         if (host->domain)
             json_object_set_new(domains, host->name, json_from_text(host->domain));
     }
-    nodes_ask(job, NULL, "job.domains", json_pack("{s:o}", "domains", domains), NULL);
+    ask(job, NULL, "job.domains", json_pack("{s:o}", "domains", domains), NULL);
 }
 
 static json_t *list_destinations(const struct job *job)
@@ -266,14 +271,14 @@ void nodes_evacuate(struct job *job)
         struct host *host = hosts_at(&job->hosts, i);
         if (loads[i] || host->dead || !host->holds_stores)
             continue;
-        if (nodes_ask(job, host, "job.evacuate", list_destinations(job), NULL) > 0)
+        if (ask(job, host, "job.evacuate", list_destinations(job), NULL) > 0)
             say("warning: %s does not hand over its stores", host->name);
     }
 }
 
 bool nodes_discard_stores(struct job *job)
 {
-    bool everywhere = job->root && nodes_ask(job, NULL, "job.discard", NULL, NULL) == 0;
+    bool everywhere = job->root && ask(job, NULL, "job.discard", NULL, NULL) == 0;
     for (int i = 0; i < hosts_count(&job->hosts); i++)
         everywhere &= !hosts_at(&job->hosts, i)->dead;
     return everywhere && job->nodes.ready;

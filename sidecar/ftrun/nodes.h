@@ -24,13 +24,6 @@ struct nodes {
 int nodes_start(struct job *job, struct problem *problem);
 void nodes_stop(struct job *job);
 
-/*
- * Sends a request (see sidecar/job/protocol.h) to one host, or to all with NULL, and waits until
- * each has answered or died. Takes over `body`. Without `handler`, an error is a warning.
- * Returns how many did not answer in time; --repair-timeout counts from the last answer.
- */
-int nodes_ask(struct job *job, struct host *only, const char *type, json_t *body, answer_f handler);
-
 /* Checks each host's store, learns its cores, and places the workers beside the stores it finds. */
 void nodes_prepare(struct job *job, bool discard);
 

@@ -166,6 +166,25 @@ struct tree_host *service_hosts(const json_t *config, struct tree_options *optio
     return list;
 }
 
+/* For g_free. Refuses a file that others can read. */
+static char *read_key(const char *path, struct problem *problem)
+{
+    struct stat status;
+    char public_key[NET_KEY_SIZE];
+    g_autofree char *text = NULL;
+    if (stat(path, &status) < 0)
+        problem_describe(problem, "cannot read the key %s: %s; \"ftctl keys\" makes one", path,
+                         strerror(errno));
+    else if (status.st_mode & (S_IRWXG | S_IRWXO))
+        problem_describe(problem, "the key %s is open to other users; chmod it to 600", path);
+    else if ((text = text_read_file(path, problem)) &&
+             net_public_key(g_strstrip(text), public_key, NULL) < 0)
+        problem_describe(problem, "%s is not a key that \"ftctl keys\" made", path);
+    else
+        return g_steal_pointer(&text);
+    return NULL;
+}
+
 static int complete(const struct reading *reading, struct problem *problem)
 {
     json_t *config = reading->config;
@@ -184,7 +203,7 @@ static int complete(const struct reading *reading, struct problem *problem)
     if (!plan)
         return -1;
     plan_free(plan);
-    g_autofree char *secret = service_key_read(json_text(config, "key"), problem);
+    g_autofree char *secret = read_key(json_text(config, "key"), problem);
     return json_object_set_new(config, "secret", json_string(secret));
 }
 
@@ -220,22 +239,4 @@ int service_key_create(const char *path, struct problem *problem)
     }
     close(fd);
     return result;
-}
-
-char *service_key_read(const char *path, struct problem *problem)
-{
-    struct stat status;
-    char public_key[NET_KEY_SIZE];
-    g_autofree char *text = NULL;
-    if (stat(path, &status) < 0)
-        problem_describe(problem, "cannot read the key %s: %s; \"ftctl keys\" makes one", path,
-                         strerror(errno));
-    else if (status.st_mode & (S_IRWXG | S_IRWXO))
-        problem_describe(problem, "the key %s is open to other users; chmod it to 600", path);
-    else if ((text = text_read_file(path, problem)) &&
-             net_public_key(g_strstrip(text), public_key, NULL) < 0)
-        problem_describe(problem, "%s is not a key that \"ftctl keys\" made", path);
-    else
-        return g_steal_pointer(&text);
-    return NULL;
 }

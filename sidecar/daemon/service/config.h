@@ -19,7 +19,4 @@ struct tree_host *service_hosts(const json_t *config, struct tree_options *optio
 /* Makes a key in a new file that only its owner can read. */
 int service_key_create(const char *path, struct problem *problem);
 
-/* For g_free. Refuses a file that others can read. */
-char *service_key_read(const char *path, struct problem *problem);
-
 #endif

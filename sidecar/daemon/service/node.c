@@ -14,7 +14,8 @@ static json_t *escaped(const json_t *config, const char *key)
     return *text ? json_string(text) : NULL;
 }
 
-json_t *service_module_config(const json_t *config)
+/* {module name: its configuration}, for the nodes. */
+static json_t *list_module_settings(const json_t *config)
 {
     json_t *sensors = json_pack(
         "{s:O*, s:O*, s:o*, s:o*, s:o*}", "choice", json_object_get(config, "sensors"), "interval",
@@ -50,7 +51,7 @@ static json_t *make_boot(const struct service *service, struct problem *problem)
                      json_text(config, "service-net"), "node_timeout",
                      json_number(config, "node-timeout"), "root", 1, root, "twin",
                      twin ? json_pack("[i, s]", 1, twin) : NULL, "config",
-                     service_module_config(config));
+                     list_module_settings(config));
 }
 
 static void leave_loop(void *base)

@@ -33,9 +33,6 @@ int service_brief_standby(struct tree *tree, struct roll *roll, struct problem *
 /* To standard error, or to syslog once detached. */
 void service_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* {module name: its configuration}, for the nodes. */
-json_t *service_module_config(const json_t *config);
-
 /* "ADDRESS:PORT" of the root on that host, for g_free. */
 char *service_root_contact(const json_t *config, const char *host, struct problem *problem);
 
