@@ -43,5 +43,6 @@ program wave
         if (rank == 0) print '(a,es23.16,a,f0.1)', "result: energy", energy, " at time ", time
     end if
     call ftckpt_finalize()
+    deallocate (u, velocity)
     call MPI_Finalize(ierr)
 end program

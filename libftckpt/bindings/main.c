@@ -24,31 +24,41 @@ extern int ftckpt_main_run(MPI_Comm comm, ftckpt_body_f body, void *arg) __attri
 /* What MPI_COMM_WORLD means to the program. */
 static MPI_Comm world = MPI_COMM_WORLD;
 
+struct arguments {
+    struct arguments *earlier;
+    char *argv[];
+};
+
 static struct {
     int argc;
     char **argv;
+    struct arguments *volatile copies; /* only so that a leak checker finds them */
     bool ending; /* every rank is on its way out, so exit() may stand for a return from main */
     pid_t pid;
     jmp_buf exit_point;
     int status;
 } program;
 
-static void *checked(void *memory)
+/* Parsers reorder and cut up their arguments. Every copy is kept: statics may point into it. */
+static char **copy_arguments(void)
 {
-    if (memory == NULL) {
+    size_t bytes = sizeof(struct arguments) + ((size_t)program.argc + 1) * sizeof(char *);
+    size_t text_offset = bytes;
+    for (int i = 0; i < program.argc; i++)
+        bytes += strlen(program.argv[i]) + 1;
+    struct arguments *copy = calloc(1, bytes);
+    if (copy == NULL) {
         fprintf(stderr, "ftckpt: no memory for the program's arguments\n");
         __real_exit(EX_OSERR);
     }
-    return memory;
-}
-
-/* Parsers reorder and cut up their arguments. Never freed: statics may point into them. */
-static char **copy_arguments(void)
-{
-    char **copy = checked(calloc((size_t)program.argc + 1, sizeof *copy));
-    for (int i = 0; i < program.argc; i++)
-        copy[i] = checked(strdup(program.argv[i]));
-    return copy;
+    char *text = (char *)copy + text_offset;
+    for (int i = 0; i < program.argc; i++) {
+        copy->argv[i] = text;
+        text = stpcpy(text, program.argv[i]) + 1;
+    }
+    copy->earlier = program.copies;
+    program.copies = copy;
+    return copy->argv;
 }
 
 static void cancel_ending(void *unused)

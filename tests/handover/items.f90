@@ -21,7 +21,7 @@ contains
     subroutine try_strided()
         type(particle), target :: particles(5)
         real, target :: grid(4, 3)
-        real, allocatable, target :: missing(:)
+        real, allocatable, target, save :: missing(:)
         integer :: status(5)
         call ftckpt_protect("columns", grid(:, 2:3), status(1))
         call ftckpt_protect("row", grid(1, :), status(2))
@@ -35,7 +35,7 @@ contains
     integer function body(comm)
         type(MPI_Comm), intent(in) :: comm
         type(particle), target :: particles(3)
-        complex(8), allocatable, target :: field(:, :, :), empty(:)
+        complex(8), allocatable, target, save :: field(:, :, :), empty(:)
         character(len=5), target :: words(2)
         logical, target :: odd
         integer(int64) :: step, bytes, from_file
@@ -43,6 +43,7 @@ contains
 
         body = 0
         call MPI_Comm_rank(comm, rank)
+        if (allocated(field)) deallocate (field, empty)
         allocate (field(-1:2, 3, 2), empty(0))
         if (command_argument_count() > 0) call try_strided()
         call ftckpt_protect("field   ", field)

@@ -82,6 +82,33 @@ struct Guard {
 };
 int Guard::alive, entries;
 
+void compute(int rank)
+{
+    State s, expected;
+    std::valarray<int> sevens(7, 3);
+    FTCKPT_PROTECT(sevens);
+    FTCKPT_PROTECT(s.number, s.pair, s.text, s.grown, s.shrunk, s.none, s.nested, s.names);
+    ftckpt::protect("cells", s.cells, std::string("queue"), s.queue, "ordered", s.ordered, "hashed",
+                    s.hashed, "seen", s.seen);
+    int64_t step = 0;
+    ftckpt_restore(&step);
+    for (int past = 0; past < step; past++)
+        expected.advance(rank * 100 + past);
+    if (s.all() != expected.all() || sevens.sum() != 21)
+        MPI_Abort(MPI_COMM_WORLD, 3);
+    if (rank == 0)
+        std::printf("entry %d at step %d with %d guard\n", entries, int(step), Guard::alive);
+
+    for (; step < 30 && ftckpt_step(step) == FTCKPT_OK; step++) {
+        try {
+            MPI_Barrier(MPI_COMM_WORLD);
+        } catch (const std::exception &) {
+            MPI_Abort(MPI_COMM_WORLD, 4);
+        }
+        s.advance(rank * 100 + int(step));
+    }
+}
+
 } // namespace
 
 int main(int argc, char **argv)
@@ -107,29 +134,7 @@ int main(int argc, char **argv)
             std::puts("running"), std::fflush(stdout);
     }
 
-    State s, expected;
-    std::valarray<int> sevens(7, 3);
-    FTCKPT_PROTECT(sevens);
-    FTCKPT_PROTECT(s.number, s.pair, s.text, s.grown, s.shrunk, s.none, s.nested, s.names);
-    ftckpt::protect("cells", s.cells, std::string("queue"), s.queue, "ordered", s.ordered, "hashed",
-                    s.hashed, "seen", s.seen);
-    int64_t step = 0;
-    ftckpt_restore(&step);
-    for (int past = 0; past < step; past++)
-        expected.advance(rank * 100 + past);
-    if (s.all() != expected.all() || sevens.sum() != 21)
-        MPI_Abort(MPI_COMM_WORLD, 3);
-    if (rank == 0)
-        std::printf("entry %d at step %d with %d guard\n", entries, int(step), Guard::alive);
-
-    for (; step < 30 && ftckpt_step(step) == FTCKPT_OK; step++) {
-        try {
-            MPI_Barrier(MPI_COMM_WORLD);
-        } catch (const std::exception &) {
-            MPI_Abort(MPI_COMM_WORLD, 4);
-        }
-        s.advance(rank * 100 + int(step));
-    }
+    compute(rank);
     MPI_Finalize();
     std::exit(status);
 }

@@ -50,14 +50,24 @@ static int length_at(int64_t step)
     return rank == 3 ? 0 : (int)step * 1000 + rank;
 }
 
+static void release(void *pointer)
+{
+    free(*(void **)pointer);
+    *(void **)pointer = NULL;
+}
+
 /* Arrays that share a length, which is also a region itself. */
 static void pointers(MPI_Comm comm)
 {
-    static int buffers[2][8];
-    int count = 0, *ints = NULL, *swapped = buffers[0];
+    static int buffers[2][8], *ints;
+    static double *doubles;
+    static char *roomy;
+    int count = 0, *swapped = buffers[0];
     size_t eight = 8;
-    double *doubles = NULL;
-    char *roomy = malloc(STEPS * 1000 + 4), *original = roomy;
+    char *original = roomy = malloc(STEPS * 1000 + 4);
+    ftckpt_defer(release, &ints);
+    ftckpt_defer(release, &doubles);
+    ftckpt_defer(release, &roomy);
     FTCKPT_VALUES(count);
     FTCKPT_POINTER(ints, count);
     FTCKPT_POINTER(doubles, count);
@@ -90,9 +100,6 @@ static void pointers(MPI_Comm comm)
         require(ftckpt_step(step) == FTCKPT_OK);
         MPI_Barrier(comm);
     }
-    free(ints);
-    free(doubles);
-    free(roomy);
 }
 
 static int save(ftckpt_stream *stream, void *arg)

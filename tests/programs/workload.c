@@ -199,7 +199,8 @@ static int set_up(struct state *state)
 /* Holds the job, alive and unchanged, for as long as a test needs. False to leave. */
 static bool pass_gate(const struct state *state, int64_t step)
 {
-    g_autofree char *key = g_strdup_printf("open-%" PRId64, step);
+    char key[32];
+    snprintf(key, sizeof key, "open-%" PRId64, step);
     for (bool announced = false; gates && step && step % gates == 0; announced = true) {
         int open = g_file_test(key, G_FILE_TEST_EXISTS);
         MPI_Allreduce(MPI_IN_PLACE, &open, 1, MPI_INT, MPI_MIN, state->comm);
