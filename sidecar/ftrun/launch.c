@@ -193,6 +193,12 @@ bool launch_uses(const struct job *job, const struct host *host)
     return false;
 }
 
+bool launch_lost_a_connection(const struct job *job, int status)
+{
+    bool uses_library = job->ladder.has_run || job->launch.number > 1;
+    return uses_library && !job->launch.deserter && mpirun_blames_connection(status);
+}
+
 /* mpirun says nothing of a lost node, so one whose ranks went without a word is under suspicion. */
 static void examine_silent_hosts(const struct job *job)
 {
@@ -224,12 +230,12 @@ void launch_reap(struct job *job)
                         launch->heard ? "in the middle of the job" : "before any rank had started");
     bool refused = launch->number == 1 && !launch->heard && info.si_code == CLD_EXITED &&
                    info.si_status != 0 && hosts_are_local(&job->hosts);
+    int status = launch_lost_a_connection(job, launch->mpirun_status) ? 0 : launch->mpirun_status;
     if (refused)
         job_stop(job, EX_USAGE, cause);
     else
-        job_decide(job, (struct ladder_input){.event = ON_LAUNCHER_ENDED,
-                                              .number = launch->mpirun_status,
-                                              .cause = cause});
+        job_decide(job, (struct ladder_input){
+                            .event = ON_LAUNCHER_ENDED, .number = status, .cause = cause});
 }
 
 static bool has_settled(const struct job *job)

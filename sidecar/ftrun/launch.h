@@ -48,4 +48,7 @@ void launch_send_orders(const struct job *job);
 void launch_kill_process(const struct job *job, int process);
 bool launch_uses(const struct job *job, const struct host *host);
 
+/* Whether a rank or mpirun that ends with `status` is MPI giving up on a broken connection. */
+bool launch_lost_a_connection(const struct job *job, int status);
+
 #endif

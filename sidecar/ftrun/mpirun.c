@@ -3,13 +3,23 @@
 #include "sidecar/ftrun/slurm.h"
 
 #ifdef HAVE_OPEN_MPI
-#include <mpi.h> /* for its version alone */
+#include <mpi.h> /* for its constants alone */
 #endif
 
 struct command {
     GStrvBuilder *words;
     char **environment;
 };
+
+bool mpirun_blames_connection(int status)
+{
+#ifdef HAVE_OPEN_MPI
+    return status == MPI_ERR_UNKNOWN;
+#else
+    (void)status;
+    return false;
+#endif
+}
 
 static bool is_crowded(const struct mpirun_plan *plan)
 {

@@ -14,6 +14,9 @@ struct mpirun_plan {
     char *const *command;    /* of each process */
 };
 
+/* Whether MPI aborts with this status when a connection between two ranks breaks. */
+bool mpirun_blames_connection(int status);
+
 /* Writes the host file and adds to `environment`. Returns the arguments, for g_strfreev(). */
 char **mpirun_prepare(const struct mpirun_plan *plan, char ***environment, struct problem *problem);
 

@@ -308,6 +308,7 @@ static void on_outside_end(struct job *job, const struct rank_process *process, 
                         ending == ENDING_ORPHANED    ? "lost the mpirun process that had started it"
                         : ending == ENDING_VANISHED  ? "was killed along with its sidecar"
                         : ending == ENDING_SIGNALLED ? "died of SIGPIPE"
+                        : ending == ENDING_EXITED    ? "lost its connection to another rank"
                                                      : "was ended from outside the job");
     if (ending != ENDING_ORPHANED)
         job_decide(job, (struct ladder_input){.event = ON_DISMISSED, .cause = cause});
@@ -337,7 +338,8 @@ static enum disposition on_exit_report(void *state, const struct message *messag
     /* Without ULFM, these two are most likely what follows from another rank's end. */
     bool in_doubt = ending == ENDING_VANISHED || code == SIGPIPE;
     bool died = ending == ENDING_VANISHED || ending == ENDING_SIGNALLED;
-    if (ending == ENDING_EXITED)
+    bool cut_off = !message_flag(message, "meant") && launch_lost_a_connection(job, code);
+    if (ending == ENDING_EXITED && !cut_off)
         on_own_exit(job, process, code, message);
     else if (died && (!in_doubt || job->settings->spares))
         on_death(job, process, code, message);

@@ -44,6 +44,8 @@ static void misbehave(MPI_Comm comm)
         exit(number);
     if (is("abort"))
         MPI_Abort(comm, number);
+    if (once("lose-connection")) /* as Open MPI does when a socket closes */
+        MPI_Comm_call_errhandler(MPI_COMM_SELF, MPI_ERR_UNKNOWN);
     if (once("segfault"))
         raise(SIGSEGV);
     if (is("trap"))

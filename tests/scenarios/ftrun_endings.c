@@ -30,7 +30,9 @@ static void assert_not_retried(const char *arguments, int status, const char *me
 Test(endings, a_deliberate_exit_is_not_retried)
 {
     assert_not_retried("misbehave exit 3", 3, "rank 1 exited with status 3");
+    assert_not_retried("misbehave exit 14", 14, "rank 1 exited with status 14");
     assert_not_retried("misbehave abort 7", 7, "status 7");
+    assert_not_retried("misbehave abort 14", 14, "status 14");
     assert_not_retried("misbehave abort-early 8", 8, "status 8");
     assert_not_retried("misbehave return 75", 75, "exited with status 75");
 }

@@ -46,6 +46,13 @@ Test(faults, a_killed_sidecar_is_the_death_of_its_rank)
         assert_recovers("--spares 1 misbehave kill-sidecar", "in-job", "along with its sidecar");
 }
 
+#ifdef HAVE_OPEN_MPI
+Test(faults, mpis_abort_on_a_broken_connection_is_not_the_programs_exit)
+{
+    assert_recovers("misbehave lose-connection", "relaunch", "relaunching");
+}
+#endif
+
 Test(faults, a_death_after_the_last_step_still_ends_well)
 {
     assert_recovers(HAS_ULFM ? "--spares 1 misbehave die-late" : "misbehave die-late", "relaunch",
