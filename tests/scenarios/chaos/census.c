@@ -61,7 +61,10 @@ static bool read_resident(struct resident *resident)
 {
     g_autofree char *stat = census_read(resident->pid, "stat");
     char state;
-    if (sscanf(stat, "%*d (%15[^)]) %c %d", resident->name, &state, &resident->parent) != 3)
+    if (sscanf(stat,
+               "%*d (%15[^)]) %c %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s "
+               "%*s %*s %llu",
+               resident->name, &state, &resident->parent, &resident->started) != 4)
         return false;
     if (state == 'Z' && resident->parent == getpid() &&
         (g_str_equal(resident->name, "workload") || g_str_has_prefix(resident->name, "ftckpt")))
@@ -113,10 +116,11 @@ GArray *census_take(void)
 struct resident census_find_rank(int rank)
 {
     g_autoptr(GArray) census = census_take();
+    struct resident youngest = {0};
     census_each (resident, census)
-        if (resident->rank == rank)
-            return *resident;
-    return (struct resident){0};
+        if (resident->rank == rank && resident->started >= youngest.started)
+            youngest = *resident;
+    return youngest;
 }
 
 struct resident census_find_name(const char *name)

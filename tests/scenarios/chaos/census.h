@@ -18,6 +18,7 @@ struct resident {
     int rank; /* STATUS_SPARE, or NO_RANK unless it has called the library */
     enum status_phase phase;
     int64_t step, committed_step;
+    unsigned long long started; /* in clock ticks */
 };
 
 #define census_each(each, census)                                                                  \
@@ -30,6 +31,7 @@ void census_begin(void);
 /* An array of the living, as struct resident. */
 GArray *census_take(void);
 
+/* The youngest with that rank: one of an earlier launch may live on, on a host that is cut off. */
 struct resident census_find_rank(int rank);
 struct resident census_find_name(const char *name);
 int census_count_spares(void);
