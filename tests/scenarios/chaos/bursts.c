@@ -60,16 +60,23 @@ static struct resident any_rank(void)
     return victim;
 }
 
-static struct resident any_process(const char *name)
+/* What still runs on a host that is cut off has left the job. */
+static bool is_job_daemon(const struct resident *resident)
+{
+    return g_str_equal(resident->name, "ftckptd") &&
+           !(subject.lost_hosts >> harm_host_of(*resident) & 1);
+}
+
+static struct resident any_daemon(void)
 {
     g_autoptr(GArray) census = census_take();
     struct resident chosen = {0};
     int lot = chaos_below(1000), count = 0;
     census_each (resident, census)
-        count += g_str_equal(resident->name, name);
+        count += is_job_daemon(resident);
     lot %= MAX(count, 1);
     census_each (resident, census)
-        if (g_str_equal(resident->name, name) && lot-- == 0)
+        if (is_job_daemon(resident) && lot-- == 0)
             chosen = *resident;
     return chosen;
 }
@@ -204,7 +211,7 @@ static void strike_bystander(const char *kind)
 {
     int recoveries = subject_count("recovery"), stalls = subject_count("stall");
     bool pauses = g_str_equal(kind, "pause");
-    struct resident victim = pauses ? any_rank() : any_process("ftckptd");
+    struct resident victim = pauses ? any_rank() : any_daemon();
     await_instant(census_find_rank(0));
     const char *when = moment(victim);
     if (harm_signal(victim, pauses ? SIGSTOP : SIGKILL))
