@@ -132,7 +132,10 @@ int history_begin(struct history *history, struct problem *problem)
 
 int history_commit(struct history *history, struct problem *problem)
 {
-    return change(history, "COMMIT", NULL, problem);
+    int status = change(history, "COMMIT", NULL, problem);
+    /* A writer lives as long as its job, and seldom writes. */
+    sqlite3_db_release_memory(history->database);
+    return status;
 }
 
 /* 1 if it is ours, 0 if it is empty. */
