@@ -26,11 +26,14 @@ enum measure {
     MEASURES
 };
 
-/* The most that each may grow by, from the second quarter of a life to the last. */
+/*
+ * The most that each may grow by, from the second quarter of a life to the last. A daemon has a
+ * descriptor for each rank on its host, and ranks move.
+ */
 static const struct {
     const char *unit;
     int slack;
-} measures[MEASURES] = {{"KiB", 256}, {"descriptors", 0}, {"mappings", 8}};
+} measures[MEASURES] = {{"KiB", 256}, {"descriptors", 2}, {"mappings", 8}};
 
 /* What the communicators of a repair take, which are never freed; see libftckpt/injob/crew.c. */
 static const int MPI_KIB_PER_REPAIR = 64, MPI_KIB_PER_REPAIR_OF_SPARE = 20;
