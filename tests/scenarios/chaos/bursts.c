@@ -360,7 +360,7 @@ void burst_within_tolerance(void)
                        : subject_count("launch") == launches           ? "in-job"
                                                                        : "relaunch";
     if (deaths->len > 0 && g_str_equal(rung, "relaunch"))
-        cr_log_warn("spares were left, and the job was relaunched\n%s", subject_account());
+        subject_remark_on_relaunch();
     for (guint i = 0; i < deaths->len; i++)
         g_ptr_array_add(landed, g_strdup_printf("%s %s", (char *)deaths->pdata[i], rung));
 }

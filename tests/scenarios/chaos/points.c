@@ -159,7 +159,7 @@ static bool attempt(struct kill first, struct kill second)
     if (!follow_up(second))
         return false;
     if (spares && second.rank != EVERY_RANK && subject_count("launch") > launches)
-        cr_log_warn("spares were left, and the job was relaunched\n%s", subject_account());
+        subject_remark_on_relaunch();
     subject_tally("%s %s %s %s %s %td", second.point ? "pair" : "single",
                   first.rank == EVERY_RANK ? "all" : "one", first.point,
                   second.point ? second.point : "-",

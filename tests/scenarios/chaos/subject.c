@@ -31,6 +31,12 @@ const char *subject_account(void)
                        tail(read_text(subject.ftrun.err_path)));
 }
 
+/* Not cr_log_warn, after which Criterion exits with 1. */
+void subject_remark_on_relaunch(void)
+{
+    g_printerr("spares were left, and the job was relaunched\n%s\n", subject_account());
+}
+
 void subject_note(const char *format, ...)
 {
     va_list arguments;

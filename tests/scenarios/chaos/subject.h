@@ -36,6 +36,9 @@ int subject_count(const char *event);
 void subject_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
 const char *subject_account(void);
 
+/* A relaunch with spares left is allowed, and worth a look. */
+void subject_remark_on_relaunch(void);
+
 #define subject_assert(condition, what) cr_assert(condition, "%s\n%s", what, subject_account())
 
 /* Fails if the job has ended, or the deadline has passed. */
