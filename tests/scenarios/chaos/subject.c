@@ -137,12 +137,16 @@ void subject_pause(double deadline, const char *awaited)
     clock_sleep(0.002);
 }
 
+/* What MPICH leaves when it is killed before the ranks have first met in the library. */
+#define EARLY_LEFTOVER "mpich_shm_"
+
 /* On this host, only the maps tell MPI's shared memory from that of other jobs. */
-static void note_segments(pid_t pid)
+static void note_segments(const struct resident *rank)
 {
-    g_autofree char *maps = census_read(pid, "maps");
+    g_autofree char *maps = census_read(rank->pid, "maps");
     for (const char *path = maps; (path = strstr(path, "/dev/shm/")); path++)
-        g_hash_table_add(segments, g_strndup(path, strcspn(path, " \n")));
+        if (rank->phase != PHASE_RECOVERING || !g_str_has_prefix(path, "/dev/shm/" EARLY_LEFTOVER))
+            g_hash_table_add(segments, g_strndup(path, strcspn(path, " \n")));
 }
 
 void subject_mark(void)
@@ -158,7 +162,7 @@ void subject_mark(void)
         subject.highest_step = MAX(subject.highest_step, resident->step);
         committed = MIN(committed, resident->committed_step);
         if (workers++ == 0 && !subject.hosts)
-            note_segments(resident->pid);
+            note_segments(resident);
     }
     if (workers == subject.ranks)
         subject.floor = MAX(subject.floor, committed);
@@ -200,16 +204,13 @@ void subject_await_end(void)
         subject_assert(clock_now() < deadline, straggler);
 }
 
-/* What MPICH leaves when it is killed before the library has started. */
-#define EARLY_LEFTOVER "mpich_shm_*"
-
 static void assert_no_memory_is_left(void)
 {
     for (int host = 1; host <= subject.hosts; host++) {
         if (subject.lost_hosts >> host & 1)
             continue;
         struct process files = cluster_run(
-            "nscluster ssh n%d find /dev/shm -type f ! -name '" EARLY_LEFTOVER "'", host);
+            "nscluster ssh n%d find /dev/shm -type f ! -name '" EARLY_LEFTOVER "*'", host);
         subject_assert(files.status == 0 && !*files.out,
                        format_text("left on n%d: %s%s", host, files.out, files.err));
     }
