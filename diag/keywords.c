@@ -44,12 +44,19 @@ static bool is_unusual(const char *at)
     return false;
 }
 
+/* The length of a name such as "[:alpha:]" that begins here, or 0. */
+static size_t class_name_length(const char *at)
+{
+    size_t letters = strncmp(at, "[:", 2) == 0 ? strspn(at + 2, "^<>" G_CSET_a_2_z) : 0;
+    return letters && strncmp(at + 2 + letters, ":]", 2) == 0 ? letters + 4 : 0;
+}
+
 static const char *skip_class(const char *at)
 {
     at += at[1] == '^' ? 2 : 1;
     do {
-        const char *named_end = strncmp(at, "[:", 2) == 0 ? strstr(at, ":]") : NULL;
-        at = named_end ? named_end + 2 : at + (*at == '\\' ? 2 : 1);
+        size_t named = class_name_length(at);
+        at += named ? named : *at == '\\' ? 2 : 1;
     } while (*at && *at != ']');
     return *at ? at + 1 : at;
 }

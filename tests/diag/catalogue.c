@@ -220,3 +220,16 @@ Test(keywords, never_rule_out_a_pattern_that_matches)
     }
     cr_expect(matched > 1000 && ruled_out > 1000);
 }
+
+Test(keywords, a_bracket_and_a_colon_in_a_class_need_not_begin_a_name)
+{
+    static const char *const patterns[] = {"long[x[:]|b", "long[x[:y]|b|[:]]", "[[:<:]]b",
+                                           "[[:^digit:]x]"};
+    for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++) {
+        cr_assert(g_regex_match_simple(patterns[i], "b", 0, 0), "%s", patterns[i]);
+        struct keywords *keywords = keywords_new();
+        keywords_add(keywords, patterns[i], 0);
+        cr_expect(keywords_find(keywords, "b", 1).words[0], "%s", patterns[i]);
+        keywords_free(keywords);
+    }
+}
