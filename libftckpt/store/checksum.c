@@ -11,13 +11,15 @@
 enum {
     LANES = CHECKSUM_SPAN / CHECKSUM_BLOCK,
     LINE = 64,
-    PREFETCH_DISTANCE = 2048
+    PREFETCH_DISTANCE = 1024,
+    INTO_L2 = 2 /* a locality of __builtin_prefetch */
 };
 
 /*
- * Copies one span while summing another, which is still in cache from its own copy. The sums then
- * cost almost nothing beside the wait for memory; ISA-L's CRC and then a copy take 1.6 times as
- * long. Four blocks side by side hide the latency of the CRC instruction.
+ * Sums one span while copying another, which is still in cache from its own sums. These then cost
+ * nothing beside the wait for memory; ISA-L's CRC and then a copy take 1.6 times as long. Four
+ * blocks side by side hide the latency of memory and of the CRC instruction. The stores are one
+ * stream, because four run at a sixth of the speed on AMD's Zen 3.
  */
 __attribute__((target("sse4.2"), always_inline)) static inline void
 work_on_spans(bool copies, uint8_t *target, const uint8_t *source, const uint8_t *summed,
@@ -25,13 +27,17 @@ work_on_spans(bool copies, uint8_t *target, const uint8_t *source, const uint8_t
 {
     uint64_t crc[LANES] = {UINT32_MAX, UINT32_MAX, UINT32_MAX, UINT32_MAX};
     for (size_t line = 0; line < CHECKSUM_BLOCK; line += LINE) {
+        size_t ahead = line + PREFETCH_DISTANCE;
+        if (ahead >= CHECKSUM_BLOCK)
+            ahead += CHECKSUM_SPAN - CHECKSUM_BLOCK;
 #pragma GCC unroll 16
-        for (size_t i = 0; copies && i < LANES * LINE; i += sizeof(__m128i)) {
+        for (size_t i = 0; i < LANES * LINE; i += sizeof(__m128i)) {
             size_t at = LANES * line + i;
-            if (i % LINE == 0)
-                __builtin_prefetch(source + at + PREFETCH_DISTANCE);
-            _mm_stream_si128((__m128i *)(target + at),
-                             _mm_loadu_si128((const __m128i *)(source + at)));
+            if (summed && i % LINE == 0)
+                __builtin_prefetch(summed + i / LINE * CHECKSUM_BLOCK + ahead, 0, INTO_L2);
+            if (copies)
+                _mm_stream_si128((__m128i *)(target + at),
+                                 _mm_loadu_si128((const __m128i *)(source + at)));
         }
 #pragma GCC unroll 32
         for (size_t i = 0; summed && i < LANES * LINE / sizeof(uint64_t); i++) {
@@ -51,15 +57,16 @@ sum_spans(uint8_t *target, const uint8_t *source, size_t bytes, uint32_t *sums)
     size_t whole = bytes - bytes % CHECKSUM_SPAN;
     if (whole == 0 || !__builtin_cpu_supports("sse4.2"))
         return 0;
-    if (target)
-        work_on_spans(true, target, source, NULL, NULL);
-    for (size_t at = 0, next; at < whole; at = next, sums += LANES) {
-        next = at + CHECKSUM_SPAN;
-        if (target && next < whole)
-            work_on_spans(true, target + next, source + next, source + at, sums);
+    for (size_t at = 0; at < whole; at += CHECKSUM_SPAN, sums += LANES) {
+        if (target && at > 0)
+            work_on_spans(true, target + at - CHECKSUM_SPAN, source + at - CHECKSUM_SPAN,
+                          source + at, sums);
         else
             work_on_spans(false, NULL, NULL, source + at, sums);
     }
+    if (target)
+        work_on_spans(true, target + whole - CHECKSUM_SPAN, source + whole - CHECKSUM_SPAN, NULL,
+                      NULL);
     _mm_sfence();
     return whole;
 }
