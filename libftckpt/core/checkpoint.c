@@ -21,12 +21,15 @@ static struct writing *const writing = &session.writing;
 /* The slot that this group used two generations ago, if it is still there. */
 static struct extent *take_parity(const struct guard *guard, struct problem *problem)
 {
-    struct extent *extent =
-        store_find_parity(session.store, session.older, group_tag(&guard->layout->group));
-    if (!extent || extent->taken)
-        return store_take(session.store, PART_PARITY, &session.last.generation, problem);
-    extent->taken = true;
-    return extent;
+    uint64_t roster = group_roster(&guard->layout->group);
+    for (struct extent *extent = session.store->extents; extent; extent = extent->next) {
+        if (extent->part == PART_PARITY && !extent->taken && extent_holds(extent, session.older) &&
+            group_roster(&extent->header.group) == roster) {
+            extent->taken = true;
+            return extent;
+        }
+    }
+    return store_take(session.store, PART_PARITY, &session.last.generation, problem);
 }
 
 static struct extent *take_data(struct problem *problem)
@@ -79,13 +82,15 @@ static int reserve_all(struct problem *problem)
 {
     int code = crew_is_worker(&session.crew) ? reserve_data(problem) : FTCKPT_OK;
     guards_each (guard, &session.guards) {
-        layout_fit(guard->layout);
+        layout_fit(guard->layout, session.crew.reach);
         if (!code && guard_parity_bytes(guard) > 0)
             code = reserve(guard->target = take_parity(guard, problem), guard_parity_bytes(guard),
                            problem);
     }
     aim_guards();
-    return code ? code : exchange_plan(&session.exchange, &session.guards, PART_PARITY, problem);
+    return code ? code
+                : exchange_plan(&session.exchange, &session.guards, PART_PARITY, session.crew.reach,
+                                problem);
 }
 
 static bool is_older_slot(const struct extent *extent, size_t bytes)
@@ -390,7 +395,7 @@ static struct layout expected_layout(const struct guard *guard, size_t own_bytes
     for (uint32_t i = 0; i < guess.group.count; i++)
         if (!guess.group.members[i].guest && !guess.group.members[i].bytes)
             guess.group.members[i].bytes = own_bytes;
-    layout_fit(&guess);
+    layout_fit(&guess, session.crew.reach);
     return guess;
 }
 
@@ -407,7 +412,7 @@ void checkpoint_warm_up(bool exactly)
         warmer_add(&session.warmer, take_data(NULL), bytes);
     guards_each (guard, &session.guards) {
         struct layout expected = expected_layout(guard, bytes);
-        exchange_warm_up(&session.exchange, &expected);
+        exchange_warm_up(&session.exchange, &expected, session.crew.reach);
         size_t parity_bytes = layout_bytes(&expected, guard->member, PART_PARITY);
         if (parity_bytes > 0)
             warmer_add(&session.warmer, take_parity(guard, NULL), parity_bytes);

@@ -10,6 +10,7 @@
 enum tag {
     TAG_GATHER,
     TAG_SCATTER,
+    TAG_COPY,
     TAG_SHARE,
     TAG_MOVE,
     TAG_COMMAND,

@@ -144,6 +144,10 @@ static void adopt(struct crew *crew, const struct meeting *meeting)
             crew->domains[attendee->role] = attendee->domain;
         }
     }
+    crew->reach = REACH_HOST;
+    for (int role = 1; role < roles(crew); role++)
+        if (crew->hosts[role] != crew->hosts[0])
+            crew->reach = REACH_NETWORK;
     crew->working = &crew->team;
     if (meeting->team != MPI_COMM_NULL)
         team_adopt(&crew->team, meeting->team, crew->repairable);

@@ -10,6 +10,7 @@
 #include "common/status.h"
 #include "libftckpt/core/team.h"
 #include "libftckpt/redundancy/placement.h"
+#include "libftckpt/store/layout.h"
 
 /* What any survivor may be the only one to know. A meeting gives all of them the union. */
 struct crew_memory {
@@ -44,6 +45,7 @@ struct crew {
     int *spares;      /* theirs */
     int spare_count;
     uint64_t *hosts, *domains; /* by role */
+    enum reach reach;          /* between those hosts */
 };
 
 /* FTCKPT_ERR_FAULT if roles stay empty. If `memory.finished` is then set, none was given out. */

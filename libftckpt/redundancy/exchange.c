@@ -8,10 +8,20 @@
 #include <string.h>
 #include <sys/mman.h>
 
+/*
+ * How many rounds ahead of their computation the pieces are sent, and their receives are posted.
+ * A network works meanwhile. On a host the receiver does the copying, so a late receive keeps its
+ * one buffer in cache. A round's results may take as many rounds to arrive as its pieces.
+ */
+static const struct lead {
+    size_t sends, receives;
+} LEADS[] = {[REACH_HOST] = {4, 0}, [REACH_NETWORK] = {2, 2}};
+
 enum {
-    LAG = 1,    /* rounds posted ahead of the one being computed */
-    WINDOW = 2, /* rounds in flight, above LAG. More would push the buffers out of cache */
+    WINDOW = 8 /* rounds in flight: twice the longest lead */
 };
+
+static const size_t BYTES_BETWEEN_PAUSES = 1 << 20;
 
 /* A stripe in which this rank has a column. */
 struct duty {
@@ -27,7 +37,6 @@ struct request_list {
 };
 
 struct slot {
-    uint8_t *buffer;
     struct request_list inputs; /* what must arrive before this rank computes */
     struct request_list others;
 };
@@ -80,13 +89,33 @@ static int plan_guard(struct exchange *exchange, struct guard *guard, enum part 
             exchange->slot_bytes += stripe_buffer_bytes(layout);
         if (layout->group.rounds > exchange->rounds)
             exchange->rounds = layout->group.rounds;
+        if (layout_round_bytes(layout) > exchange->round_bytes)
+            exchange->round_bytes = layout_round_bytes(layout);
     }
     return 0;
 }
 
-static size_t window_bytes(size_t slot_bytes, size_t rounds)
+/* Inputs and results are different cells of a stripe, so their two rings share the buffers. */
+static size_t ring_bytes(size_t slot_bytes, size_t rounds, enum reach reach)
 {
-    return slot_bytes * (rounds < WINDOW ? rounds : WINDOW);
+    struct lead lead = LEADS[reach];
+    size_t length = lead.sends > lead.receives ? lead.sends : lead.receives + 1;
+    return slot_bytes * (rounds < length ? rounds : length);
+}
+
+static void find_cells(const struct exchange *exchange, const struct duty *duty, size_t round,
+                       struct code_column *columns)
+{
+    const struct layout *layout = duty->guard->layout;
+    struct lead lead = LEADS[exchange->reach];
+    uint8_t *first = exchange->buffer + duty->buffer_offset;
+    struct code_column results[CODE_MAX_COLUMNS];
+    stripe_columns(layout, first + round % (lead.receives + 1) * exchange->slot_bytes, columns);
+    stripe_columns(layout, first + round % lead.sends * exchange->slot_bytes, results);
+    for (int column = 0; column < layout->columns; column++)
+        for (int part = 0; part < PART_COUNT; part++)
+            if (duty->stripe.writes[part][column])
+                *column_part(&columns[column], part) = *column_part(&results[column], part);
 }
 
 static int grow_buffer(struct exchange *exchange, size_t bytes)
@@ -103,19 +132,20 @@ static int grow_buffer(struct exchange *exchange, size_t bytes)
     return exchange->buffer ? 0 : -1;
 }
 
-void exchange_warm_up(struct exchange *exchange, const struct layout *expected)
+void exchange_warm_up(struct exchange *exchange, const struct layout *expected, enum reach reach)
 {
-    size_t bytes = window_bytes(stripe_buffer_bytes(expected), expected->group.rounds);
+    size_t bytes = ring_bytes(stripe_buffer_bytes(expected), expected->group.rounds, reach);
     if (!group_is_copy(&expected->group) && bytes > exchange->buffer_bytes &&
         grow_buffer(exchange, bytes) == 0)
         memset(exchange->buffer, 0, bytes);
 }
 
 int exchange_plan(struct exchange *exchange, struct guards *guards, enum part goal,
-                  struct problem *problem)
+                  enum reach reach, struct problem *problem)
 {
     exchange_forget(exchange);
     exchange->guards = guards;
+    exchange->reach = reach;
     size_t stripes = 1;
     guards_each (guard, guards)
         stripes += (size_t)guard->layout->stripes;
@@ -126,7 +156,7 @@ int exchange_plan(struct exchange *exchange, struct guards *guards, enum part go
         if (plan_guard(exchange, guard, goal) < 0)
             return fail_memory(problem);
     exchange->requests = calloc(exchange->requests_per_list * 2 * WINDOW + 1, sizeof(MPI_Request));
-    size_t bytes = window_bytes(exchange->slot_bytes, exchange->rounds);
+    size_t bytes = ring_bytes(exchange->slot_bytes, exchange->rounds, reach);
     return exchange->requests && grow_buffer(exchange, bytes) == 0 ? FTCKPT_OK
                                                                    : fail_memory(problem);
 }
@@ -168,19 +198,18 @@ static void post_own(const struct duty *duty, size_t round, int peer, struct slo
             continue;
         uint8_t *memory = duty->guard->memory[part];
         if (duty->stripe.reads[part][duty->column])
-            add(&slot->others,
-                team_send(team, memory + piece.offset, piece.bytes, peer, TAG_GATHER));
+            add(&slot->others, team_send(team, memory + piece.offset, piece.bytes, peer,
+                                         is_copy(duty) ? TAG_COPY : TAG_GATHER));
         if (duty->stripe.writes[part][duty->column])
             add(&slot->others, team_receive(team, memory + piece.offset, piece.bytes, peer,
-                                            is_copy(duty) ? TAG_GATHER : TAG_SCATTER));
+                                            is_copy(duty) ? TAG_COPY : TAG_SCATTER));
     }
 }
 
-static void post_inputs(const struct duty *duty, size_t round, struct slot *slot, struct team *team)
+static void post_inputs(const struct duty *duty, size_t round, struct code_column *columns,
+                        struct slot *slot, struct team *team)
 {
     const struct layout *layout = duty->guard->layout;
-    struct code_column columns[CODE_MAX_COLUMNS];
-    stripe_columns(layout, slot->buffer + duty->buffer_offset, columns);
     for (int column = 0; column < layout->columns; column++) {
         for (int part = 0; part < PART_COUNT; part++) {
             if (!duty->stripe.reads[part][column])
@@ -195,9 +224,9 @@ static void post_inputs(const struct duty *duty, size_t round, struct slot *slot
     }
 }
 
-/* Both ends of every message post in this same order, which is what matches them. */
-static void post(const struct exchange *exchange, size_t round, struct slot *slot,
-                 struct team *team)
+/* Both ends post the messages of a tag by round and then by duty, which is what matches them. */
+static void post_round(const struct exchange *exchange, size_t round, struct slot *slot,
+                       struct team *team)
 {
     for (size_t i = 0; i < exchange->duty_count; i++) {
         const struct duty *duty = &exchange->duties[i];
@@ -205,9 +234,7 @@ static void post(const struct exchange *exchange, size_t round, struct slot *slo
             continue;
         if (is_copy(duty))
             post_own(duty, round, rank_at(duty, 1 - duty->column), slot, team);
-        else if (owns(duty))
-            post_inputs(duty, round, slot, team);
-        else
+        else if (!owns(duty))
             post_own(duty, round, rank_at(duty, duty->stripe.owner), slot, team);
     }
 }
@@ -229,11 +256,10 @@ static void use_own_cells(const struct duty *duty, size_t round, struct code_col
     }
 }
 
-static void compute(const struct duty *duty, size_t round, struct slot *slot, struct team *team)
+static void compute(const struct duty *duty, size_t round, struct code_column *columns,
+                    struct slot *slot, struct team *team)
 {
     const struct layout *layout = duty->guard->layout;
-    struct code_column columns[CODE_MAX_COLUMNS];
-    stripe_columns(layout, slot->buffer + duty->buffer_offset, columns);
     use_own_cells(duty, round, &columns[duty->column]);
     stripe_compute(&duty->stripe, columns);
     for (int column = 0; column < layout->columns; column++) {
@@ -255,15 +281,19 @@ static int wait_for(struct request_list *list, struct team *team)
     return code;
 }
 
-static void compute_round(const struct exchange *exchange, size_t round, struct slot *slot,
-                          struct team *team)
+typedef void (*owner_work_f)(const struct duty *duty, size_t round, struct code_column *columns,
+                             struct slot *slot, struct team *team);
+
+static void on_owned_stripes(owner_work_f work, const struct exchange *exchange, size_t round,
+                             struct slot *slot, struct team *team)
 {
-    if (wait_for(&slot->inputs, team))
-        return;
     for (size_t i = 0; i < exchange->duty_count; i++) {
         const struct duty *duty = &exchange->duties[i];
-        if (owns(duty) && !is_copy(duty) && is_active(duty, round))
-            compute(duty, round, slot, team);
+        if (!owns(duty) || is_copy(duty) || !is_active(duty, round))
+            continue;
+        struct code_column columns[CODE_MAX_COLUMNS];
+        find_cells(exchange, duty, round, columns);
+        work(duty, round, columns, slot, team);
     }
 }
 
@@ -283,32 +313,43 @@ static void retire_round(const struct exchange *exchange, size_t round, struct s
     manager_beat();
 }
 
+/* The round that a stage works on when it follows the sending by `delay` turns, if there is one. */
+static bool round_at(const struct exchange *exchange, size_t turn, size_t delay, size_t *round)
+{
+    *round = turn - delay;
+    return turn >= delay && *round < exchange->rounds;
+}
+
 int exchange_run(struct exchange *exchange, struct team *team, exchange_fill_f fill, void *context)
 {
     struct slot slots[WINDOW];
     for (size_t i = 0; i < WINDOW; i++) {
         MPI_Request *requests = exchange->requests + 2 * i * exchange->requests_per_list;
-        slots[i] =
-            (struct slot){exchange->buffer ? exchange->buffer + i * exchange->slot_bytes : NULL,
-                          {requests, 0},
-                          {requests + exchange->requests_per_list, 0}};
+        slots[i] = (struct slot){{requests, 0}, {requests + exchange->requests_per_list, 0}};
     }
-    size_t rounds = exchange->rounds;
-    for (size_t round = 0; round < rounds + WINDOW && !team->broken; round++) {
-        if (round >= WINDOW)
-            retire_round(exchange, round - WINDOW, &slots[round % WINDOW], team);
-        if (round < rounds) {
+    struct lead lead = LEADS[exchange->reach];
+    size_t turns = exchange->rounds + 2 * lead.sends, unpaused_bytes = 0;
+    for (size_t turn = 0, round; turn < turns && !team->broken; turn++) {
+        if (round_at(exchange, turn, 2 * lead.sends, &round))
+            retire_round(exchange, round, &slots[round % WINDOW], team);
+        if (round_at(exchange, turn, lead.sends - lead.receives, &round))
+            on_owned_stripes(post_inputs, exchange, round, &slots[round % WINDOW], team);
+        if (round_at(exchange, turn, 0, &round)) {
             guards_each (guard, exchange->guards)
                 if (fill && !guard_is_guest(guard))
                     fill(context,
                          layout_covered(guard->layout, guard->member, PART_DATA, round + 1));
-            post(exchange, round, &slots[round % WINDOW], team);
+            post_round(exchange, round, &slots[round % WINDOW], team);
             CRASH_POINT("exchange.posted");
         }
-        if (round + 1 > LAG && round - LAG < rounds)
-            compute_round(exchange, round - LAG, &slots[(round - LAG) % WINDOW], team);
-        if (team->pause)
+        if (round_at(exchange, turn, lead.sends, &round) &&
+            !wait_for(&slots[round % WINDOW].inputs, team))
+            on_owned_stripes(compute, exchange, round, &slots[round % WINDOW], team);
+        unpaused_bytes += exchange->round_bytes;
+        if (team->pause && unpaused_bytes >= BYTES_BETWEEN_PAUSES) {
             team->pause();
+            unpaused_bytes = 0;
+        }
     }
     for (size_t i = 0; i < WINDOW; i++) {
         wait_for(&slots[i].inputs, team);

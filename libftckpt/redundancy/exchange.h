@@ -14,7 +14,8 @@ struct exchange {
     struct duty *duties;
     size_t duty_count;
     struct guards *guards;
-    size_t rounds;
+    enum reach reach;
+    size_t rounds, round_bytes;
     MPI_Request *requests;
     size_t requests_per_list;
     uint8_t *buffer;
@@ -25,11 +26,11 @@ struct exchange {
 typedef void (*exchange_fill_f)(void *context, size_t bytes);
 
 /* Touches the buffer that encoding by this layout will need. Not between a plan and its run. */
-void exchange_warm_up(struct exchange *exchange, const struct layout *expected);
+void exchange_warm_up(struct exchange *exchange, const struct layout *expected, enum reach reach);
 
 /* Plans to produce the `goal` part wherever the guards' holdings miss it. No communication. */
 int exchange_plan(struct exchange *exchange, struct guards *guards, enum part goal,
-                  struct problem *problem);
+                  enum reach reach, struct problem *problem);
 
 /* Can fail only by a fault. `fill` may be NULL. */
 int exchange_run(struct exchange *exchange, struct team *team, exchange_fill_f fill, void *context);

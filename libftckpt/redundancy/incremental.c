@@ -32,8 +32,7 @@ static void xor_into(uint8_t *restrict target, const uint8_t *restrict source, s
 static size_t table_stride(const struct guard *guard)
 {
     const struct layout *layout = guard->layout;
-    return checksum_block_count(layout->group.rounds * layout->group.cell_bytes *
-                                (size_t)layout->round_cells[PART_DATA]);
+    return checksum_block_count(layout->group.rounds * layout_round_bytes(layout));
 }
 
 struct carving {

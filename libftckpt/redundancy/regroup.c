@@ -94,7 +94,7 @@ static void *missing_parity_entry(struct guard *guard, int member, size_t *bytes
 static int prepare(struct guard *guard, struct generation generation, const struct extent *data,
                    struct problem *problem)
 {
-    layout_fit(guard->layout);
+    layout_fit(guard->layout, session.crew.reach);
     size_t bytes = guard_parity_bytes(guard);
     guard->memory[PART_DATA] = data ? data->payload : NULL;
     if (bytes == 0 || find_parity(guard, generation))
@@ -132,7 +132,9 @@ int regroup_encode(const struct extent_header *generation, struct problem *probl
     }
     CRASH_POINT("regroup.blanked");
     guards_share(guards, team, missing_parity_entry);
-    code = code ? code : exchange_plan(&session.exchange, guards, PART_PARITY, problem);
+    code = code
+               ? code
+               : exchange_plan(&session.exchange, guards, PART_PARITY, session.crew.reach, problem);
     code = team_agree(team, code, problem);
     code = code ? code : exchange_run(&session.exchange, team, NULL, NULL);
     CRASH_POINT("regroup.exchanged");

@@ -217,7 +217,9 @@ static int run_pass(struct rescue *rescue)
     int code = choose_groups(rescue, &guards);
     guards_each (guard, &guards)
         code = code ? code : attach_extents(rescue, guard);
-    code = code ? code : exchange_plan(&session.exchange, &guards, PART_DATA, rescue->problem);
+    code = code ? code
+                : exchange_plan(&session.exchange, &guards, PART_DATA, session.crew.reach,
+                                rescue->problem);
     CRASH_POINT("rebuild.blanked");
     code = team_agree(team, code, rescue->problem);
     code = code ? code : exchange_run(&session.exchange, team, NULL, NULL);

@@ -2,12 +2,18 @@
 
 #include "libftckpt/store/checksum.h"
 
-uint64_t group_tag(const struct group *group)
+uint64_t group_roster(const struct group *group)
 {
     uint64_t tag = checksum_record(0, group, offsetof(struct group, cell_bytes));
     for (uint32_t i = 0; i < group->count; i++)
         tag = checksum_record(tag, &group->members[i], offsetof(struct group_member, bytes));
     return tag;
+}
+
+uint64_t group_tag(const struct group *group)
+{
+    uint64_t cut[] = {group->cell_bytes, group->rounds};
+    return checksum_record(group_roster(group), cut, sizeof cut);
 }
 
 int group_find(const struct group *group, int rank)

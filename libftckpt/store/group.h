@@ -22,6 +22,9 @@ struct group {
 };
 
 /* Names the code and who is in the group, whatever they hold. */
+uint64_t group_roster(const struct group *group);
+
+/* Also names how the data is cut into cells. Only parity of the same tag can be combined. */
 uint64_t group_tag(const struct group *group);
 
 /* The member's index, or -1. */

@@ -2,10 +2,13 @@
 
 #include <stdlib.h>
 
-/* A piece is one message. Larger ones cost fewer handshakes; a round of them must stay in cache. */
-static const size_t PIECE_BYTES = 256 << 10;
+/*
+ * A piece is one message, and a round of them must stay in cache. On a host, larger ones cost fewer
+ * handshakes. Over TCP, Open MPI needs none below 64 KiB.
+ */
+static const size_t PIECE_BYTES[] = {[REACH_HOST] = 256 << 10, [REACH_NETWORK] = 60 << 10};
+static const size_t COPY_PIECE_BYTES[] = {[REACH_HOST] = 1 << 20, [REACH_NETWORK] = 60 << 10};
 static const size_t ROUND_BYTES = 2 << 20;
-static const size_t COPY_PIECE_BYTES = 1 << 20;
 
 static const size_t LARGEST_CELL_BYTES = 4 << 20; /* of the format, however those are tuned */
 static const size_t LARGEST_EXTENT_BYTES = (size_t)1 << 56; /* so that no size can wrap */
@@ -49,7 +52,7 @@ static void count_cells(struct layout *layout)
 static bool is_consistent(const struct layout *layout)
 {
     const struct group *group = &layout->group;
-    size_t round_bytes = (size_t)layout->round_cells[PART_DATA] * group->cell_bytes;
+    size_t round_bytes = layout_round_bytes(layout);
     size_t largest = largest_member(group);
     if (group->rounds == 0)
         return largest == 0 && group->cell_bytes == 0;
@@ -84,13 +87,13 @@ void layout_destroy(struct layout *layout)
     free(layout);
 }
 
-void layout_fit(struct layout *layout)
+void layout_fit(struct layout *layout, enum reach reach)
 {
     struct group *group = &layout->group;
     size_t cells = (size_t)layout->round_cells[PART_DATA];
     size_t pieces = cells / (size_t)layout->cells[PART_DATA][0];
-    size_t round_bytes =
-        group_is_copy(group) ? COPY_PIECE_BYTES : smaller(pieces * PIECE_BYTES, ROUND_BYTES);
+    size_t round_bytes = group_is_copy(group) ? COPY_PIECE_BYTES[reach]
+                                              : smaller(pieces * PIECE_BYTES[reach], ROUND_BYTES);
     size_t largest = largest_member(group);
     group->rounds = largest > round_bytes ? divide_up(largest, round_bytes) : 1;
     size_t cell_bytes = divide_up(largest ? largest : 1, group->rounds * cells);

@@ -14,6 +14,12 @@ enum part {
     PART_COUNT
 };
 
+/* What lies between the members. */
+enum reach {
+    REACH_HOST,
+    REACH_NETWORK
+};
+
 struct layout {
     struct group group;
     struct code *code;
@@ -36,11 +42,17 @@ struct layout *layout_create(const struct group *group);
 void layout_destroy(struct layout *layout);
 
 /* Chooses the cell size and the rounds for the members' sizes, as now set in layout->group. */
-void layout_fit(struct layout *layout);
+void layout_fit(struct layout *layout, enum reach reach);
 
 static inline int layout_member(const struct layout *layout, int stripe, int column)
 {
     return (stripe + column) % (int)layout->group.count;
+}
+
+/* How much of a member's data one round covers. */
+static inline size_t layout_round_bytes(const struct layout *layout)
+{
+    return (size_t)layout->round_cells[PART_DATA] * layout->group.cell_bytes;
 }
 
 /* The size of the member's extent, which is 0 where it holds no such part. */

@@ -1,6 +1,7 @@
 /* What a restart makes of stores whose files were removed, cut short or changed. */
 #include "libftckpt/store/rebuild.h"
 #include "tests/scenarios/library/jobs.h"
+#include "tests/support/cluster.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -96,6 +97,45 @@ Test(damage, a_job_may_resume_under_another_scheme_but_not_another_rank_count)
     assert_status(job, 1);
     assert_contains(job.err, "written by 5 ranks");
     assert_resumes("FTCKPT_SCHEME=rs", 5, 20);
+}
+
+static uint64_t cell_bytes_of(const char *path)
+{
+    struct extent *extent = extent_open(path, 0, NULL);
+    uint64_t bytes = extent->header.group.cell_bytes;
+    extent_close(extent);
+    return bytes;
+}
+
+/* A job that moves to other hosts encodes again, in other cells. A kill then leaves both kinds. */
+Test(damage, parity_in_cells_of_two_sizes_is_never_mixed)
+{
+    const char *const workload = "workload --bytes 2000003 --steps 25 --status 3";
+    const char *const kinds[] = {"parity-before", "parity-after"};
+    cluster_boot(4);
+    for (int kind = 0; kind < 2; kind++) {
+        assert_status(cluster_run("%s %s %s", plain_mpirun("FTCKPT_SCHEME=raid5", 4),
+                                  kind ? "--host n1,n2,n3,n4" : "", workload),
+                      3);
+        for (int rank = 1; rank < 4; rank++)
+            assert_status(process_run("install -D %s both/j/rank-%d/%s",
+                                      extent_path(rank, PART_PARITY, 20), rank, kinds[kind]),
+                          0);
+    }
+    cr_assert_neq(cell_bytes_of(scratch_path("both/j/rank-1/%s", kinds[0])),
+                  cell_bytes_of(scratch_path("both/j/rank-1/%s", kinds[1])));
+    for (int rank = 1; rank < 4; rank++)
+        assert_status(process_run("cp %s both/j/rank-%d", extent_path(rank, PART_DATA, 20), rank),
+                      0);
+
+    for (int kind = 0; kind < 2; kind++) {
+        remove_tree(scratch_path("store"));
+        assert_status(process_run("cp -r both store"), 0);
+        cr_assert_eq(unlink(scratch_path("store/j/rank-2/%s", kinds[kind])), 0);
+        struct process job = process_run("%s %s", plain_mpirun("FTCKPT_SCHEME=raid5", 4), workload);
+        assert_status(job, 3);
+        assert_contains(job.out, "resumed at step 20\nresult");
+    }
 }
 
 static void assert_rebuilt_offline(int first, int second)
