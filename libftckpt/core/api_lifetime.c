@@ -5,6 +5,7 @@
 #include "libftckpt/core/recovery.h"
 #include "libftckpt/injob/headroom.h"
 #include "libftckpt/injob/intercept.h"
+#include "libftckpt/injob/quarantine.h"
 #include "libftckpt/injob/standby.h"
 #include "libftckpt/injob/ulfm.h"
 #include "libftckpt/redundancy/strays.h"
@@ -118,12 +119,12 @@ static int meet(void)
         manager_send((struct status_note){.kind = NOTE_REPAIRING,
                                           .generation = {.epoch = crew->memory.epoch}});
     intercept_muted++;
-    ulfm_revoke_newer();
+    crew->memory.unsafe |= !ulfm_revoke_newer();
     checkpoint_wait();
     CRASH_POINT("repair.revoked");
     if (crew->working)
         pacing_stop(&session.pacing, crew->working);
-    crew->memory.unsafe = !crew->memory.finished && !ulfm_settle_requests();
+    crew->memory.unsafe |= !crew->memory.finished && !ulfm_settle_requests();
     crew->memory.epoch++;
     int code = session_meet(problem);
     intercept_muted--;
@@ -145,13 +146,14 @@ static void leave_body(void)
     longjmp(run.restart, 1);
 }
 
-static void on_mpi_fault(void)
+static void on_mpi_fault(const char *call)
 {
+    crew->memory.unsafe |= !run.has_met && ulfm_can_lose_id(call);
     if (session.repair)
         leave_body();
     /* In a cleanup after the body has returned. The others must not wait for us. */
     else if (session.active && !run.has_met)
-        ulfm_revoke_newer();
+        crew->memory.unsafe |= !ulfm_revoke_newer();
 }
 
 static int call_body(void)
@@ -203,9 +205,19 @@ static void take_part(void)
     }
 }
 
+/* Not before the cleanups, which may still name the old communicator. */
+static void let_go_of_communicators(void)
+{
+    intercept_muted++;
+    crew_free_former(crew);
+    quarantine_release_old();
+    intercept_muted--;
+}
+
 static int serve(void)
 {
     for (;;) {
+        let_go_of_communicators();
         run.has_met = false;
         if (crew->role == STATUS_SPARE)
             standby_wait_as_spare();

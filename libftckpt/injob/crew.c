@@ -124,11 +124,24 @@ static void hold(const struct crew *crew, struct meeting *meeting)
         split(meeting, role, crew->workers, &meeting->working);
 }
 
-/*
- * Communicators of before a fault are left as they are; the spares limit their number. Once an id
- * is used again, a late message can match on it, or Open MPI can take an old agreement for a new
- * one.
- */
+static void list_former(struct crew *crew)
+{
+    const struct team *teams[] = {&crew->own_working, &crew->team, &crew->everyone};
+    crew->former_count = 0;
+    if (crew->team.size && crew->application != MPI_COMM_NULL)
+        crew->former[crew->former_count++] = crew->application;
+    for (size_t i = 0; i < sizeof teams / sizeof teams[0]; i++)
+        if (teams[i]->size && (crew->repairable || !teams[i]->broken))
+            crew->former[crew->former_count++] = teams[i]->comm;
+}
+
+void crew_free_former(struct crew *crew)
+{
+    for (int i = 0; i < crew->former_count; i++)
+        PMPI_Comm_free(&crew->former[i]);
+    crew->former_count = 0;
+}
+
 static void adopt(struct crew *crew, const struct meeting *meeting)
 {
     crew->role = meeting->attendees[meeting->everyone.rank].role;
@@ -157,22 +170,37 @@ static void adopt(struct crew *crew, const struct meeting *meeting)
     }
 }
 
+static int gather_survivors(struct crew *crew, MPI_Comm *survivors)
+{
+    if (!crew->repairable)
+        return PMPI_Comm_dup(crew->parent, survivors);
+    if (!crew->origin.size) {
+        int result = ulfm_shrink(crew->parent, survivors);
+        if (result)
+            return result;
+        team_adopt(&crew->origin, *survivors, true);
+    }
+    return ulfm_shrink(crew->origin.comm, survivors);
+}
+
 /* Meets until a meeting ends with no new death. */
 static int convene(struct crew *crew, struct meeting *meeting, struct problem *problem)
 {
-    MPI_Comm from = crew->everyone.size ? crew->everyone.comm : crew->parent;
     for (bool agreed = false; !agreed; manager_beat()) {
-        if ((crew->repairable ? ulfm_shrink(from, &from) : PMPI_Comm_dup(from, &from)))
+        MPI_Comm survivors;
+        if (gather_survivors(crew, &survivors))
             return fail(problem, FTCKPT_ERR_FAULT, "MPI could not gather the surviving ranks");
 
-        team_adopt(&meeting->everyone, from, crew->repairable);
+        team_adopt(&meeting->everyone, survivors, crew->repairable);
         CRASH_POINT("repair.shrunk");
         hold(crew, meeting);
         CRASH_POINT("repair.split");
         if (!crew->repairable && meeting->everyone.broken)
             return fail(problem, FTCKPT_ERR_FAULT, "a rank failed while the job was starting");
-        agreed = !crew->repairable || ulfm_agree(from, !meeting->everyone.broken);
+        agreed = !crew->repairable || ulfm_agree(crew->origin.comm, !meeting->everyone.broken);
     }
+    if (is_fruitful(meeting))
+        list_former(crew);
     crew->everyone = meeting->everyone;
     crew->memory = meeting->memory;
     if (is_fruitful(meeting))
@@ -213,12 +241,10 @@ int crew_meet(struct crew *crew, struct problem *problem)
 
 void crew_disband(struct crew *crew)
 {
-    struct team *teams[] = {&crew->own_working, &crew->team, &crew->everyone};
-    if (!crew->repairable && crew->team.size && crew->application != MPI_COMM_NULL)
-        PMPI_Comm_free(&crew->application);
-    for (size_t i = 0; i < sizeof teams / sizeof teams[0]; i++)
-        if (!crew->repairable && teams[i]->size && !teams[i]->broken)
-            PMPI_Comm_free(&teams[i]->comm);
+    if (!crew->repairable) {
+        list_former(crew);
+        crew_free_former(crew);
+    }
     free(crew->hosts);
     free(crew->domains);
     free(crew->spares);

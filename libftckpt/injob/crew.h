@@ -36,11 +36,18 @@ struct crew {
     uint64_t host, domain;
 
     struct crew_memory memory;
+    /*
+     * All processes that the job ever had. Every agreement is on this one communicator: on one
+     * whose id was used before, Open MPI can take an old agreement for a new one.
+     */
+    struct team origin;
     struct team everyone;
     struct team team;     /* the workers and keepers, ranked by role */
     struct team *working; /* the workers alone, for use beside what `team` has in flight */
     struct team own_working;
     MPI_Comm application;
+    MPI_Comm former[4]; /* what the last meeting replaced */
+    int former_count;
     int first_worker; /* its rank in `everyone` */
     int *spares;      /* theirs */
     int spare_count;
@@ -50,6 +57,7 @@ struct crew {
 
 /* FTCKPT_ERR_FAULT if roles stay empty. If `memory.finished` is then set, none was given out. */
 int crew_meet(struct crew *crew, struct problem *problem);
+void crew_free_former(struct crew *crew);
 void crew_disband(struct crew *crew);
 
 static inline bool crew_is_worker(const struct crew *crew)

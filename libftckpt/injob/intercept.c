@@ -4,9 +4,11 @@
 #include "libftckpt/injob/redirect.h"
 #include "libftckpt/injob/ulfm.h"
 
+#include <stdarg.h>
+
 int intercept_muted;
 
-static void (*fault_callback)(void);
+static void (*fault_callback)(const char *call);
 static MPI_Errhandler our_handler = MPI_ERRHANDLER_NULL;
 static int wanted_handler_key = MPI_KEYVAL_INVALID;
 /* A split does not copy attributes, so its result gets the handler that was set last. */
@@ -38,7 +40,11 @@ static void handle_error(MPI_Comm *comm, int *error, ...)
     if (intercept_muted)
         return;
     if (ulfm_is_fault(*error)) {
-        fault_callback();
+        va_list more; /* Open MPI adds the name of the call */
+        va_start(more, error);
+        const char *call = va_arg(more, const char *);
+        va_end(more);
+        fault_callback(call ? call : "");
         return;
     }
     PMPI_Comm_set_errhandler(*comm, wanted_handler(*comm));
@@ -120,7 +126,7 @@ static int tracked(int result, const MPI_Request *request)
 
 WRITING_CALLS(DEFINE_TRACKER)
 
-void intercept_faults(void (*on_fault)(void))
+void intercept_faults(void (*on_fault)(const char *call))
 {
     static const struct redirect redirects[] = {
         WRITING_CALLS(LIST_TRACKER) REDIRECT(Comm_set_errhandler, keep_handler),

@@ -12,7 +12,7 @@ void intercept_abort(void);
  * an MPI call on a guarded communicator meets a lost process. If it returns, so does that call.
  * Any other error goes to the handler that the application asked for.
  */
-void intercept_faults(void (*on_fault)(void));
+void intercept_faults(void (*on_fault)(const char *call));
 
 /* Guards `comm` and what is derived from it. Its handler until now counts as the application's. */
 void intercept_guard(MPI_Comm comm);

@@ -3,8 +3,10 @@
 #ifdef HAVE_ULFM
 
 #include "common/clock.h"
+#include "libftckpt/injob/quarantine.h"
 
 #include <mpi-ext.h>
+#include <string.h>
 
 /*
  * MPI has no call that lists communicators or requests. Open MPI's tables of Fortran handles serve:
@@ -37,6 +39,18 @@ bool ulfm_is_fault(int mpi_error)
            class == MPIX_ERR_REVOKED;
 }
 
+bool ulfm_can_lose_id(const char *call)
+{
+    /* A plain split that fails keeps its half-built communicator, and so the id. */
+    static const char *const prefixes[] = {
+        "MPI_Comm_dup", "MPI_Comm_create",  "MPI_Comm_split_type",   "MPI_Cart_create",
+        "MPI_Cart_sub", "MPI_Graph_create", "MPI_Dist_graph_create", "MPI_Intercomm_"};
+    for (size_t i = 0; i < sizeof prefixes / sizeof prefixes[0]; i++)
+        if (strncmp(call, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
 void ulfm_revoke(MPI_Comm comm)
 {
     PMPIX_Comm_revoke(comm);
@@ -44,7 +58,9 @@ void ulfm_revoke(MPI_Comm comm)
 
 int ulfm_shrink(MPI_Comm comm, MPI_Comm *survivors)
 {
-    return PMPIX_Comm_shrink(comm, survivors);
+    int size, acknowledged, result = PMPIX_Comm_shrink(comm, survivors);
+    PMPI_Comm_size(comm, &size);
+    return result ? result : PMPIX_Comm_ack_failed(comm, size, &acknowledged);
 }
 
 bool ulfm_agree(MPI_Comm comm, bool fine)
@@ -89,8 +105,9 @@ void ulfm_remember_communicators(void)
         remembered[handle] = PMPI_Comm_f2c(handle);
 }
 
-void ulfm_revoke_newer(void)
+bool ulfm_revoke_newer(void)
 {
+    bool all_held = true;
     mark_half_built();
     for (MPI_Fint handle = 0, last = 0; handle - last < LONGEST_GAP; handle++) {
         MPI_Comm comm = PMPI_Comm_f2c(handle);
@@ -99,9 +116,12 @@ void ulfm_revoke_newer(void)
             continue;
         last = handle;
         if (comm != MPI_COMM_NULL && (handle >= REMEMBERED || comm != remembered[handle]) &&
-            !is_half_built(comm))
+            !is_half_built(comm)) {
+            all_held &= quarantine_hold(comm);
             PMPIX_Comm_revoke(comm);
+        }
     }
+    return all_held;
 }
 
 void ulfm_track(MPI_Request request)
@@ -141,6 +161,12 @@ bool ulfm_is_fault(int mpi_error)
     return false;
 }
 
+bool ulfm_can_lose_id(const char *call)
+{
+    (void)call;
+    return false;
+}
+
 void ulfm_revoke(MPI_Comm comm)
 {
     (void)comm;
@@ -166,8 +192,9 @@ void ulfm_remember_communicators(void)
 {
 }
 
-void ulfm_revoke_newer(void)
+bool ulfm_revoke_newer(void)
 {
+    return true;
 }
 
 void ulfm_track(MPI_Request request)

@@ -11,10 +11,18 @@ bool ulfm_is_on(void);
 /* Whether an MPI error comes from a lost process, and not from a mistake. */
 bool ulfm_is_fault(int mpi_error);
 
+/*
+ * Whether a fault in the call of this name can lose a new communicator's id. A peer may have sent
+ * on it already, and Open MPI keeps that message for the next communicator with the id.
+ */
+bool ulfm_can_lose_id(const char *call);
+
 void ulfm_revoke(MPI_Comm comm);
+
+/* Also acknowledges the deaths in `comm`. */
 int ulfm_shrink(MPI_Comm comm, MPI_Comm *survivors);
 
-/* True on all survivors if `fine` was true on all members and none has died. */
+/* True on all survivors if `fine` was true on all, and none has died since the last shrink. */
 bool ulfm_agree(MPI_Comm comm, bool fine);
 
 /* MPI_Comm_split. One that fails leaves a half-built communicator, which a revoke must not touch.
@@ -24,8 +32,11 @@ int ulfm_split(MPI_Comm comm, int colour, int key, MPI_Comm *part);
 /* Remembers the communicators that exist now, for ulfm_revoke_newer to leave alone. */
 void ulfm_remember_communicators(void);
 
-/* Revokes all the others, which frees peers that wait for this rank on a derived communicator. */
-void ulfm_revoke_newer(void);
+/*
+ * Revokes all the others, which frees peers that wait for this rank on a derived communicator, and
+ * puts them in quarantine. False if one could not be held there.
+ */
+bool ulfm_revoke_newer(void);
 
 /* Makes a request known to ulfm_settle_requests. */
 void ulfm_track(MPI_Request request);

@@ -256,6 +256,86 @@ static void late_message(void)
     expect(ftckpt_run(MPI_COMM_WORLD, late_message_body, NULL), 0);
 }
 
+/* None of a repair's trees and rings joins the first two. */
+enum {
+    SENDER = 3,
+    RECEIVER = 6,
+    VICTIM = 7
+};
+
+static void announce(const char *text)
+{
+    if (rank == RECEIVER)
+        dprintf(STDOUT_FILENO, "%s\n", text);
+}
+
+static void free_copy(void *copy)
+{
+    MPI_Comm_free(copy);
+    announce("freed");
+}
+
+static void pass_on(MPI_Comm comm, int value)
+{
+    int received = value;
+    if (rank == SENDER)
+        MPI_Send(&value, 1, MPI_INT, RECEIVER, 0, comm);
+    if (rank == RECEIVER)
+        MPI_Recv(&received, 1, MPI_INT, SENDER, 0, comm, MPI_STATUS_IGNORE);
+    g_assert_cmpint(received, ==, value);
+}
+
+/* The test holds a message up in the network, until its communicator has been freed. */
+static int stale_message_body(MPI_Comm comm, void *unused)
+{
+    (void)unused;
+    static MPI_Comm copy;
+    MPI_Comm_rank(comm, &rank);
+    MPI_Comm_dup(comm, &copy);
+    ftckpt_defer(free_copy, &copy);
+    if (ftckpt_restore(NULL) == FTCKPT_OK) {
+        pass_on(copy, 2);
+        return 0;
+    }
+    ftckpt_checkpoint(1);
+    MPI_Barrier(comm);
+    announce("connected");
+    while (rank == SENDER && access("held", F_OK) < 0)
+        clock_sleep(0.01);
+    if (rank == SENDER) {
+        pass_on(copy, 1);
+        MPI_Send(NULL, 0, MPI_CHAR, VICTIM, 0, comm);
+    }
+    MPI_Recv(NULL, 0, MPI_CHAR, rank == VICTIM ? SENDER : VICTIM, 0, comm, MPI_STATUS_IGNORE);
+    return raise(SIGKILL);
+}
+
+static void stale_message(void)
+{
+    expect(ftckpt_run(MPI_COMM_WORLD, stale_message_body, NULL), 0);
+}
+
+static int death_in_dup_body(MPI_Comm comm, void *unused)
+{
+    (void)unused;
+    MPI_Comm copy;
+    MPI_Comm_rank(comm, &rank);
+    if (ftckpt_restore(NULL) == FTCKPT_OK)
+        return 0;
+    ftckpt_checkpoint(1);
+    if (rank == 0) {
+        MPI_Send(NULL, 0, MPI_CHAR, 1, 0, comm);
+        return MPI_Comm_dup(comm, &copy);
+    }
+    MPI_Recv(NULL, 0, MPI_CHAR, 0, 0, comm, MPI_STATUS_IGNORE);
+    return raise(SIGKILL);
+}
+
+static void death_in_dup(void)
+{
+    expect(ftckpt_run(MPI_COMM_WORLD, death_in_dup_body, NULL), 0);
+}
+
 static int leaking_body(MPI_Comm comm, void *unused)
 {
     (void)unused, (void)comm;
@@ -302,6 +382,8 @@ int main(int argc, char **argv)
                  {"full-store", full_store},
                  {"reentry", reentry},
                  {"late-message", late_message},
+                 {"stale-message", stale_message},
+                 {"death-in-dup", death_in_dup},
                  {"leak", leak},
                  {"uneven-steps", uneven_steps},
                  {"own-errors", own_errors}};

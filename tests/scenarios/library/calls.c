@@ -1,5 +1,6 @@
 /* The contracts of the public calls, which tests/programs/calls checks from inside. */
 #include "tests/scenarios/library/jobs.h"
+#include "tests/support/cluster.h"
 
 #include <unistd.h>
 
@@ -122,6 +123,33 @@ Test(calls, cleanups_wait_until_no_message_can_still_arrive)
     passed(process_run(FTRUN "-n 3 --spares 1 --mca btl self,sm --mca smsc ^cma,xpmem,knem "
                              "--mca btl_sm_max_send_size 4096 calls late-message"),
            3);
+}
+
+Test(calls, a_message_from_before_a_fault_never_reaches_a_new_communicator)
+{
+    skip_without_ulfm();
+    cluster_boot(9);
+    struct process job =
+        cluster_start(FTRUN "-n 8 --spares 1 --host 'n[1-9]' --mca btl_tcp_if_include 10.77.0.0/24 "
+                            "calls stale-message");
+    process_await(&job, "connected");
+    cluster_do("ssh n4 ip route add blackhole 10.77.0.7");
+    scratch_write("held", "");
+    process_await(&job, "freed");
+    cluster_do("ssh n4 ip route del blackhole 10.77.0.7");
+    process_wait(&job);
+    passed(job, 8);
+    cr_assert_eq(count_of(job.out, "connected"), 1);
+    cr_assert_eq(count_of(job.err, "relaunch"), 0, "%s", job.err);
+}
+
+Test(calls, a_fault_that_may_strand_a_message_on_a_lost_communicator_becomes_a_relaunch)
+{
+    skip_without_ulfm();
+    struct process job = process_run(FTRUN "-n 2 --spares 1 --scheme partner calls death-in-dup");
+    assert_status(job, 0);
+    assert_contains(job.err, "a message in flight could not be stopped");
+    assert_contains(job.err, "recovered by relaunch");
 }
 
 Test(calls, a_repair_that_would_run_out_of_memory_becomes_a_relaunch)
