@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-static const double QUARANTINE_SECONDS = 60;
-
 /* MPI destroys no communicator that a request refers to, even one that is never started. */
 struct hold {
     struct hold *next;

@@ -8,11 +8,14 @@
 #include <mpi.h>
 #include <stdbool.h>
 
+enum {
+    QUARANTINE_SECONDS = 60
+};
+
 /* Whoever owns the communicator can still free it. False if it could not be held. */
 bool quarantine_hold(MPI_Comm comm);
 
-/* Lets go of those that were held long ago. For after a meeting, in which all have made progress.
- */
+/* Lets go of those whose time is up. For after a meeting, in which all have made progress. */
 void quarantine_release_old(void);
 
 #endif

@@ -4,6 +4,7 @@
  * see every repair; the second runs across hosts, with relaunches and durable copies, for ftrun and
  * its daemons.
  */
+#include "libftckpt/injob/quarantine.h"
 #include "sidecar/dashboard/picture.h"
 #include "tests/scenarios/chaos/harm.h"
 
@@ -15,8 +16,9 @@ enum {
     RANKS = 4,
     SURVIVORS = 2, /* the ranks below this are never killed */
     SPARES = 16,
-    PERIOD = 3,        /* seconds between faults */
-    LEAST_SAMPLES = 40 /* a shorter life says nothing about growth */
+    PERIOD = 3, /* seconds between faults */
+    /* The quarantine must fill within the first quarter of a life, which is not judged. */
+    LEAST_SAMPLES = 4 * QUARANTINE_SECONDS / PERIOD
 };
 
 enum measure {
@@ -35,8 +37,8 @@ static const struct {
     int slack;
 } measures[MEASURES] = {{"KiB", 256}, {"descriptors", 2}, {"mappings", 8}};
 
-/* What the communicators of a repair take, which are never freed; see libftckpt/injob/crew.c. */
-static const int MPI_KIB_PER_REPAIR = 64, MPI_KIB_PER_REPAIR_OF_SPARE = 20;
+/* Open MPI never frees the requests of an interrupted collective, nor so its communicator. */
+static const int MPI_KIB_PER_REPAIR = 16;
 
 struct life {
     struct resident resident;
@@ -81,11 +83,20 @@ static struct life *find_life(const struct resident *resident)
     return life;
 }
 
+/* ftrun grows until its timeline is full. */
+static bool is_warming_up(const struct resident *resident)
+{
+    return g_str_equal(resident->name, "ftrun") &&
+           subject_count("fault") + subject_count("recovery") + subject_count("resume") <
+               PICTURE_EVENTS;
+}
+
 static void sample(void)
 {
     g_autoptr(GArray) census = census_take();
     census_each (resident, census) {
-        if (subject_is_fixture(resident->pid) || g_str_equal(resident->name, "nsenter"))
+        if (subject_is_fixture(resident->pid) || g_str_equal(resident->name, "nsenter") ||
+            is_warming_up(resident))
             continue;
         struct life *life = find_life(resident);
         life->repairs = subject_count("in-job") - life->first_repair;
@@ -111,10 +122,7 @@ static int level(GArray *samples, guint quarter)
 /* The two quarters are half a life apart. */
 static int leaked_by_mpi(const struct life *life)
 {
-    if (life->resident.rank == NO_RANK)
-        return 0;
-    return life->repairs / 2 *
-           (life->resident.rank == STATUS_SPARE ? MPI_KIB_PER_REPAIR_OF_SPARE : MPI_KIB_PER_REPAIR);
+    return life->resident.rank >= 0 ? life->repairs / 2 * MPI_KIB_PER_REPAIR : 0;
 }
 
 static void judge(const struct life *life, const char *job)
@@ -142,8 +150,8 @@ static void revoke_communicator(void)
     subject_await(subject_count("recovery") > recoveries);
 }
 
-/* Returns the most repairs that a survivor has seen, after those that warm the job up. */
-static int soak(const char *job, int revocations, void (*strike)(int number))
+/* Returns the most repairs that a survivor has seen. */
+static int soak(const char *job, void (*strike)(int number))
 {
     int faults = subject_setting("SOAK_SECONDS", 0) / PERIOD, repairs = 0;
     if (faults < LEAST_SAMPLES)
@@ -155,8 +163,6 @@ static int soak(const char *job, int revocations, void (*strike)(int number))
     subject_prepare();
     subject_launch();
     subject_await_health();
-    for (int i = 0; i < revocations; i++)
-        revoke_communicator();
     double start = clock_now();
     for (int number = 1; number <= faults; number++) {
         subject_mark();
@@ -202,8 +208,7 @@ Test(soak, survivors_of_repairs_stay_flat)
 {
     skip_without_ulfm();
     subject.options = format_text("--spares %d", SPARES);
-    /* ftrun keeps that many events for its timeline, and grows until it has them. */
-    int repairs = soak("repairs", PICTURE_EVENTS, strike_without_relaunch);
+    int repairs = soak("repairs", strike_without_relaunch);
     cr_assert_geq(repairs, subject_setting("SOAK_SECONDS", 0) / PERIOD / 2,
                   "no rank lived long enough\n%s", subject_account());
 }
@@ -234,5 +239,5 @@ Test(soak, managers_stay_flat_through_relaunches)
         ""
 #endif
     );
-    soak("relaunches", 0, strike_across_hosts);
+    soak("relaunches", strike_across_hosts);
 }
