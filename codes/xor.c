@@ -67,6 +67,11 @@ void xor_cached(void **buffers, int sources, size_t bytes)
         xor_range(buffers, sources, 0, bytes);
 }
 
+void xor_into(void *target, const void *source, size_t bytes)
+{
+    xor_range((void *[]){target, (void *)source, target}, 2, 0, bytes);
+}
+
 static bool suits_isal(void **buffers, int sources, size_t bytes)
 {
     uintptr_t low_bits = bytes;

@@ -12,6 +12,8 @@
 void xor_streamed(void **buffers, int sources, size_t bytes);
 void xor_cached(void **buffers, int sources, size_t bytes);
 
+void xor_into(void *target, const void *source, size_t bytes);
+
 void xor_publish(void);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 static const size_t FILL_CHUNK = 16 << 20;
 static const uint8_t ZEROS[sizeof(uint64_t)];
@@ -13,11 +14,6 @@ struct segment {
     size_t offset, bytes;
     const uint8_t *source;
 };
-
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
 
 static size_t padding_after(size_t bytes)
 {
@@ -114,7 +110,7 @@ static const uint8_t *run_at(const struct snapshot *snapshot, size_t offset, siz
             high = middle;
     }
     const struct segment *segment = &snapshot->segments[low];
-    *bytes = smaller(*bytes, segment->offset + segment->bytes - offset);
+    *bytes = MIN(*bytes, segment->offset + segment->bytes - offset);
     return segment->source + (offset - segment->offset);
 }
 
@@ -144,7 +140,7 @@ void snapshot_fill(const struct snapshot *snapshot, struct extent *target, size_
 {
     while (target->summed_bytes < bytes) {
         size_t at = target->summed_bytes;
-        size_t run = smaller(bytes - at + CHECKSUM_SPAN - 1, FILL_CHUNK);
+        size_t run = MIN(bytes - at + CHECKSUM_SPAN - 1, FILL_CHUNK);
         const uint8_t *source = run_at(snapshot, at, &run);
         uint8_t *place = target->payload + at;
         uint32_t *sums = target->sums + at / CHECKSUM_BLOCK;
@@ -152,7 +148,7 @@ void snapshot_fill(const struct snapshot *snapshot, struct extent *target, size_
         if (run > 0) {
             checksum_copy(source == place ? NULL : place, source, run, sums);
         } else {
-            run = smaller(CHECKSUM_SPAN, snapshot->bytes - at);
+            run = MIN(CHECKSUM_SPAN, snapshot->bytes - at);
             snapshot_read(snapshot, at, run, place);
             checksum_blocks(place, run, sums);
         }

@@ -1,32 +1,35 @@
 #include "libftckpt/redundancy/incremental.h"
 
+#include "codes/xor.h"
 #include "libftckpt/core/manager.h"
 #include "libftckpt/store/checksum.h"
 
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 /* A changed block costs about three times as much here as in a full checkpoint. */
 static const size_t BREAK_EVEN_DIVISOR = 4;
 
-static size_t block_bytes(size_t block, size_t total)
+/* `at` starts a block, and `bytes` is at most a span. */
+static bool is_sound(const struct extent *extent, size_t at, size_t bytes)
 {
-    size_t left = total - block * CHECKSUM_BLOCK;
-    return left < CHECKSUM_BLOCK ? left : CHECKSUM_BLOCK;
+    uint32_t sums[CHECKSUM_SPAN / CHECKSUM_BLOCK];
+    checksum_blocks(extent->payload + at, bytes, sums);
+    return memcmp(sums, &extent->sums[at / CHECKSUM_BLOCK],
+                  checksum_block_count(bytes) * sizeof *sums) == 0;
 }
 
-static bool block_is_sound(const struct extent *extent, size_t block, size_t total)
+/* Moves `at` on to a changed block. Returns the changed bytes from there, up to a span, or 0. */
+static size_t next_change(const struct incremental *incremental, size_t *at)
 {
-    uint32_t sum;
-    checksum_blocks(extent->payload + block * CHECKSUM_BLOCK, block_bytes(block, total), &sum);
-    return sum == extent->sums[block];
-}
-
-static void xor_into(uint8_t *restrict target, const uint8_t *restrict source, size_t bytes)
-{
-    /* Extents are whole words, and the compiler widens this further. */
-    for (size_t i = 0; i < bytes / sizeof(uint64_t); i++)
-        ((uint64_t *)target)[i] ^= ((const uint64_t *)source)[i];
+    size_t total = incremental->data_bytes, bytes = 0;
+    while (*at < total && !incremental->changed[*at / CHECKSUM_BLOCK])
+        *at += CHECKSUM_BLOCK;
+    while (bytes < CHECKSUM_SPAN && *at + bytes < total &&
+           incremental->changed[(*at + bytes) / CHECKSUM_BLOCK])
+        bytes += MIN(CHECKSUM_BLOCK, total - *at - bytes);
+    return bytes;
 }
 
 static size_t table_stride(const struct guard *guard)
@@ -97,7 +100,9 @@ static bool find_changes(struct incremental *incremental, const struct snapshot 
     for (size_t block = 0; block < checksum_block_count(total); block++) {
         size_t at = block * CHECKSUM_BLOCK;
         bool changed =
-            !snapshot_equals(snapshot, at, block_bytes(block, total), data->payload + at);
+            !snapshot_equals(snapshot, at, MIN(CHECKSUM_BLOCK, total - at), data->payload + at);
+        if (!changed && incremental->changed[block])
+            memset(incremental->delta + at, 0, CHECKSUM_BLOCK);
         incremental->blocks_used += changed && !incremental->changed[block];
         incremental->changed[block] = changed;
         count += changed;
@@ -105,8 +110,8 @@ static bool find_changes(struct incremental *incremental, const struct snapshot 
             return false;
         manager_beat();
     }
-    for (size_t block = 0; block < checksum_block_count(total); block++)
-        if (incremental->changed[block] && !block_is_sound(data, block, total))
+    for (size_t at = 0, bytes; (bytes = next_change(incremental, &at)); at += bytes)
+        if (!is_sound(data, at, bytes))
             return false;
     return true;
 }
@@ -127,14 +132,11 @@ bool incremental_scan(struct incremental *incremental, const struct snapshot *sn
 void incremental_copy(struct incremental *incremental, const struct snapshot *snapshot,
                       struct extent *data)
 {
-    for (size_t block = 0; block < checksum_block_count(snapshot->bytes); block++) {
-        if (!incremental->changed[block])
-            continue;
-        size_t at = block * CHECKSUM_BLOCK, bytes = block_bytes(block, snapshot->bytes);
+    for (size_t at = 0, bytes; (bytes = next_change(incremental, &at)); at += bytes) {
         memcpy(incremental->delta + at, data->payload + at, bytes);
         snapshot_read(snapshot, at, bytes, data->payload + at);
         xor_into(incremental->delta + at, data->payload + at, bytes);
-        checksum_blocks(data->payload + at, bytes, &data->sums[block]);
+        checksum_blocks(data->payload + at, bytes, &data->sums[at / CHECKSUM_BLOCK]);
     }
     if (data)
         data->summed_bytes = snapshot->bytes;
@@ -151,19 +153,20 @@ int incremental_share_changes(struct guards *guards, struct team *team)
     return guards_share(guards, team, changes_entry);
 }
 
-/* `next` is the first block not yet folded; neighbouring pieces can share one. */
+/* Blocks before `next` are already folded; neighbouring pieces can share one. */
 static bool fold_piece(const struct guard *guard, struct piece piece, size_t *next)
 {
     struct extent *parity = guard->target;
-    size_t total = guard_parity_bytes(guard), first = piece.offset / CHECKSUM_BLOCK;
-    size_t end = checksum_block_count(piece.offset + piece.bytes);
-    for (size_t block = first > *next ? first : *next; block < end; *next = ++block) {
-        size_t at = block * CHECKSUM_BLOCK, bytes = block_bytes(block, total);
-        if (!block_is_sound(parity, block, total))
+    size_t first = piece.offset - piece.offset % CHECKSUM_BLOCK;
+    size_t end = MIN(checksum_block_count(piece.offset + piece.bytes) * CHECKSUM_BLOCK,
+                     guard_parity_bytes(guard));
+    for (size_t at = first > *next ? first : *next, bytes; at < end; *next = at += bytes) {
+        bytes = MIN(CHECKSUM_SPAN, end - at);
+        if (!is_sound(parity, at, bytes))
             return false;
         xor_into(parity->payload + at, guard->memory[PART_PARITY] + at, bytes);
         memset(guard->memory[PART_PARITY] + at, 0, bytes);
-        checksum_blocks(parity->payload + at, bytes, &parity->sums[block]);
+        checksum_blocks(parity->payload + at, bytes, &parity->sums[at / CHECKSUM_BLOCK]);
     }
     return true;
 }
@@ -192,12 +195,7 @@ bool incremental_fold(struct incremental *incremental, struct guards *guards)
             return false;
         memset(guard->changed, 0, guard->layout->group.count * guard->changed_stride);
     }
-    if (incremental->blocks_used > most_changes(incremental))
-        return true;
-    for (size_t block = 0; block < checksum_block_count(incremental->data_bytes); block++)
-        if (incremental->changed[block])
-            memset(incremental->delta + block * CHECKSUM_BLOCK, 0, CHECKSUM_BLOCK);
-    incremental->clean = true;
+    incremental->clean = incremental->blocks_used <= most_changes(incremental);
     return true;
 }
 

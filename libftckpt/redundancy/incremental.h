@@ -14,7 +14,7 @@ struct incremental {
     uint8_t *arena;   /* these and the guards' tables; only the pages in use take memory */
     size_t arena_bytes, data_bytes;
     size_t blocks_used; /* at most so many of `delta` have their pages */
-    bool clean;         /* all but `changed` is zero again, so the next checkpoint can use it */
+    bool clean;         /* the guards' tables are zero again, so the next checkpoint can use it */
 };
 
 /*

@@ -1,6 +1,7 @@
 #include "libftckpt/store/layout.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /*
  * A piece is one message, and a round of them must stay in cache. On a host, larger ones cost fewer
@@ -12,11 +13,6 @@ static const size_t ROUND_BYTES = 2 << 20;
 
 static const size_t LARGEST_CELL_BYTES = 4 << 20; /* of the format, however those are tuned */
 static const size_t LARGEST_EXTENT_BYTES = (size_t)1 << 56; /* so that no size can wrap */
-
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
 
 static size_t divide_up(size_t a, size_t b)
 {
@@ -93,7 +89,7 @@ void layout_fit(struct layout *layout, enum reach reach)
     size_t cells = (size_t)layout->round_cells[PART_DATA];
     size_t pieces = cells / (size_t)layout->cells[PART_DATA][0];
     size_t round_bytes = group_is_copy(group) ? COPY_PIECE_BYTES[reach]
-                                              : smaller(pieces * PIECE_BYTES[reach], ROUND_BYTES);
+                                              : MIN(pieces * PIECE_BYTES[reach], ROUND_BYTES);
     size_t largest = largest_member(group);
     group->rounds = largest > round_bytes ? divide_up(largest, round_bytes) : 1;
     size_t cell_bytes = divide_up(largest ? largest : 1, group->rounds * cells);
@@ -114,8 +110,8 @@ size_t layout_bytes(const struct layout *layout, int member, enum part part)
 
 size_t layout_covered(const struct layout *layout, int member, enum part part, size_t rounds)
 {
-    return smaller(rounds * (size_t)layout->round_cells[part] * layout->group.cell_bytes,
-                   layout_bytes(layout, member, part));
+    return MIN(rounds * (size_t)layout->round_cells[part] * layout->group.cell_bytes,
+               layout_bytes(layout, member, part));
 }
 
 struct piece layout_piece(const struct layout *layout, size_t round, int stripe, int column,
@@ -127,7 +123,7 @@ struct piece layout_piece(const struct layout *layout, size_t round, int stripe,
     size_t end = layout_bytes(layout, layout_member(layout, stripe, column), part);
     struct piece piece = {.offset = first_cell * cell_bytes,
                           .padded = (size_t)layout->cells[part][column] * cell_bytes};
-    piece.bytes = piece.offset < end ? smaller(piece.padded, end - piece.offset) : 0;
+    piece.bytes = piece.offset < end ? MIN(piece.padded, end - piece.offset) : 0;
     return piece;
 }
 
