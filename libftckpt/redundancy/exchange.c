@@ -15,7 +15,7 @@
  */
 static const struct lead {
     size_t sends, receives;
-} LEADS[] = {[REACH_HOST] = {4, 0}, [REACH_NETWORK] = {2, 2}};
+} LEADS[] = {[REACH_HOST] = {4, 0}, [REACH_NETWORK] = {2, 1}};
 
 enum {
     WINDOW = 8 /* rounds in flight: twice the longest lead */

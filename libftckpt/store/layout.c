@@ -4,12 +4,12 @@
 #include <sys/param.h>
 
 /*
- * A piece is one message, and a round of them must stay in cache. On a host, larger ones cost fewer
- * handshakes. Over TCP, Open MPI needs none below 64 KiB.
+ * A piece is one message. On a host a round of them must stay in cache. Across hosts a message
+ * costs more than a cache miss: a handshake, system calls and a second copy of its first part.
  */
-static const size_t PIECE_BYTES[] = {[REACH_HOST] = 256 << 10, [REACH_NETWORK] = 60 << 10};
-static const size_t COPY_PIECE_BYTES[] = {[REACH_HOST] = 1 << 20, [REACH_NETWORK] = 60 << 10};
-static const size_t ROUND_BYTES = 2 << 20;
+static const size_t PIECE_BYTES[] = {[REACH_HOST] = 256 << 10, [REACH_NETWORK] = 1 << 20};
+static const size_t ROUND_BYTES[] = {[REACH_HOST] = 2 << 20, [REACH_NETWORK] = 7 << 20};
+static const size_t COPY_PIECE_BYTES = 1 << 20;
 
 static const size_t LARGEST_CELL_BYTES = 4 << 20; /* of the format, however those are tuned */
 static const size_t LARGEST_EXTENT_BYTES = (size_t)1 << 56; /* so that no size can wrap */
@@ -88,8 +88,9 @@ void layout_fit(struct layout *layout, enum reach reach)
     struct group *group = &layout->group;
     size_t cells = (size_t)layout->round_cells[PART_DATA];
     size_t pieces = cells / (size_t)layout->cells[PART_DATA][0];
-    size_t round_bytes = group_is_copy(group) ? COPY_PIECE_BYTES[reach]
-                                              : MIN(pieces * PIECE_BYTES[reach], ROUND_BYTES);
+    size_t round_bytes = group_is_copy(group)
+                             ? COPY_PIECE_BYTES
+                             : MIN(pieces * PIECE_BYTES[reach], ROUND_BYTES[reach]);
     size_t largest = largest_member(group);
     group->rounds = largest > round_bytes ? divide_up(largest, round_bytes) : 1;
     size_t cell_bytes = divide_up(largest ? largest : 1, group->rounds * cells);

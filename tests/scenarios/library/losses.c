@@ -1,5 +1,6 @@
 /* Every scheme against every loss that it tolerates, and against one more. */
 #include "tests/scenarios/library/jobs.h"
+#include "tests/support/cluster.h"
 
 #include <criterion/parameterized.h>
 #include <glib.h>
@@ -121,6 +122,21 @@ Test(losses, regions_may_grow_shrink_be_empty_and_be_many)
     assert_result(process_run(FTRUN "-n 3 --inject lose:rank=2,step=15 workload --steps 20 "
                                     "--bytes 900001 --regions 100000"),
                   3, 20);
+}
+
+/* Across hosts the exchange has its own sizes and pace. This state takes it round its window. */
+Test(losses, a_state_of_many_rounds_is_rebuilt_across_hosts)
+{
+    const char *const schemes[] = {"partner", "raid5", "rdp --inject lose:rank=3,step=3"};
+    cluster_boot(4);
+    for (size_t i = 0; i < G_N_ELEMENTS(schemes); i++) {
+        struct process job =
+            cluster_run("ftrun --host n1,n2,n3,n4 -n 4 --interval 2steps --scheme %s "
+                        "--inject lose:rank=1,step=3 workload --steps 4 --bytes 30000001",
+                        schemes[i]);
+        assert_result(job, 4, 4);
+        assert_contains(job.out, "resumed at step 2");
+    }
 }
 
 Test(losses, a_region_over_4_gib_is_encoded_lost_and_rebuilt)
