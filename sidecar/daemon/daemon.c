@@ -10,6 +10,8 @@
 #include "sidecar/daemon/peer.h"
 #include "sidecar/daemon/place.h"
 
+#include <malloc.h>
+
 enum {
     TICKS_IN_HEARTBEAT = 2
 };
@@ -163,6 +165,17 @@ void daemon_loop_back(struct daemon *daemon, void *frame)
     loop_soon(daemon->loopback);
 }
 
+/* The holes that faults leave in the heap would add up. Daemons in one thread share the work. */
+static void return_free_memory(void)
+{
+    static const double PERIOD_SECONDS = 10;
+    static _Thread_local double last;
+    if (clock_now() - last < PERIOD_SECONDS)
+        return;
+    last = clock_now();
+    malloc_trim(0);
+}
+
 static void tick(LOOP_EVENT, void *argument)
 {
     struct daemon *daemon = argument;
@@ -179,6 +192,7 @@ static void tick(LOOP_EVENT, void *argument)
         place_tick(place);
     if (daemon->clients)
         clients_tick(daemon->clients);
+    return_free_memory();
     /* A standing tree's root may have started afresh. */
     if (daemon->lease && (!daemon->home || (daemon->standing &&
                                             lease_silence(daemon->lease) > daemon->node_timeout)))

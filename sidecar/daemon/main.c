@@ -3,6 +3,7 @@
 #include "sidecar/daemon/service/config.h"
 #include "sidecar/daemon/service/service.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -27,6 +28,7 @@ static void outlive(int number)
 
 static void prepare_process(const json_t *boot)
 {
+    mallopt(M_ARENA_MAX, 1); /* malloc_trim does not shrink the heaps of other threads */
     outlive(SIGPIPE);
     outlive(SIGHUP);
     /* Slurm warns every step of the time limit, and the job needs its daemons to halt. */

@@ -7,7 +7,6 @@
 #include "sidecar/job/protocol.h"
 
 #include <inttypes.h>
-#include <malloc.h>
 #include <signal.h>
 #include <sysexits.h>
 
@@ -94,7 +93,6 @@ static void on_ready(struct job *job, const struct status_note *note)
         journal_tell(&job->journal, "recovery", fields, "recovered %s in %.0f ms, from %s",
                      note->code ? "in the job" : "by relaunch", seconds * 1e3, origin);
         job->tally.steps_repeated += MAX(job->step - step, 0);
-        malloc_trim(0); /* or the holes that each fault leaves in the heap add up over a long job */
     } else if (restored) {
         journal_tell(&job->journal, "resume", fields, "resuming from %s", origin);
     } else {
