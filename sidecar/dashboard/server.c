@@ -115,7 +115,8 @@ static struct bufferevent *on_connection(struct event_base *base, void *context)
         evconnlistener_disable(server->listener);
         evtimer_add(server->pause_over, &((struct timeval){0, PAUSE_MICROSECONDS}));
     }
-    struct bufferevent *connection = bufferevent_socket_new(base, -1, 0);
+    /* Otherwise evhttp closes the socket while it is still watched, and a thread may reuse it. */
+    struct bufferevent *connection = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
     if (connection)
         bufferevent_setwatermark(connection, EV_READ, 0, 2 * (size_t)HEADER_BYTES);
     return connection;
