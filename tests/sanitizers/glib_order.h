@@ -6,6 +6,7 @@
 
 #include <glib.h>
 #include <sanitizer/tsan_interface.h>
+#include <signal.h>
 
 struct ordered_pool {
     GFunc work;
@@ -28,7 +29,13 @@ static inline GThreadPool *ordered_pool_new(GFunc work, void *context, int threa
     g_assert(threads == 1);
     struct ordered_pool *pool = g_new(struct ordered_pool, 1);
     *pool = (struct ordered_pool){work, context};
-    return g_thread_pool_new(ordered_work, pool, threads, exclusive, error);
+    /* The sanitizer runs a handler at the thread's next call, which an idle one never makes. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    GThreadPool *made = g_thread_pool_new(ordered_work, pool, threads, exclusive, error);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return made;
 }
 
 static inline gboolean ordered_pool_push(GThreadPool *pool, void *task, GError **error)
