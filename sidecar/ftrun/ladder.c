@@ -149,7 +149,7 @@ static void suspect_quit(struct ladder *ladder, const struct ladder_input *input
 
 static void suspect_dismissal(struct ladder *ladder, const struct ladder_input *input)
 {
-    if (ladder->state != LADDER_SETTLING)
+    if (ladder->state != LADDER_SETTLING || (input->earlier && !ladder->quit))
         note_cause(ladder, input);
     ladder->dismissed = true;
     ladder->state = LADDER_SETTLING;

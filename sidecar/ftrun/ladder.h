@@ -47,7 +47,8 @@ struct ladder_input {
     int64_t number;
     bool own_fault;    /* a crash or hang that the restored data could have caused */
     const char *cause; /* a clause, for the sentence that ends the job; may be NULL */
-    bool meant; /* ON_QUIT: known to be the program's own call, and not MPI giving up on a peer */
+    bool meant;   /* ON_QUIT: known to be the program's own call, and not MPI giving up on a peer */
+    bool earlier; /* ON_DISMISSED: known to have come before the end that was reported first */
 };
 
 struct ladder {

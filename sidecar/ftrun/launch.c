@@ -220,6 +220,7 @@ void launch_reap(struct job *job)
 
     launch->mpirun = 0;
     launch->mpirun_status = info.si_status + (info.si_code == CLD_EXITED ? 0 : 128);
+    launch->mpirun_saw_a_kill = info.si_code == CLD_EXITED && info.si_status == 128 + SIGKILL;
     launch->last_exit_at = clock_now();
     if (job->ladder.state >= LADDER_LEAVING)
         return;

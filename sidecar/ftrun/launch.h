@@ -21,15 +21,17 @@ struct launch {
     pid_t mpirun;  /* 0 once it has ended */
     pid_t session; /* which it leads. It is reaped last, so that the number stays its own */
     int mpirun_status;
+    bool mpirun_saw_a_kill; /* it exited by itself, with the status of a killed child */
     struct rank_process *processes;
     int count, ended, workers_done;
     int checkpoint_requests;
     double started_at, last_exit_at;
-    bool heard;                          /* from some sidecar */
-    bool cleared;                        /* it is all gone */
-    bool repaired;                       /* in the job, or at least begun */
-    const struct rank_process *deserter; /* a worker that exited with 0 without finalizing */
-    uint32_t epoch;                      /* repairs begun */
+    bool heard;                                 /* from some sidecar */
+    bool cleared;                               /* it is all gone */
+    bool repaired;                              /* in the job, or at least begun */
+    const struct rank_process *deserter;        /* a worker that exited with 0 without finalizing */
+    const struct rank_process *first_dismissed; /* as the reports came in */
+    uint32_t epoch;                             /* repairs begun */
     bool quit_after_finalize;
 };
 

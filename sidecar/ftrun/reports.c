@@ -300,8 +300,15 @@ static void on_own_exit(struct job *job, const struct rank_process *process, int
     }
 }
 
-static void on_outside_end(struct job *job, const struct rank_process *process, enum ending ending)
+static void on_outside_end(struct job *job, const struct rank_process *process, enum ending ending,
+                           bool first_on_host)
 {
+    struct launch *launch = &job->launch;
+    bool earlier =
+        first_on_host && (launch->first_dismissed ? launch->first_dismissed->host == process->host
+                                                  : launch->mpirun_saw_a_kill);
+    if (!launch->first_dismissed)
+        launch->first_dismissed = process;
     g_autofree char *who = reports_name_process(job, process);
     g_autofree char *cause =
         g_strdup_printf("%s %s", who,
@@ -311,7 +318,8 @@ static void on_outside_end(struct job *job, const struct rank_process *process, 
                         : ending == ENDING_EXITED    ? "lost its connection to another rank"
                                                      : "was ended from outside the job");
     if (ending != ENDING_ORPHANED)
-        job_decide(job, (struct ladder_input){.event = ON_DISMISSED, .cause = cause});
+        job_decide(
+            job, (struct ladder_input){.event = ON_DISMISSED, .cause = cause, .earlier = earlier});
     else if (job->ladder.state < LADDER_LEAVING && !job->ladder.quit)
         job_fault(job, "launch", NULL, (struct ladder_input){.event = ON_BROKEN, .cause = cause});
 }
@@ -344,7 +352,7 @@ static enum disposition on_exit_report(void *state, const struct message *messag
     else if (died && (!in_doubt || job->settings->spares))
         on_death(job, process, code, message);
     else
-        on_outside_end(job, process, ending);
+        on_outside_end(job, process, ending, message_flag(message, "first"));
     return MESSAGE_HANDLED;
 }
 

@@ -10,6 +10,8 @@
  *   rank.evidence   {survey, phase, still, activity}
  *
  * From a node or a group:
+ *   rank.exit       {launch, process, ending, first}: a sidecar vanished; `first` if before all
+ *                   others there, whose own reports may still have overtaken this one
  *   job.progress    {launch, step, phases, gap}: the largest step and gap below, and all phases
  *   job.answer      {request, error, ...}: to a request below; {working} asks for more time
  *

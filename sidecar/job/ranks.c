@@ -17,6 +17,7 @@ struct sidecar {
     pid_t pid, child;
     int launch, process;
     bool reported_exit, left, silent;
+    bool first;     /* of its launch to end on this node */
     double kill_at; /* 0 until its launch is over */
 };
 
@@ -25,6 +26,7 @@ struct ranks {
     GArray *sidecars;
     GArray *launchers; /* pidfds of the MPI daemons that started them */
     pid_t last_launcher;
+    int ending_launch; /* the latest in which a sidecar has ended */
     json_t *orders;
     struct module_timer *sweeper;
 };
@@ -58,8 +60,8 @@ static void kill_rank(const struct sidecar *sidecar)
 
 static void report_vanished(const struct ranks *ranks, const struct sidecar *sidecar)
 {
-    json_t *body = json_pack("{s:i, s:i, s:i}", "launch", sidecar->launch, "process",
-                             sidecar->process, "ending", ENDING_VANISHED);
+    json_t *body = json_pack("{s:i, s:i, s:i, s:b}", "launch", sidecar->launch, "process",
+                             sidecar->process, "ending", ENDING_VANISHED, "first", sidecar->first);
     module_report(ranks->module, message_new("rank.exit", body));
 }
 
@@ -154,6 +156,10 @@ static enum disposition on_sidecar_news(void *state, const struct message *messa
     sidecar->silent = g_str_equal(message->type, "client.silent");
     sidecar->reported_exit |= g_str_equal(message->type, "rank.exit");
     sidecar->left = g_str_equal(message->type, "client.left");
+    if ((sidecar->left || sidecar->reported_exit) && sidecar->launch > ranks->ending_launch) {
+        ranks->ending_launch = sidecar->launch;
+        sidecar->first = true;
+    }
     if (!sidecar->left)
         return MESSAGE_PASS;
     /* The sweep runs backwards, and must report first the end that made mpirun kill the others. */

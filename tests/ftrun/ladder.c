@@ -60,6 +60,11 @@ static bool ends_with(struct ladder ladder, int status)
     return ladder.state >= LADDER_LEAVING && ladder.status == status;
 }
 
+static bool blames(struct ladder ladder, const char *cause)
+{
+    return g_str_equal(ladder.cause.text, cause);
+}
+
 Test(ladder, spares_come_first_and_then_a_relaunch)
 {
     cr_assert_eq(AFTER(3, 2, START, WORKER_LOST, WORKER_LOST).state, LADDER_REPAIRING);
@@ -109,6 +114,16 @@ Test(ladder, mpiruns_status_counts_only_when_it_has_dismissed_the_ranks)
         ends_with(AFTER(3, 0, START, EVENT(DISMISSED), MPIRUN(137), EVENT(TIMEOUT)), STATUS_GO_ON));
     cr_assert(ends_with(AFTER(3, 0, START, MPIRUN(0), EVENT(TIMEOUT)), STATUS_GO_ON));
     cr_assert(ends_with(AFTER(3, 0, START, MPIRUN(1), EVENT(TIMEOUT)), STATUS_GO_ON));
+}
+
+Test(ladder, the_earliest_dismissal_is_the_cause_unless_the_program_has_quit)
+{
+    const struct ladder_input bystander = {.event = ON_DISMISSED, .cause = "bystander"},
+                              victim = {.event = ON_DISMISSED, .cause = "victim", .earlier = true},
+                              quitter = {.event = ON_QUIT, .number = 3, .cause = "quitter"};
+    cr_assert(blames(AFTER(3, 0, START, victim, bystander), "victim"));
+    cr_assert(blames(AFTER(3, 0, START, bystander, victim), "victim"));
+    cr_assert(blames(AFTER(3, 0, START, bystander, quitter, victim), "quitter"));
 }
 
 Test(ladder, the_librarys_verdict_outweighs_the_programs_status_however_late)
