@@ -1,12 +1,17 @@
 /* What a job's server answers, and to whom. */
+#include "sidecar/dashboard/server.h"
 #include "tests/diagnosis/scene.h"
 
 #include <errno.h>
+#include <event2/event.h>
+#include <fcntl.h>
 #include <glib.h>
 #include <netinet/in.h>
+#include <sys/epoll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define TOKEN "0123456789-sesame"
@@ -140,4 +145,40 @@ Test(serving, bad_settings_are_refused_before_the_job_starts)
     expect_refusal("--dashboard-token-file token", "open to other users");
     write_token("short\n", 0600);
     expect_refusal("--dashboard-token-file token", "one word of 16");
+}
+
+static int last_unwatched = -1, uses_after_close;
+
+/* Stands between libevent and the kernel. */
+__attribute__((visibility("default"))) int epoll_ctl(int epfd, int op, int fd,
+                                                     struct epoll_event *event)
+{
+    int result = (int)syscall(SYS_epoll_ctl, epfd, op, fd, event);
+    if (op == EPOLL_CTL_DEL)
+        last_unwatched = fd;
+    uses_after_close += result < 0 && errno == EBADF;
+    return result;
+}
+
+static bool has_closed_a_socket(struct event_base *base)
+{
+    event_base_loop(base, EVLOOP_NONBLOCK);
+    return last_unwatched >= 0 && fcntl(last_unwatched, F_GETFD) < 0;
+}
+
+/* The server shares its process with threads, which may take any descriptor that it closes. */
+Test(serving, a_visitors_socket_is_closed_only_after_its_last_use)
+{
+    struct problem problem;
+    struct event_base *base = event_base_new();
+    struct server *server = server_open(base, NULL, NULL, &(struct route){0}, NULL, &problem);
+    cr_assert(server, "%s", problem.text);
+    g_autofree char *link = server_link(server, false);
+    port = (int)g_ascii_strtoll(strrchr(link, ':') + 1, NULL, 10);
+    cr_assert(dprintf(dial(0), "GET /metrics HTTP/1.0\r\n\r\n") > 0);
+
+    await_condition(has_closed_a_socket(base));
+    cr_assert_eq(uses_after_close, 0);
+    server_close(server);
+    event_base_free(base);
 }
