@@ -46,6 +46,7 @@ include bench/build.am
 include man/build.am
 include tests/build.am
 include tests/fuzz/build.am
+include tests/hangs/build.am
 include tests/limits/build.am
 
 CLEANFILES += $(check_PROGRAMS:=.tap)

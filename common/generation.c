@@ -5,6 +5,8 @@
 
 int generation_compare(struct generation a, struct generation b)
 {
+    if (a.session != b.session)
+        return a.session < b.session ? -1 : 1;
     if (a.run != b.run)
         return a.run < b.run ? -1 : 1;
     if (a.epoch != b.epoch)
@@ -14,15 +16,20 @@ int generation_compare(struct generation a, struct generation b)
 
 char *generation_format(struct generation generation, char text[GENERATION_TEXT_SIZE])
 {
-    snprintf(text, GENERATION_TEXT_SIZE, "%" PRIu64 ".%" PRIu32 ".%" PRIu32, generation.run,
-             generation.epoch, generation.sequence);
+    int length = snprintf(text, GENERATION_TEXT_SIZE, "%" PRIu64 ".%" PRIu16 ".%" PRIu32,
+                          generation.run, generation.epoch, generation.sequence);
+    if (generation.session)
+        snprintf(text + length, GENERATION_TEXT_SIZE - (size_t)length, ".%" PRIu16,
+                 generation.session);
     return text;
 }
 
 bool generation_parse(const char *text, struct generation *generation)
 {
     int length = 0;
-    return sscanf(text, "%" SCNu64 ".%" SCNu32 ".%" SCNu32 "%n", &generation->run,
-                  &generation->epoch, &generation->sequence, &length) == 3 &&
+    generation->session = 0;
+    return sscanf(text, "%" SCNu64 ".%" SCNu16 ".%" SCNu32 "%n.%" SCNu16 "%n", &generation->run,
+                  &generation->epoch, &generation->sequence, &length, &generation->session,
+                  &length) >= 3 &&
            text[length] == '\0';
 }

@@ -12,7 +12,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-#define STATUS_VERSION 1
+#define STATUS_VERSION 2
 
 /* Set by the sidecar, as /proc/PID/fd/N so that they pass through any wrapper script. */
 #define STATUS_ENV_PAGE "FTCKPT_LAUNCH_PAGE"
@@ -26,6 +26,8 @@
 #define LAUNCH_ENV_SECONDS "FTCKPT_LAUNCH_SECONDS" /* how long those launches ran */
 #define LAUNCH_ENV_DOMAIN "FTCKPT_LAUNCH_DOMAIN"   /* this host's failure domain; default: itself */
 #define LAUNCH_ENV_KEEPERS "FTCKPT_LAUNCH_KEEPERS" /* raid4: ranks between workers and spares */
+#define LAUNCH_ENV_ORIGIN "FTCKPT_LAUNCH_ORIGIN"   /* of the computation, which ftrun has checked */
+#define LAUNCH_ENV_NO_REPAIR "FTCKPT_LAUNCH_NO_REPAIR" /* why every fault is to be a relaunch */
 /* A directory. Each worker appends "STEP CHECKSUM REGION\0" to the file of its rank at a commit. */
 #define LAUNCH_ENV_DIGESTS "FTCKPT_LAUNCH_DIGESTS"
 
@@ -42,6 +44,23 @@ enum status_phase {
 
 #define STATUS_SPARE (-1)
 
+enum {
+    STATUS_THREADS = 64,
+    STATUS_CALL_SIZE = 32
+};
+
+/*
+ * A thread that has called MPI, and the only writer of these fields. They cover every call that
+ * can wait for another rank, from the moment that the library is loaded.
+ */
+struct status_thread {
+    _Alignas(64) _Atomic int32_t id; /* the kernel's; 0 while the entry is free */
+    _Atomic uint32_t in_mpi;
+    _Atomic uint64_t completions; /* calls that completed some communication */
+    _Atomic uint64_t polls;       /* tests and probes that found nothing */
+    char call[STATUS_CALL_SIZE];  /* the present or last one, as "MPI_Recv" */
+};
+
 struct status_page {
     uint32_t version; /* written by the sidecar before the rank starts */
 
@@ -54,6 +73,8 @@ struct status_page {
     _Atomic uint64_t beats;      /* grows with each step, and while checkpoint data moves */
     struct generation committed; /* the last that it knows of; read it only after the exit */
     int64_t committed_step;
+    _Atomic uint32_t tracks_mpi; /* `threads` can be relied on */
+    struct status_thread threads[STATUS_THREADS];
 
     /* Written by the sidecar. One worker seeing a change is enough for all to act on it. */
     _Atomic uint32_t checkpoint_request; /* raise it, to the same number on every rank */
@@ -87,6 +108,7 @@ struct status_note {
     struct generation generation;
     int64_t step;
     uint64_t bytes;
+    uint64_t origin; /* in NOTE_READY: see struct identity */
     double seconds;
     struct problem text;
 };

@@ -2,6 +2,7 @@
 #include "libftckpt/core/calls.h"
 #include "libftckpt/core/checkpoint.h"
 #include "libftckpt/core/injector.h"
+#include "libftckpt/core/streams.h"
 #include "libftckpt/injob/standby.h"
 
 static struct problem *const problem = &session.problem;
@@ -49,6 +50,7 @@ static int take(int64_t step, int code)
     if (only_faults(report_checkpoint(checkpoint_wait())))
         return FTCKPT_ERR_FAULT;
     *problem = own;
+    streams_flush();
     standby_tell_keepers((struct command){.kind = COMMAND_CHECKPOINT, .step = step});
     code = checkpoint_take(step, code);
     pacing_attempted(&session.pacing, step);

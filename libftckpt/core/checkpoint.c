@@ -155,9 +155,10 @@ static int prepare(int64_t step, int code, struct problem *problem)
     writing->header = (struct extent_header){
         .rank = crew->role,
         .workers = crew->workers,
-        .generation = {crew->memory.run, crew->memory.epoch, ++session.sequence},
+        .generation = {crew->memory.run, crew->memory.epoch, session.number, ++session.sequence},
         .step = step,
-        .bytes = writing->snapshot.bytes};
+        .bytes = writing->snapshot.bytes,
+        .identity = session.identity};
     return agree_to_write(step, code ? code : reserve_all(problem), problem);
 }
 
@@ -293,7 +294,7 @@ static void adopt(void)
         session.last.data->taken = false;
     session.older = session.last.generation;
     session.last = last;
-    session.crew.memory.committed = last.generation;
+    session_committed();
     session.commits_in_a_row++;
 }
 

@@ -6,6 +6,7 @@
 #include "libftckpt/redundancy/regroup.h"
 #include "libftckpt/redundancy/rescue.h"
 #include "libftckpt/redundancy/strays.h"
+#include "libftckpt/redundancy/verify.h"
 
 #include <stdlib.h>
 
@@ -116,39 +117,13 @@ static int next_candidate(struct generation ceiling, struct generation *candidat
     team_max(&session.crew.team, &run, 1);
     int64_t rest = run == (int64_t)best.run ? (int64_t)best.epoch << 32 | best.sequence : 0;
     team_max(&session.crew.team, &rest, 1);
-    *candidate = (struct generation){(uint64_t)run, (uint32_t)(rest >> 32), (uint32_t)rest};
+    *candidate =
+        (struct generation){(uint64_t)run, (uint16_t)(rest >> 32), session.number, (uint32_t)rest};
     return team_status(&session.crew.team);
 }
 
-/* Checks this rank's extents of the generation, and learns from any header what it was. */
-static int verify(struct extent_header *generation, struct problem *problem)
+static int check_workers(const struct extent_header *generation, struct problem *problem)
 {
-    enum {
-        STEP,
-        WORKERS,
-        FACTS
-    };
-    int64_t facts[FACTS] = {[STEP] = INT64_MIN};
-    int code = FTCKPT_OK;
-    for (struct extent *extent = session.store->extents; extent && !code; extent = extent->next) {
-        if (!extent_holds(extent, generation->generation))
-            continue;
-        facts[STEP] = extent->header.step;
-        facts[WORKERS] = extent->header.workers;
-        int verdict = extent_verify(extent, manager_beat, problem);
-        if (verdict == 0 && extent->header.rank != session.crew.role)
-            extent->state = EXTENT_DAMAGED;
-        if (extent->state == EXTENT_DAMAGED)
-            manager_say(NOTE_NOTICE, 0, "the %s of rank %d for step %lld is damaged",
-                        extent->part == PART_DATA ? "data" : "parity", session.crew.role,
-                        (long long)extent->header.step);
-        code = store_status(verdict);
-    }
-    CRASH_POINT("recovery.verified");
-    if ((code = team_agree_on(&session.crew.team, code, problem, facts, FACTS)))
-        return code;
-    generation->step = facts[STEP];
-    generation->workers = (int32_t)facts[WORKERS];
     if (generation->workers && generation->workers != session.crew.workers)
         return fail(problem, FTCKPT_ERR_SETTING,
                     "the job's checkpoint was written by %d ranks and cannot be restored on %d; "
@@ -173,10 +148,13 @@ static int adopt(const struct extent_header *generation, struct problem *problem
 static int try_generation(struct generation candidate, struct problem *rebuilt,
                           struct problem *problem)
 {
-    struct extent_header generation = {
-        .committed = 1, .rank = session.crew.role, .generation = candidate};
+    struct extent_header generation = {.committed = 1,
+                                       .rank = session.crew.role,
+                                       .generation = candidate,
+                                       .identity = session.identity};
     int code = strays_bring_home(&session.strays, candidate, problem);
-    code = code ? code : verify(&generation, problem);
+    code = code ? code : verify_generation(&generation, problem);
+    code = code ? code : check_workers(&generation, problem);
     code = code ? code : rescue(&generation, rebuilt, problem);
     if (code == FTCKPT_ERR_LOST && generation.workers)
         problem_describe(problem, "the checkpoint of step %lld cannot be restored: %s",
@@ -280,6 +258,7 @@ int recovery_start(int code, double since)
         return code;
     CRASH_POINT("recovery.adopted");
     crew->memory.displaced = false;
+    session.resumed = generation_exists(session.last.generation);
     numa_bring_near(session.store);
 
     ready.generation = session.last.generation;

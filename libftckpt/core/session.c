@@ -177,6 +177,16 @@ int session_begin(MPI_Comm comm, bool has_body)
     return agree_on_settings(code, problem);
 }
 
+char *session_store_path(int name)
+{
+    return store_path(session.settings.store, session.settings.job, name);
+}
+
+void session_committed(void)
+{
+    session.crew.memory.committed = session.last.generation;
+}
+
 static void run_all(struct cleanup **list)
 {
     while (*list) {

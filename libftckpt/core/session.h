@@ -55,6 +55,8 @@ struct session {
     struct crew crew;
     int *names; /* the world rank that each role began as, which names its directory */
     struct problem problem;
+    uint16_t number; /* sessions that the program had before this one */
+    struct identity identity;
 
     struct store *store;
     struct store *prepared; /* on a spare: warm files for the day it takes over */
@@ -85,6 +87,7 @@ struct session {
     struct injection injections[INJECT_MAX];
     int injection_count;
 
+    bool resumed; /* the application was last started from a checkpoint */
     bool must_restore;
     bool halted;
     int failure;          /* of init or a restore: every later collective call returns it */
@@ -110,6 +113,12 @@ static inline bool session_is_leader(void)
  * their own sign their runs, since ftrun tells all of them the last commit of any.
  */
 uint64_t session_own_run(uint64_t earliest);
+
+/* The directory of this session's files for the rank of that name, to be freed. */
+char *session_store_path(int name);
+
+/* Call it when session.last has become a newly committed checkpoint. */
+void session_committed(void);
 
 void session_run_cleanups(void);
 

@@ -64,6 +64,9 @@ int ftckpt_checkpoint(int64_t step);
  */
 int ftckpt_step(int64_t step);
 
+/* The next step may take this long, and is no hang until then. Not collective. */
+int ftckpt_expect(double seconds);
+
 typedef int (*ftckpt_body_f)(MPI_Comm comm, void *arg);
 
 /*

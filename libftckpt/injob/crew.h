@@ -15,7 +15,7 @@
 /* What any survivor may be the only one to know. A meeting gives all of them the union. */
 struct crew_memory {
     uint64_t run;
-    uint32_t epoch;
+    uint16_t epoch;
     int32_t finished; /* every body has returned, and `status` is the result */
     int32_t status;
     int32_t unsafe;        /* a process cannot vouch for its memory */

@@ -1,10 +1,11 @@
 #include "libftckpt/injob/intercept.h"
 
-#include "libftckpt/core/manager.h"
+#include "libftckpt/core/abort.h"
 #include "libftckpt/injob/redirect.h"
 #include "libftckpt/injob/ulfm.h"
 
 #include <stdarg.h>
+#include <stdint.h>
 
 int intercept_muted;
 
@@ -16,7 +17,7 @@ static MPI_Errhandler last_wanted = MPI_ERRHANDLER_NULL;
 
 static int note_abort(MPI_Comm comm, int status)
 {
-    manager_send((struct status_note){.kind = NOTE_ABORTED, .code = status});
+    abort_announce(status);
     return PMPI_Abort(comm, status);
 }
 

@@ -44,7 +44,7 @@ static int adopt(struct strays *strays, int name, uint64_t holder, double patien
                  struct problem *problem)
 {
     int role = role_named(name);
-    char *path = store_path(session.settings.store, session.settings.job, name);
+    char *path = session_store_path(name);
     int code = path ? FTCKPT_OK : fail_memory(problem);
     if (path && role >= 0 && store_holder(path) != holder) {
         struct store *store = store_open(path, patience, problem);

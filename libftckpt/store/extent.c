@@ -17,6 +17,7 @@
 
 _Static_assert(sizeof(struct extent_header) == EXTENT_HEADER_BYTES, "the stored layout");
 _Static_assert(offsetof(struct extent_header, group) == 80, "the stored layout");
+_Static_assert(offsetof(struct extent_header, identity) == 3184, "the stored layout");
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-endian");
 
 static const char MAGIC[8] = "FTCKPT\r\n";
@@ -165,7 +166,8 @@ struct extent_header extent_header_of_member(const struct extent_header *parity,
                                   .generation = parity->generation,
                                   .step = parity->step,
                                   .bytes = recorded->bytes,
-                                  .digest = recorded->digest};
+                                  .digest = recorded->digest,
+                                  .identity = parity->identity};
 }
 
 static uint8_t *mapping_of(const struct extent *extent)

@@ -7,10 +7,11 @@
 
 #include "common/generation.h"
 #include "common/problem.h"
+#include "libftckpt/store/identity.h"
 #include "libftckpt/store/layout.h"
 
 enum {
-    EXTENT_VERSION = 1,
+    EXTENT_VERSION = 2,
     EXTENT_HEADER_BYTES = 4096
 };
 
@@ -28,7 +29,8 @@ struct extent_header {
     uint64_t bytes;
     uint64_t digest;
     struct group group; /* zero in a data extent */
-    uint8_t padding[912];
+    struct identity identity;
+    uint8_t padding[256];
 };
 
 enum extent_state {

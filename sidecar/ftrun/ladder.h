@@ -63,11 +63,12 @@ struct ladder {
     int spares_left;
 
     int64_t best_step;
-    int strikes;  /* own faults since the last commit */
-    bool counted; /* the recovery under way is among the restarts */
-    bool wounded; /* a process has died since the application last began */
-    bool has_run; /* in this launch */
-    bool quit;    /* `suspected_status` is the application's own */
+    int strikes;   /* own faults since the last commit */
+    bool counted;  /* the recovery under way is among the restarts */
+    bool wounded;  /* a process has died since the application last began */
+    bool has_run;  /* in this launch */
+    bool on_trial; /* repaired in the job, and no checkpoint has been committed since */
+    bool quit;     /* `suspected_status` is the application's own */
     bool quit_is_meant;
     bool dismissed;
     int suspected_status;

@@ -19,10 +19,8 @@
 
 #define SETTLE_SECONDS 1.0      /* for the others, after one rank has quit */
 #define VERDICT_SECONDS 0.3     /* for news of a node, after mpirun has ended */
-#define IDLE_HALT_SECONDS 2.0   /* for a halt, when there is nothing to save yet */
 #define CLEAR_SECONDS 2.0       /* for killed ranks to be reported */
 #define LAST_OUTPUT_SECONDS 0.2 /* for mpirun, before a relaunch */
-#define HALT_STEPS 50           /* the workers take some steps to agree on a halt */
 #define GLANCE_SECONDS 0.02
 
 __attribute__((format(printf, 3, 4))) static void export(char ***environment, const char *variable,
@@ -258,16 +256,6 @@ static bool has_left(const struct job *job)
     return launch->ended == launch->count || !launch->mpirun || quiet > job->settings->exit_timeout;
 }
 
-static bool halt_is_overdue(const struct job *job)
-{
-    if (!job->ladder.halting && !job->ladder.moving)
-        return false;
-    double waited = clock_now() - MAX(job->halt_asked_at, job->watchdog.checkpointing_at);
-    if (job->ladder.state == LADDER_STARTING)
-        return waited > IDLE_HALT_SECONDS;
-    return waited > job->settings->launch_timeout + HALT_STEPS * job->watchdog.gap;
-}
-
 static void settle(struct job *job)
 {
     nodes_await_verdicts(job);
@@ -293,7 +281,7 @@ void launch_watch(struct job *job)
             settle(job);
         } else if (state == LADDER_LEAVING && has_left(job)) {
             job_decide(job, (struct ladder_input){.event = ON_TIMEOUT});
-        } else if (state < LADDER_SETTLING && halt_is_overdue(job)) {
+        } else if (state < LADDER_SETTLING && watchdog_halt_is_overdue(job)) {
             if (state != LADDER_STARTING)
                 say("warning: the program does not get to ftckpt_step, and is stopped unsaved");
             job_decide(job, (struct ladder_input){.event = ON_TIMEOUT});

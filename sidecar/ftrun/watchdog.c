@@ -10,6 +10,8 @@
 
 #define SLOWER 10.0 /* than ever before, and it is no longer just slow */
 #define SURVEY_SECONDS 5.0
+#define IDLE_HALT_SECONDS 2.0 /* for a halt, when there is nothing to save yet */
+#define HALT_STEPS 50         /* the workers take some steps to agree on a halt */
 
 static void moved(struct watchdog *watchdog)
 {
@@ -239,6 +241,16 @@ void watchdog_check(struct job *job)
                now - watchdog->moved_at >= earliest_limit(job, &limits)) {
         survey(job, false);
     }
+}
+
+bool watchdog_halt_is_overdue(const struct job *job)
+{
+    if (!job->ladder.halting && !job->ladder.moving)
+        return false;
+    double waited = clock_now() - MAX(job->halt_asked_at, job->watchdog.checkpointing_at);
+    if (job->ladder.state == LADDER_STARTING)
+        return waited > IDLE_HALT_SECONDS;
+    return waited > job->settings->launch_timeout + HALT_STEPS * job->watchdog.gap;
 }
 
 void watchdog_subscribe(struct module *module)

@@ -34,4 +34,7 @@ void watchdog_ready(struct job *job, int64_t step);
 /* Call it at least every tick while the launch should be making progress. */
 void watchdog_check(struct job *job);
 
+/* Whether a halt or a move has waited too long for its checkpoint. */
+bool watchdog_halt_is_overdue(const struct job *job);
+
 #endif

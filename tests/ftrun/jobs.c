@@ -117,3 +117,16 @@ void assert_nothing_left(void)
     struct process left = process_run("find store run state/ftckpt/jobs -mindepth 1");
     cr_assert_str_empty(left.out);
 }
+
+struct process assert_recovers(const char *arguments, const char *rung, const char *message)
+{
+    remove(scratch_path("events"));
+    remove(scratch_path("acted"));
+    struct process job = process_run(FTRUN "-n 4 %s", arguments);
+    assert_status(job, 0);
+    assert_contains(job.out, SUM_OF_FOUR);
+    assert_contains(job.err, message);
+    cr_assert_str_eq(event_field("recovery", 0, "rung"), rung, "%s", job.err);
+    assert_nothing_left();
+    return job;
+}

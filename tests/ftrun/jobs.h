@@ -28,6 +28,9 @@ const char *result_without_faults(int ranks);
 /* Opens the gates and waits for the end: status 0, and that line. */
 void assert_same_result(struct process *job, int ranks);
 
+/* Runs `misbehave` on four ranks: it must say `message`, recover on that rung, and end well. */
+struct process assert_recovers(const char *arguments, const char *rung, const char *message);
+
 /* The events of that name in the file "events", as an array. */
 json_t *read_events(const char *name);
 int count_events(const char *name);

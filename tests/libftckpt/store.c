@@ -30,7 +30,7 @@ static struct extent *write_generation(struct store *store, uint32_t sequence,
     memset(extent->payload, (int)sequence, BYTES);
     extent_sum(extent, BYTES, BYTES);
     struct extent_header header = {.committed = 1,
-                                   .generation = {1, 0, sequence},
+                                   .generation = {1, 0, 0, sequence},
                                    .bytes = BYTES,
                                    .digest = checksum_digest(extent->sums, BYTES)};
     cr_assert_eq(extent_seal(extent, &header, &problem), 0);
@@ -50,12 +50,12 @@ Test(store, two_slots_alternate_and_the_kept_generation_is_never_taken)
 {
     struct store *store = open_store();
     struct extent *first = write_generation(store, 1, &(struct generation){0});
-    struct extent *second = write_generation(store, 2, &(struct generation){1, 0, 1});
+    struct extent *second = write_generation(store, 2, &(struct generation){1, 0, 0, 1});
     cr_assert_neq(first, second);
-    cr_assert_eq(write_generation(store, 3, &(struct generation){1, 0, 2}), first);
+    cr_assert_eq(write_generation(store, 3, &(struct generation){1, 0, 0, 2}), first);
     struct extent *extra = write_generation(store, 4, NULL);
     cr_assert(extra != first && extra != second);
-    cr_assert_eq(store_newest(store, (struct generation){1, 0, 4})->generation.sequence, 3);
+    cr_assert_eq(store_newest(store, (struct generation){1, 0, 0, 4})->generation.sequence, 3);
     store_close(store);
 }
 

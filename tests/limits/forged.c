@@ -11,7 +11,7 @@
 
 #define COPY "1099511627776.0.1"
 
-static const struct generation GENERATION = {UINT64_C(1) << 40, 0, 1};
+static const struct generation GENERATION = {UINT64_C(1) << 40, 0, 0, 1};
 
 TestSuite(forged, .init = cap_resources);
 

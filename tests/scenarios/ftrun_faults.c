@@ -1,22 +1,9 @@
-/* Crashes and hangs on one host: what ftrun sees, whom it blames, and which rung it takes. */
+/* Crashes on one host: what ftrun sees, whom it blames, and which rung it takes. */
 #include "tests/ftrun/jobs.h"
 
 #include <signal.h>
 #include <stdlib.h>
 #include <sysexits.h>
-
-static struct process assert_recovers(const char *arguments, const char *rung, const char *message)
-{
-    remove(scratch_path("events"));
-    remove(scratch_path("acted"));
-    struct process job = process_run(FTRUN "-n 4 %s", arguments);
-    assert_status(job, 0);
-    assert_contains(job.out, SUM_OF_FOUR);
-    assert_contains(job.err, message);
-    cr_assert_str_eq(event_field("recovery", 0, "rung"), rung, "%s", job.err);
-    assert_nothing_left();
-    return job;
-}
 
 Test(faults, a_crash_is_relaunched_from_the_last_checkpoint)
 {
@@ -131,60 +118,6 @@ Test(faults, no_restart_is_allowed_with_max_restarts_0)
     assert_status(job, EX_UNAVAILABLE);
     cr_assert_eq(count_events("launch"), 1);
 }
-
-Test(hangs, the_rank_that_the_others_wait_for_is_blamed)
-{
-    const char *spares = HAS_ULFM ? "--spares 1" : "", *rung = HAS_ULFM ? "in-job" : "relaunch";
-    static const char *const cases[][2] = {
-        {"misbehave stop", "rank 1 is stopped"},
-        {"misbehave stop-sidecar", "rank 1 is stopped"},
-        {"misbehave spin", "rank 1 is busy outside MPI"},
-        {"--inject hang:rank=2,step=7 misbehave", "rank 2 sleeps"}};
-    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        assert_recovers(format_text("%s --hang-timeout 1s %s", spares, cases[i][0]), rung,
-                        cases[i][1]);
-        cr_assert_eq(count_events("stall"), 1);
-    }
-}
-
-Test(hangs, a_deadlock_has_nobody_to_blame_and_is_relaunched)
-{
-    assert_recovers("--hang-timeout 1s misbehave deadlock", "relaunch", "no one rank is to blame");
-}
-
-Test(hangs, the_timeout_is_learned_unless_given)
-{
-    assert_recovers("--node-timeout 0.8s --inject hang:rank=2,step=7 misbehave", "relaunch",
-                    "rank 2 sleeps");
-}
-
-Test(hangs, a_long_start_up_is_none)
-{
-    struct process job = process_run(FTRUN "-n 2 --hang-timeout 0.7s misbehave slow-start 2");
-    assert_status(job, 0);
-    cr_assert_eq(count_events("fault"), 0, "%s", job.err);
-}
-
-Test(hangs, nor_is_long_output_under_a_learned_timeout)
-{
-    struct process job = process_run(FTRUN "-n 2 --node-timeout 0.8s misbehave write 4");
-    assert_status(job, 0);
-    cr_assert_eq(count_events("fault"), 0, "%s", job.err);
-}
-
-#ifdef HAVE_OPEN_MPI
-Test(hangs, a_launch_that_starts_no_rank_has_a_deadline)
-{
-    /* mpirun waits for ever to read this: version 4 by the variable, 5 by the option. */
-    process_run("mkfifo tuning");
-    struct process job =
-        process_run("env OMPI_MCA_mca_base_param_files=$PWD/tuning " FTRUN
-                    "-n 2 --launch-timeout 1s --max-restarts 0 --tune tuning misbehave");
-    assert_status(job, EX_UNAVAILABLE);
-    assert_contains(job.err, "the launch made no progress");
-    assert_nothing_left();
-}
-#endif
 
 Test(verify, names_the_first_region_and_step_that_forgotten_state_changes)
 {

@@ -1,0 +1,13 @@
+/* Finding the damage in a generation, before anything is read from it. */
+#ifndef LIBFTCKPT_REDUNDANCY_VERIFY_H
+#define LIBFTCKPT_REDUNDANCY_VERIFY_H
+
+#include "libftckpt/core/session.h"
+
+/*
+ * Collective. Checks this rank's extents of the generation, and fills in its step and its workers
+ * from the header of any rank.
+ */
+int verify_generation(struct extent_header *generation, struct problem *problem);
+
+#endif
