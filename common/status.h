@@ -73,6 +73,7 @@ struct status_page {
     _Atomic uint64_t beats;      /* grows with each step, and while checkpoint data moves */
     struct generation committed; /* the last that it knows of; read it only after the exit */
     int64_t committed_step;
+    _Atomic double expected;     /* seconds that this step may take, by ftckpt_expect; or 0 */
     _Atomic uint32_t tracks_mpi; /* `threads` can be relied on */
     struct status_thread threads[STATUS_THREADS];
 

@@ -7,6 +7,9 @@
 
 static struct problem *const problem = &session.problem;
 
+/* ftckpt_expect may come before or after the call that begins the long step, so it outlasts one. */
+static _Atomic double expected_next;
+
 /* A checkpoint that could not be stored is an event for ftrun, and no reason to stop. */
 static int report_checkpoint(int code)
 {
@@ -38,6 +41,10 @@ static int arrive(const char *call, int64_t step)
         return code;
     }
     session.last.verified = false;
+    if (manager_page->expected > 0 && step != manager_page->step) {
+        manager_page->expected = expected_next;
+        expected_next = 0;
+    }
     manager_page->step = step;
     manager_enter(PHASE_COMPUTING);
     return session_report(injector_fire(step));
@@ -105,6 +112,17 @@ int ftckpt_step(int64_t step)
     enum pace pace;
     int code = call_pace(__func__, step, &pace);
     return code || pace == PACE_GO_ON ? code : call_paced_checkpoint(step, pace, FTCKPT_OK);
+}
+
+int ftckpt_expect(double seconds)
+{
+    if (!(seconds >= 0))
+        return session_report_own(fail(problem, FTCKPT_ERR_ARGUMENT,
+                                       "ftckpt_expect needs a time of 0 s or more, not %g",
+                                       seconds));
+    expected_next = seconds;
+    manager_page->expected = seconds;
+    return FTCKPT_OK;
 }
 
 int ftckpt_wait(void)

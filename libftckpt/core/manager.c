@@ -17,6 +17,7 @@ static const double RELAUNCH_PATIENCE = 60;
 static struct status_page unwatched_page;
 struct status_page *manager_page = &unwatched_page;
 static int notes = -1;
+static bool claimed;
 
 static const char *variable(const char *name)
 {
@@ -45,7 +46,6 @@ static int connect_sidecar(const char *page_path, struct problem *problem)
     if (page == MAP_FAILED || (notes = open(variable(STATUS_ENV_NOTES), O_RDWR | O_CLOEXEC)) < 0)
         return fail(problem, FTCKPT_ERR_SETTING, "cannot reach the sidecar at %s: %s", page_path,
                     strerror(errno));
-    page->pid = getpid();
     manager_page = page;
     return FTCKPT_OK;
 }
@@ -65,6 +65,13 @@ int manager_attach(struct launch *launch, struct problem *problem)
     return *page_path && !manager_is_present() ? connect_sidecar(page_path, problem) : FTCKPT_OK;
 }
 
+void manager_claim(void)
+{
+    claimed = manager_is_present();
+    manager_page->exiting = false; /* a script may have run another program before this one */
+    manager_page->pid = getpid();
+}
+
 __attribute__((destructor)) static void note_exit(void)
 {
     if (manager_page->pid == getpid())
@@ -78,6 +85,8 @@ bool manager_is_present(void)
 
 void manager_enter(enum status_phase phase)
 {
+    if (!claimed && manager_is_present())
+        manager_claim();
     manager_page->phase = phase;
     manager_beat();
 }

@@ -22,6 +22,9 @@ extern struct status_page *manager_page;
 int manager_attach(struct launch *launch, struct problem *problem);
 bool manager_is_present(void);
 
+/* Says that this process is the rank. Others under the same sidecar may load the library too. */
+void manager_claim(void);
+
 void manager_enter(enum status_phase phase);
 void manager_beat(void);
 
