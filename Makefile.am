@@ -22,6 +22,7 @@ dist_man_MANS =
 pkgconfig_DATA =
 TESTS =
 CLEANFILES =
+BUILT_SOURCES =
 EXTRA_DIST = LICENSE README.md docs scripts
 
 include common/build.am

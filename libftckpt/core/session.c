@@ -1,8 +1,9 @@
 #include "libftckpt/core/session.h"
 
 #include "libftckpt/core/segments.h"
-#include "libftckpt/injob/intercept.h"
+#include "libftckpt/injob/hazards.h"
 #include "libftckpt/injob/ulfm.h"
+#include "libftckpt/injob/wrappers.h"
 #include "libftckpt/redundancy/strays.h"
 #include "libftckpt/store/checksum.h"
 
@@ -167,8 +168,6 @@ int session_begin(MPI_Comm comm, bool has_body)
     manager_page->rank =
         session.crew.role == STATUS_SPARE || !session.names ? STATUS_SPARE : session.names[rank];
     manager_enter(PHASE_RECOVERING);
-    if (manager_is_present())
-        intercept_abort();
 
     if (session_meet(&meeting_problem))
         return fail(problem, FTCKPT_ERR_FAULT, "%s", meeting_problem.text);
@@ -185,6 +184,7 @@ char *session_store_path(int name)
 void session_committed(void)
 {
     session.crew.memory.committed = session.last.generation;
+    hazards_note_commit();
 }
 
 static void run_all(struct cleanup **list)
@@ -299,6 +299,9 @@ int session_give_up(int code)
 
 int session_admit(const char *call)
 {
+    /* The program may have opened a library that calls MPI. */
+    if (session.repair || manager_is_present())
+        wrappers_install();
     if (session.active)
         return session.failure;
     problem_describe(&session.problem, "%s must come after ftckpt_init, or inside ftckpt_run",

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "libftckpt/core/vote.h"
+#include "libftckpt/injob/ompi.h"
 #include "libftckpt/injob/ulfm.h"
 
 #include <limits.h>
@@ -20,10 +21,18 @@ int team_check(struct team *team, int mpi_result)
 {
     if (mpi_result != MPI_SUCCESS && !team->broken) {
         team->broken = true;
-        if (team->revocable)
+        if (team->revocable) {
+            ompi_retire_send_request();
             ulfm_revoke(team->comm);
+        }
     }
     return team_status(team);
+}
+
+int team_end_call(struct team *team, int mpi_result)
+{
+    wait_end(WAIT_COMPLETED);
+    return team_check(team, mpi_result);
 }
 
 MPI_Request team_send(struct team *team, const void *buffer, size_t bytes, int peer, enum tag tag)
@@ -48,7 +57,10 @@ MPI_Request team_receive(struct team *team, void *buffer, size_t bytes, int peer
 static bool is_over(struct team *team, MPI_Request *request)
 {
     int done = 0;
-    return team_check(team, PMPI_Test(request, &done, MPI_STATUS_IGNORE)) || done;
+    wait_begin_own();
+    int result = PMPI_Test(request, &done, MPI_STATUS_IGNORE);
+    wait_end(done ? WAIT_COMPLETED : WAIT_POLLED);
+    return team_check(team, result) || done;
 }
 
 int team_wait(struct team *team, MPI_Request *requests, size_t count)
@@ -58,7 +70,7 @@ int team_wait(struct team *team, MPI_Request *requests, size_t count)
         while (team->pause && !is_over(team, &requests[i]))
             team->pause();
         if (requests[i] != MPI_REQUEST_NULL)
-            team_check(team, PMPI_Wait(&requests[i], MPI_STATUS_IGNORE));
+            team_call(team, PMPI_Wait(&requests[i], MPI_STATUS_IGNORE));
     }
     return team_status(team);
 }
@@ -73,8 +85,8 @@ int team_idle(struct team *team, MPI_Request *request, double nap)
 static int reduce(struct team *team, int64_t *values, int count, MPI_Op operation)
 {
     return team->broken ? FTCKPT_ERR_FAULT
-                        : team_check(team, PMPI_Allreduce(MPI_IN_PLACE, values, count, MPI_INT64_T,
-                                                          operation, team->comm));
+                        : team_call(team, PMPI_Allreduce(MPI_IN_PLACE, values, count, MPI_INT64_T,
+                                                         operation, team->comm));
 }
 
 int team_max(struct team *team, int64_t *values, int count)
@@ -143,7 +155,7 @@ static int gather_counted(struct team *team, const void *mine, int bytes, int *c
                           size_t *total, struct problem *problem)
 {
     int *offsets = counts + team->size;
-    if (team_check(team, PMPI_Allgather(&bytes, 1, MPI_INT, counts, 1, MPI_INT, team->comm)))
+    if (team_call(team, PMPI_Allgather(&bytes, 1, MPI_INT, counts, 1, MPI_INT, team->comm)))
         return FTCKPT_ERR_FAULT;
     for (int rank = 0; rank < team->size; rank++) {
         offsets[rank] = (int)*total;
@@ -154,8 +166,8 @@ static int gather_counted(struct team *team, const void *mine, int bytes, int *c
     *all = *total <= INT_MAX ? malloc(*total) : NULL;
     int code = team_agree(team, *all ? FTCKPT_OK : fail_memory(problem), problem);
     return code ? code
-                : team_check(team, PMPI_Allgatherv(mine, bytes, MPI_BYTE, *all, counts, offsets,
-                                                   MPI_BYTE, team->comm));
+                : team_call(team, PMPI_Allgatherv(mine, bytes, MPI_BYTE, *all, counts, offsets,
+                                                  MPI_BYTE, team->comm));
 }
 
 int team_gather(struct team *team, int code, const void *mine, size_t bytes, void **all,

@@ -6,6 +6,7 @@
 #define LIBFTCKPT_CORE_TEAM_H
 
 #include "libftckpt/core/error.h"
+#include "libftckpt/core/waits.h"
 
 enum tag {
     TAG_GATHER,
@@ -35,6 +36,10 @@ void team_adopt(struct team *team, MPI_Comm comm, bool revocable);
 
 /* Takes the result of an MPI call on the team's communicator. */
 int team_check(struct team *team, int mpi_result);
+
+/* team_check for a call that blocks, which the sidecar is shown. */
+#define team_call(team, mpi_call) (wait_begin_own(), team_end_call(team, mpi_call))
+int team_end_call(struct team *team, int mpi_result);
 
 static inline int team_status(const struct team *team)
 {

@@ -2,6 +2,7 @@
 
 #include "common/crash.h"
 #include "libftckpt/core/manager.h"
+#include "libftckpt/core/waits.h"
 #include "libftckpt/injob/ulfm.h"
 
 #include <stdlib.h>
@@ -46,6 +47,7 @@ static void merge(struct crew_memory *all, const struct attendee *attendee)
         all->status = one->status;
     all->finished |= one->finished;
     all->unsafe |= one->unsafe;
+    all->makes_errors |= one->makes_errors;
     all->spans_domains |= one->spans_domains;
     if (generation_compare(one->committed, all->committed) > 0)
         all->committed = one->committed;
@@ -92,7 +94,7 @@ static void split(struct meeting *meeting, int role, int limit, MPI_Comm *comm)
     struct team *everyone = &meeting->everyone;
     int colour = role != STATUS_SPARE && role < limit ? 0 : MPI_UNDEFINED;
     if (!everyone->broken)
-        team_check(everyone, ulfm_split(everyone->comm, colour, role, comm));
+        team_call(everyone, ulfm_split(everyone->comm, colour, role, comm));
 }
 
 static bool is_fruitful(const struct meeting *meeting)
@@ -108,8 +110,8 @@ static void hold(const struct crew *crew, struct meeting *meeting)
     meeting->memory = (struct crew_memory){0};
     meeting->unfilled_count = 0;
     meeting->team = meeting->working = meeting->application = MPI_COMM_NULL;
-    if (team_check(everyone, PMPI_Allgather(&self, sizeof self, MPI_BYTE, meeting->attendees,
-                                            sizeof self, MPI_BYTE, everyone->comm)))
+    if (team_call(everyone, PMPI_Allgather(&self, sizeof self, MPI_BYTE, meeting->attendees,
+                                           sizeof self, MPI_BYTE, everyone->comm)))
         return;
     for (int i = 0; i < everyone->size; i++)
         merge(&meeting->memory, &meeting->attendees[i]);
@@ -172,8 +174,12 @@ static void adopt(struct crew *crew, const struct meeting *meeting)
 
 static int gather_survivors(struct crew *crew, MPI_Comm *survivors)
 {
-    if (!crew->repairable)
-        return PMPI_Comm_dup(crew->parent, survivors);
+    if (!crew->repairable) {
+        wait_begin_own();
+        int result = PMPI_Comm_dup(crew->parent, survivors);
+        wait_end(WAIT_COMPLETED);
+        return result;
+    }
     if (!crew->origin.size) {
         int result = ulfm_shrink(crew->parent, survivors);
         if (result)
@@ -237,6 +243,20 @@ int crew_meet(struct crew *crew, struct problem *problem)
     free(meeting.holders);
     free(meeting.unfilled);
     return code;
+}
+
+bool crew_has_idle_member(const struct crew *crew, MPI_Comm comm)
+{
+    int size, found = MPI_UNDEFINED;
+    MPI_Group parent, group;
+    PMPI_Comm_size(crew->parent, &size);
+    PMPI_Comm_group(crew->parent, &parent);
+    PMPI_Comm_group(comm, &group);
+    for (int rank = crew->workers; rank < size && found == MPI_UNDEFINED; rank++)
+        PMPI_Group_translate_ranks(parent, 1, &rank, group, &found);
+    PMPI_Group_free(&parent);
+    PMPI_Group_free(&group);
+    return found != MPI_UNDEFINED;
 }
 
 void crew_disband(struct crew *crew)

@@ -19,6 +19,7 @@ struct crew_memory {
     int32_t finished; /* every body has returned, and `status` is the result */
     int32_t status;
     int32_t unsafe;        /* a process cannot vouch for its memory */
+    int32_t makes_errors;  /* the program has met MPI errors that no repair had caused */
     int32_t spans_domains; /* or ever did; else each rank counts as a domain of its own */
     int32_t displaced;     /* since the last recovery, a role may have left the host of its store */
     struct generation committed;
@@ -59,6 +60,9 @@ struct crew {
 int crew_meet(struct crew *crew, struct problem *problem);
 void crew_free_former(struct crew *crew);
 void crew_disband(struct crew *crew);
+
+/* Whether `comm` has a member that began as a spare or a parity keeper. */
+bool crew_has_idle_member(const struct crew *crew, MPI_Comm comm);
 
 static inline bool crew_is_worker(const struct crew *crew)
 {

@@ -1,31 +1,16 @@
 #include "libftckpt/injob/intercept.h"
 
-#include "libftckpt/core/abort.h"
-#include "libftckpt/injob/redirect.h"
 #include "libftckpt/injob/ulfm.h"
 
-#include <stdarg.h>
 #include <stdint.h>
 
 int intercept_muted;
 
-static void (*fault_callback)(const char *call);
+static struct error_callbacks callbacks;
 static MPI_Errhandler our_handler = MPI_ERRHANDLER_NULL;
 static int wanted_handler_key = MPI_KEYVAL_INVALID;
 /* A split does not copy attributes, so its result gets the handler that was set last. */
 static MPI_Errhandler last_wanted = MPI_ERRHANDLER_NULL;
-
-static int note_abort(MPI_Comm comm, int status)
-{
-    abort_announce(status);
-    return PMPI_Abort(comm, status);
-}
-
-void intercept_abort(void)
-{
-    static const struct redirect redirect = REDIRECT(Abort, note_abort);
-    redirect_calls(&redirect, 1);
-}
 
 static MPI_Errhandler wanted_handler(MPI_Comm comm)
 {
@@ -41,13 +26,10 @@ static void handle_error(MPI_Comm *comm, int *error, ...)
     if (intercept_muted)
         return;
     if (ulfm_is_fault(*error)) {
-        va_list more; /* Open MPI adds the name of the call */
-        va_start(more, error);
-        const char *call = va_arg(more, const char *);
-        va_end(more);
-        fault_callback(call ? call : "");
+        callbacks.on_fault(*comm);
         return;
     }
+    callbacks.on_error(*error);
     PMPI_Comm_set_errhandler(*comm, wanted_handler(*comm));
     PMPI_Comm_call_errhandler(*comm, *error);
     PMPI_Comm_set_errhandler(*comm, our_handler);
@@ -65,8 +47,10 @@ void intercept_guard(MPI_Comm comm)
     PMPI_Comm_set_errhandler(comm, our_handler);
 }
 
-static int keep_handler(MPI_Comm comm, MPI_Errhandler handler)
+int intercept_set_handler(MPI_Comm comm, MPI_Errhandler handler)
 {
+    if (our_handler == MPI_ERRHANDLER_NULL)
+        return PMPI_Comm_set_errhandler(comm, handler);
     MPI_Errhandler before;
     int result = PMPI_Comm_get_errhandler(comm, &before);
     if (result != MPI_SUCCESS)
@@ -78,65 +62,11 @@ static int keep_handler(MPI_Comm comm, MPI_Errhandler handler)
     return result;
 }
 
-static int tracked(int result, const MPI_Request *request)
+void intercept_errors(struct error_callbacks wanted)
 {
-    if (result == MPI_SUCCESS)
-        ulfm_track(*request);
-    return result;
-}
-
-#define UNWRAP(...) __VA_ARGS__
-#define DEFINE_TRACKER(name, parameters, arguments)                                                \
-    static int track_##name(UNWRAP parameters, MPI_Request *request)                               \
-    {                                                                                              \
-        return tracked(PMPI_##name(UNWRAP arguments, request), request);                           \
-    }
-#define LIST_TRACKER(name, parameters, arguments) REDIRECT(name, track_##name),
-
-/* The arguments only pass through, so letters name them. */
-/* clang-format off */
-#define IN const void *a, int b, MPI_Datatype c
-#define IN_V const void *a, const int *b, const int *bb, MPI_Datatype c
-#define OUT void *d, int e, MPI_Datatype f
-#define OUT_V void *d, const int *e, const int *ee, MPI_Datatype f
-#define FOLD const void *a, OUT, MPI_Op o
-#define WRITING_CALLS(X)                                                                           \
-    X(Irecv, (OUT, int r, int t, MPI_Comm m), (d, e, f, r, t, m))                                  \
-    X(Recv_init, (OUT, int r, int t, MPI_Comm m), (d, e, f, r, t, m))                              \
-    X(Imrecv, (OUT, MPI_Message *m), (d, e, f, m))                                                 \
-    X(Ibcast, (OUT, int r, MPI_Comm m), (d, e, f, r, m))                                           \
-    X(Ireduce, (FOLD, int r, MPI_Comm m), (a, d, e, f, o, r, m))                                   \
-    X(Iallreduce, (FOLD, MPI_Comm m), (a, d, e, f, o, m))                                          \
-    X(Iscan, (FOLD, MPI_Comm m), (a, d, e, f, o, m))                                               \
-    X(Iexscan, (FOLD, MPI_Comm m), (a, d, e, f, o, m))                                             \
-    X(Ireduce_scatter_block, (FOLD, MPI_Comm m), (a, d, e, f, o, m))                               \
-    X(Ireduce_scatter, (const void *a, void *d, const int *e, MPI_Datatype f, MPI_Op o,            \
-                        MPI_Comm m), (a, d, e, f, o, m))                                           \
-    X(Igather, (IN, OUT, int r, MPI_Comm m), (a, b, c, d, e, f, r, m))                             \
-    X(Igatherv, (IN, OUT_V, int r, MPI_Comm m), (a, b, c, d, e, ee, f, r, m))                      \
-    X(Iscatter, (IN, OUT, int r, MPI_Comm m), (a, b, c, d, e, f, r, m))                            \
-    X(Iscatterv, (IN_V, OUT, int r, MPI_Comm m), (a, b, bb, c, d, e, f, r, m))                     \
-    X(Iallgather, (IN, OUT, MPI_Comm m), (a, b, c, d, e, f, m))                                    \
-    X(Iallgatherv, (IN, OUT_V, MPI_Comm m), (a, b, c, d, e, ee, f, m))                             \
-    X(Ialltoall, (IN, OUT, MPI_Comm m), (a, b, c, d, e, f, m))                                     \
-    X(Ialltoallv, (IN_V, OUT_V, MPI_Comm m), (a, b, bb, c, d, e, ee, f, m))                        \
-    X(Ialltoallw, (const void *a, const int *b, const int *bb, const MPI_Datatype *c, void *d,     \
-                   const int *e, const int *ee, const MPI_Datatype *f, MPI_Comm m),                \
-                  (a, b, bb, c, d, e, ee, f, m))
-/* clang-format on */
-
-WRITING_CALLS(DEFINE_TRACKER)
-
-void intercept_faults(void (*on_fault)(const char *call))
-{
-    static const struct redirect redirects[] = {
-        WRITING_CALLS(LIST_TRACKER) REDIRECT(Comm_set_errhandler, keep_handler),
-        REDIRECT(Comm_split, ulfm_split),
-    };
-    fault_callback = on_fault;
+    callbacks = wanted;
     if (our_handler != MPI_ERRHANDLER_NULL)
         return;
     PMPI_Comm_create_errhandler(handle_error, &our_handler);
     PMPI_Comm_create_keyval(MPI_COMM_DUP_FN, MPI_COMM_NULL_DELETE_FN, &wanted_handler_key, NULL);
-    redirect_calls(redirects, sizeof redirects / sizeof redirects[0]);
 }

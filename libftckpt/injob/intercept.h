@@ -1,23 +1,24 @@
-/* The MPI calls of the application that the library has to know of. */
+/* The error handler by which the library learns of faults, with the program's own behind it. */
 #ifndef LIBFTCKPT_INJOB_INTERCEPT_H
 #define LIBFTCKPT_INJOB_INTERCEPT_H
 
 #include <mpi.h>
 
-/* Tells ftrun of MPI_Abort, which would otherwise look like a crash. */
-void intercept_abort(void);
+struct error_callbacks {
+    /* Both are called inside MPI, on a guarded communicator. */
+    void (*on_fault)(MPI_Comm comm); /* a process is lost; the program's handler is not told */
+    void (*on_error)(int error);     /* any other error, before the program's handler gets it */
+};
 
-/*
- * Tracks the requests that can write to the application's memory, and has `on_fault` called when
- * an MPI call on a guarded communicator meets a lost process. If it returns, so does that call.
- * Any other error goes to the handler that the application asked for.
- */
-void intercept_faults(void (*on_fault)(const char *call));
+void intercept_errors(struct error_callbacks callbacks);
 
-/* Guards `comm` and what is derived from it. Its handler until now counts as the application's. */
+/* Guards `comm` and what is derived from it. Its handler until now counts as the program's. */
 void intercept_guard(MPI_Comm comm);
 
-/* While set, no error reaches the application's handler. */
+/* MPI_Comm_set_errhandler that leaves a guarded communicator guarded. */
+int intercept_set_handler(MPI_Comm comm, MPI_Errhandler handler);
+
+/* While set, no error reaches a callback or the program's handler. */
 extern int intercept_muted;
 
 #endif

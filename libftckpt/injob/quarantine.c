@@ -14,11 +14,18 @@ struct hold {
 
 static struct hold *holds;
 
-bool quarantine_hold(MPI_Comm comm)
+bool quarantine_holds(MPI_Comm comm)
 {
     for (const struct hold *hold = holds; hold; hold = hold->next)
         if (hold->comm == comm)
             return true;
+    return false;
+}
+
+bool quarantine_hold(MPI_Comm comm)
+{
+    if (quarantine_holds(comm))
+        return true;
     struct hold *hold = malloc(sizeof *hold);
     if (!hold || PMPI_Recv_init(NULL, 0, MPI_BYTE, MPI_ANY_SOURCE, 0, comm, &hold->request)) {
         free(hold);

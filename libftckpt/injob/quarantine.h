@@ -15,6 +15,8 @@ enum {
 /* Whoever owns the communicator can still free it. False if it could not be held. */
 bool quarantine_hold(MPI_Comm comm);
 
+bool quarantine_holds(MPI_Comm comm);
+
 /* Lets go of those whose time is up. For after a meeting, in which all have made progress. */
 void quarantine_release_old(void);
 

@@ -3,9 +3,11 @@
 #ifdef HAVE_ULFM
 
 #include "common/clock.h"
+#include "libftckpt/core/waits.h"
 #include "libftckpt/injob/quarantine.h"
 
 #include <mpi-ext.h>
+#include <stdint.h>
 #include <string.h>
 
 /*
@@ -14,14 +16,14 @@
  * an unused entry gives NULL. Both are filled from the bottom.
  */
 enum {
-    LONGEST_GAP = 16384,
-    REMEMBERED = 1024
+    LONGEST_GAP = 16384
 };
 
-static const double SETTLE_PATIENCE = 20;
+/* Past this, a relaunch is the quicker way. */
+static const double SETTLE_PATIENCE = 1.5;
 
-static MPI_Comm remembered[REMEMBERED];
-static int half_built_key = MPI_KEYVAL_INVALID;
+/* Attributes that are not copied. They mark communicators that a revoke must pass over. */
+static int half_built_key = MPI_KEYVAL_INVALID, remembered_key = MPI_KEYVAL_INVALID;
 static _Thread_local MPI_Comm *split_result; /* while a split runs, its error handler included */
 
 bool ulfm_is_on(void)
@@ -56,9 +58,24 @@ void ulfm_revoke(MPI_Comm comm)
     PMPIX_Comm_revoke(comm);
 }
 
+void ulfm_raise_known_fault(MPI_Comm comm)
+{
+    int revoked = 0, dead = 0;
+    MPI_Group failed;
+    PMPIX_Comm_is_revoked(comm, &revoked);
+    if (!revoked && PMPIX_Comm_get_failed(comm, &failed) == MPI_SUCCESS) {
+        PMPI_Group_size(failed, &dead);
+        PMPI_Group_free(&failed);
+    }
+    if (revoked || dead)
+        PMPI_Comm_call_errhandler(comm, revoked ? MPIX_ERR_REVOKED : MPIX_ERR_PROC_FAILED);
+}
+
 int ulfm_shrink(MPI_Comm comm, MPI_Comm *survivors)
 {
+    wait_begin_own();
     int size, acknowledged, result = PMPIX_Comm_shrink(comm, survivors);
+    wait_end(WAIT_COMPLETED);
     PMPI_Comm_size(comm, &size);
     return result ? result : PMPIX_Comm_ack_failed(comm, size, &acknowledged);
 }
@@ -66,7 +83,10 @@ int ulfm_shrink(MPI_Comm comm, MPI_Comm *survivors)
 bool ulfm_agree(MPI_Comm comm, bool fine)
 {
     int flag = fine;
-    return PMPIX_Comm_agree(comm, &flag) == MPI_SUCCESS && flag;
+    wait_begin_own();
+    int result = PMPIX_Comm_agree(comm, &flag);
+    wait_end(WAIT_COMPLETED);
+    return result == MPI_SUCCESS && flag;
 }
 
 static void mark_half_built(void)
@@ -77,11 +97,11 @@ static void mark_half_built(void)
     split_result = NULL;
 }
 
-static bool is_half_built(MPI_Comm comm)
+static bool is_marked(MPI_Comm comm, int key)
 {
     void *unused;
     int found = 0;
-    PMPI_Comm_get_attr(comm, half_built_key, &unused, &found);
+    PMPI_Comm_get_attr(comm, key, &unused, &found);
     return found;
 }
 
@@ -96,32 +116,81 @@ int ulfm_split(MPI_Comm comm, int colour, int key, MPI_Comm *part)
     return result;
 }
 
-void ulfm_remember_communicators(void)
+/* The next communicator in the table, from handle `*next` on. False at the end. */
+static bool next_communicator(MPI_Fint *next, MPI_Comm *comm)
 {
-    if (half_built_key == MPI_KEYVAL_INVALID)
+    for (MPI_Fint end = *next + LONGEST_GAP; *next < end;) {
+        *comm = PMPI_Comm_f2c((*next)++);
+        /* While an id is being agreed on, its entry holds a marker or a half-built communicator. */
+        if ((uintptr_t)*comm >= 4096 && *comm != MPI_COMM_NULL && !is_marked(*comm, half_built_key))
+            return true;
+    }
+    return false;
+}
+
+void ulfm_remember_communicators(void (*visit)(MPI_Comm comm))
+{
+    if (half_built_key == MPI_KEYVAL_INVALID) {
         PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, MPI_COMM_NULL_DELETE_FN, &half_built_key,
                                 NULL);
-    for (MPI_Fint handle = 0; handle < REMEMBERED; handle++)
-        remembered[handle] = PMPI_Comm_f2c(handle);
+        PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, MPI_COMM_NULL_DELETE_FN, &remembered_key,
+                                NULL);
+    }
+    MPI_Comm comm;
+    for (MPI_Fint next = 0; next_communicator(&next, &comm);) {
+        PMPI_Comm_set_attr(comm, remembered_key, NULL);
+        visit(comm);
+    }
+}
+
+bool ulfm_is_remembered(MPI_Comm comm)
+{
+    return is_marked(comm, remembered_key);
 }
 
 bool ulfm_revoke_newer(void)
 {
     bool all_held = true;
+    MPI_Comm comm;
     mark_half_built();
-    for (MPI_Fint handle = 0, last = 0; handle - last < LONGEST_GAP; handle++) {
-        MPI_Comm comm = PMPI_Comm_f2c(handle);
-        /* While an id is being agreed on, its entry holds a marker or a half-built communicator. */
-        if ((size_t)comm < 4096)
-            continue;
-        last = handle;
-        if (comm != MPI_COMM_NULL && (handle >= REMEMBERED || comm != remembered[handle]) &&
-            !is_half_built(comm)) {
+    for (MPI_Fint next = 0; next_communicator(&next, &comm);) {
+        if (!ulfm_is_remembered(comm)) {
             all_held &= quarantine_hold(comm);
             PMPIX_Comm_revoke(comm);
         }
     }
     return all_held;
+}
+
+static void describe_file(MPI_File file, struct problem *description)
+{
+    char name[MPI_MAX_INFO_VAL + 1];
+    int found = 0;
+    MPI_Info info;
+    if (PMPI_File_get_info(file, &info) == MPI_SUCCESS) {
+        PMPI_Info_get(info, "filename", MPI_MAX_INFO_VAL, name, &found);
+        PMPI_Info_free(&info);
+    }
+    if (found)
+        problem_describe(description, "the MPI_File \"%s\" is open", name);
+    else
+        problem_describe(description, "an MPI_File is open");
+}
+
+bool ulfm_find_open_object(struct problem *description)
+{
+    for (MPI_Fint handle = 0; handle < LONGEST_GAP; handle++) {
+        MPI_File file = PMPI_File_f2c(handle);
+        MPI_Win window = PMPI_Win_f2c(handle);
+        if (file && file != MPI_FILE_NULL)
+            describe_file(file, description);
+        else if (window && window != MPI_WIN_NULL)
+            problem_describe(description, "an MPI_Win is open");
+        else
+            continue;
+        return true;
+    }
+    return false;
 }
 
 void ulfm_track(MPI_Request request)
@@ -188,8 +257,26 @@ int ulfm_split(MPI_Comm comm, int colour, int key, MPI_Comm *part)
     return PMPI_Comm_split(comm, colour, key, part);
 }
 
-void ulfm_remember_communicators(void)
+void ulfm_raise_known_fault(MPI_Comm comm)
 {
+    (void)comm;
+}
+
+void ulfm_remember_communicators(void (*visit)(MPI_Comm comm))
+{
+    (void)visit;
+}
+
+bool ulfm_is_remembered(MPI_Comm comm)
+{
+    (void)comm;
+    return false;
+}
+
+bool ulfm_find_open_object(struct problem *description)
+{
+    (void)description;
+    return false;
 }
 
 bool ulfm_revoke_newer(void)

@@ -2,6 +2,8 @@
 #ifndef LIBFTCKPT_INJOB_ULFM_H
 #define LIBFTCKPT_INJOB_ULFM_H
 
+#include "common/problem.h"
+
 #include <mpi.h>
 #include <stdbool.h>
 
@@ -19,6 +21,9 @@ bool ulfm_can_lose_id(const char *call);
 
 void ulfm_revoke(MPI_Comm comm);
 
+/* Calls the communicator's error handler if it is revoked, or a member is known to be dead. */
+void ulfm_raise_known_fault(MPI_Comm comm);
+
 /* Also acknowledges the deaths in `comm`. */
 int ulfm_shrink(MPI_Comm comm, MPI_Comm *survivors);
 
@@ -29,14 +34,21 @@ bool ulfm_agree(MPI_Comm comm, bool fine);
  */
 int ulfm_split(MPI_Comm comm, int colour, int key, MPI_Comm *part);
 
-/* Remembers the communicators that exist now, for ulfm_revoke_newer to leave alone. */
-void ulfm_remember_communicators(void);
+/*
+ * Remembers the communicators that exist now, for ulfm_revoke_newer to leave
+ * alone, and shows each to `visit`.
+ */
+void ulfm_remember_communicators(void (*visit)(MPI_Comm comm));
+bool ulfm_is_remembered(MPI_Comm comm);
 
 /*
  * Revokes all the others, which frees peers that wait for this rank on a derived communicator, and
  * puts them in quarantine. False if one could not be held there.
  */
 bool ulfm_revoke_newer(void);
+
+/* Describes an open MPI_File or MPI_Win. False if there is none. */
+bool ulfm_find_open_object(struct problem *description);
 
 /* Makes a request known to ulfm_settle_requests. */
 void ulfm_track(MPI_Request request);

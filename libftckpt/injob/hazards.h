@@ -1,0 +1,31 @@
+/*
+ * What makes it unsafe to leave the body and run it again in the same process. Each check describes
+ * the hazard that it finds, in words that name the call or the object.
+ */
+#ifndef LIBFTCKPT_INJOB_HAZARDS_H
+#define LIBFTCKPT_INJOB_HAZARDS_H
+
+#include "common/problem.h"
+
+#include <stdbool.h>
+
+/* On the thread that runs the body, just before it does. */
+void hazards_begin(void);
+
+/* One that lasts for the rest of this process. */
+void hazards_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* A communicator may be half made from MPI_Comm_idup until the next checkpoint. */
+void hazards_note_idup(void);
+void hazards_note_commit(void);
+
+/* Whether this thread cannot even jump out of the call that met the fault. */
+bool hazards_forbid_leaving(const char *call, struct problem *hazard);
+
+/* At the fault. */
+bool hazards_forbid_repair(const char *call, struct problem *hazard);
+
+/* After the cleanups, which may have closed files and joined threads. */
+bool hazards_forbid_restart(const char *store, struct problem *hazard);
+
+#endif

@@ -1,0 +1,61 @@
+#include "libftckpt/injob/overrides.h"
+
+#include "libftckpt/core/abort.h"
+#include "libftckpt/core/manager.h"
+#include "libftckpt/injob/hazards.h"
+#include "libftckpt/injob/intercept.h"
+#include "libftckpt/injob/ulfm.h"
+#include "libftckpt/injob/world.h"
+
+int override_Init(int *argc, char ***argv)
+{
+    manager_claim();
+    return PMPI_Init(argc, argv);
+}
+
+int override_Init_thread(int *argc, char ***argv, int required, int *provided)
+{
+    manager_claim();
+    return PMPI_Init_thread(argc, argv, required, provided);
+}
+
+int override_Abort(MPI_Comm comm, int status)
+{
+    abort_announce(status);
+    return PMPI_Abort(comm, status);
+}
+
+int override_Comm_rank(MPI_Comm comm, int *rank)
+{
+    int result = PMPI_Comm_rank(comm, rank);
+    if (result == MPI_SUCCESS && comm == MPI_COMM_WORLD)
+        *rank = world_rank(*rank);
+    return result;
+}
+
+/* MPI keeps MPI_TAG_UB and its like on the real world alone. */
+int override_Comm_get_attr(MPI_Comm comm, int key, void *value, int *found)
+{
+    int result = PMPI_Comm_get_attr(comm, key, value, found);
+    if (result == MPI_SUCCESS && !*found && world_stands_for(comm) &&
+        (key == MPI_TAG_UB || key == MPI_IO || key == MPI_WTIME_IS_GLOBAL || key == MPI_APPNUM ||
+         key == MPI_UNIVERSE_SIZE || key == MPI_LASTUSEDCODE))
+        result = PMPI_Comm_get_attr(MPI_COMM_WORLD, key, value, found);
+    return result;
+}
+
+int override_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler handler)
+{
+    return intercept_set_handler(comm, handler);
+}
+
+int override_Comm_split(MPI_Comm comm, int colour, int key, MPI_Comm *part)
+{
+    return ulfm_split(comm, colour, key, part);
+}
+
+int override_Comm_idup(MPI_Comm comm, MPI_Comm *copy, MPI_Request *request)
+{
+    hazards_note_idup();
+    return PMPI_Comm_idup(comm, copy, request);
+}

@@ -1,0 +1,17 @@
+/* The wrapper of MPI_X calls override_X, where there is one, in place of PMPI_X. */
+#ifndef LIBFTCKPT_INJOB_OVERRIDES_H
+#define LIBFTCKPT_INJOB_OVERRIDES_H
+
+#include <mpi.h>
+
+int override_Init(int *argc, char ***argv);
+int override_Init_thread(int *argc, char ***argv, int required, int *provided);
+int override_Abort(MPI_Comm comm, int status);
+
+int override_Comm_rank(MPI_Comm comm, int *rank);
+int override_Comm_get_attr(MPI_Comm comm, int key, void *value, int *found);
+int override_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler handler);
+int override_Comm_split(MPI_Comm comm, int colour, int key, MPI_Comm *part);
+int override_Comm_idup(MPI_Comm comm, MPI_Comm *copy, MPI_Request *request);
+
+#endif
