@@ -246,6 +246,16 @@ use_mpi() {
     export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 }
 
+# PETSc and parallel HDF5 for the chosen MPI, in an environment apart from it. Sets `libraries`.
+provide_libraries() {
+    [[ $USE_MPI = openmpi-* ]] ||
+        die "conda-forge's PETSc and HDF5 need its own Open MPI; set USE_MPI=$default_mpi"
+    libraries=$cache/libraries-$USE_MPI
+    [[ -e $libraries/include/petsc.h && -e $libraries/include/hdf5.h ]] ||
+        exclusively conda_install "$libraries" "openmpi=${USE_MPI#openmpi-}" 'petsc=3.24=real*' \
+            'hdf5=1.14=mpi_openmpi*'
+}
+
 require_plain_path() {
     [[ $1 != *[[:space:]\'\"\\\$\`\&\;\#\|\<\>\(\)\*\?:,]* ]] ||
         die "autotools cannot use '$1', since it has a space or a character special to the shell"

@@ -83,6 +83,16 @@ int ftckpt_fortran_init(MPI_Fint comm)
     return ftckpt_init(from_fortran(comm));
 }
 
+/* The module opens the unit itself, on a file that is made ready here as by ftckpt_fopen. */
+int ftckpt_fortran_prepare_file(const char *path)
+{
+    FILE *stream = ftckpt_fopen(path);
+    if (!stream)
+        return session.active ? FTCKPT_ERR_ARGUMENT : FTCKPT_ERR_ORDER;
+    fclose(stream);
+    return ftckpt_protect_file(path);
+}
+
 typedef int (*fortran_body_f)(MPI_Fint comm);
 
 static int enter_body(MPI_Comm comm, void *body)

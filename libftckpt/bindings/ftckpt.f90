@@ -1,7 +1,7 @@
 ! ftckpt for Fortran, with either the mpi or the mpi_f08 module. See ftckpt_fortran(3).
 module ftckpt
     use, intrinsic :: iso_c_binding
-    use, intrinsic :: iso_fortran_env, only: int32, int64
+    use, intrinsic :: iso_fortran_env, only: int32, int64, real32, real64, error_unit
     use mpi_f08, only: MPI_Comm
     implicit none
     private
@@ -10,6 +10,7 @@ module ftckpt
     public :: ftckpt_protect, ftckpt_protect_all, ftckpt_unprotect, ftckpt_stored_size
     public :: ftckpt_resuming, ftckpt_restore, ftckpt_checkpoint, ftckpt_step, ftckpt_due
     public :: ftckpt_write_begin, ftckpt_write_end, ftckpt_read_begin, ftckpt_read_end, ftckpt_path
+    public :: ftckpt_fopen, ftckpt_protect_file, ftckpt_expect
     public :: ftckpt_strerror, ftckpt_last_error
 
     integer, parameter, public :: FTCKPT_OK = 0, FTCKPT_FRESH = 1, FTCKPT_HALT = 2, FTCKPT_IS_DUE = 3
@@ -124,6 +125,27 @@ module ftckpt
             integer(c_size_t), intent(inout) :: bytes
         end function
 
+        integer(c_int) function c_prepare_file(path) bind(C, name="ftckpt_fortran_prepare_file")
+            import
+            character(kind=c_char), intent(in) :: path(*)
+        end function
+
+        integer(c_int) function c_protect_file(path) bind(C, name="ftckpt_protect_file")
+            import
+            character(kind=c_char), intent(in) :: path(*)
+        end function
+
+        integer(c_int) function c_defer(cleanup, arg) bind(C, name="ftckpt_defer")
+            import
+            type(c_funptr), value :: cleanup
+            type(c_ptr), value :: arg
+        end function
+
+        integer(c_int) function c_expect(seconds) bind(C, name="ftckpt_expect")
+            import
+            real(c_double), value :: seconds
+        end function
+
         type(c_ptr) function c_path(name) bind(C, name="ftckpt_path")
             import
             character(kind=c_char), intent(in) :: name(*)
@@ -168,7 +190,17 @@ module ftckpt
     interface ftckpt_read_begin
         module procedure read_begin_32, read_begin_64
     end interface
+    interface ftckpt_expect
+        module procedure expect_32, expect_64, expect_whole
+    end interface
 
+    ! A unit of ftckpt_fopen. By its path we know whether the number has since gone to another file.
+    type opened_unit
+        integer :: number
+        character(len=:), allocatable :: path
+    end type
+
+    type(opened_unit), allocatable :: opened(:)
     procedure(handle_body), pointer :: body_of_handle => null()
     procedure(typed_body), pointer :: body_of_typed => null()
 
@@ -340,6 +372,88 @@ contains
         logical, intent(in) :: valid
         integer, optional, intent(out) :: status
         call report(c_read_end(merge(1, 0, valid)), status)
+    end subroutine
+
+    subroutine close_units(unused) bind(C, name="ftckpt_fortran_close_units")
+        type(c_ptr), value :: unused
+        character(len=4096) :: path
+        logical :: is_open
+        integer :: i, failure
+        if (c_associated(unused)) return
+        do i = 1, size(opened)
+            inquire (unit=opened(i)%number, opened=is_open, name=path, iostat=failure)
+            if (failure /= 0) cycle
+            if (is_open .and. path == opened(i)%path) close (opened(i)%number, iostat=failure)
+        end do
+        deallocate (opened)
+    end subroutine
+
+    integer function remember_unit(number, path) result(code)
+        integer, intent(in) :: number
+        character(len=*), intent(in) :: path
+        integer :: i
+        code = FTCKPT_OK
+        if (.not. allocated(opened)) then
+            code = c_defer(c_funloc(close_units), c_null_ptr)
+            allocate (opened(0))
+        end if
+        i = findloc(opened%number, number, dim=1)
+        if (i == 0) then
+            opened = [opened, opened_unit(number)]
+            i = size(opened)
+        end if
+        opened(i)%path = path
+    end function
+
+    subroutine ftckpt_fopen(path, unit, status, form, access)
+        character(len=*), intent(in) :: path
+        integer, intent(out) :: unit
+        integer, optional, intent(out) :: status
+        character(len=*), optional, intent(in) :: form, access
+        character(len=16) :: chosen_form, chosen_access
+        character(len=512) :: message
+        integer :: code, failure
+        chosen_form = "formatted"
+        chosen_access = "sequential"
+        if (present(form)) chosen_form = form
+        if (present(access)) chosen_access = access
+        unit = -1
+        code = c_prepare_file(trim(path)//c_null_char)
+        if (code == FTCKPT_OK) then
+            open (newunit=unit, file=path, action="write", position="append", form=chosen_form, &
+                  access=chosen_access, iostat=failure, iomsg=message)
+            if (failure == 0) then
+                code = remember_unit(unit, path)
+            else
+                write (error_unit, '(2a)') "ftckpt: ftckpt_fopen: ", trim(message)
+                code = FTCKPT_ERR_ARGUMENT
+            end if
+        end if
+        call report(code, status)
+    end subroutine
+
+    subroutine ftckpt_protect_file(path, status)
+        character(len=*), intent(in) :: path
+        integer, optional, intent(out) :: status
+        call report(c_protect_file(trim(path)//c_null_char), status)
+    end subroutine
+
+    subroutine expect_64(seconds, status)
+        real(real64), intent(in) :: seconds
+        integer, optional, intent(out) :: status
+        call report(c_expect(seconds), status)
+    end subroutine
+
+    subroutine expect_32(seconds, status)
+        real(real32), intent(in) :: seconds
+        integer, optional, intent(out) :: status
+        call expect_64(real(seconds, real64), status)
+    end subroutine
+
+    subroutine expect_whole(seconds, status)
+        integer, intent(in) :: seconds
+        integer, optional, intent(out) :: status
+        call expect_64(real(seconds, real64), status)
     end subroutine
 
     function ftckpt_path(name) result(path)

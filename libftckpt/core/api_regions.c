@@ -4,6 +4,7 @@
 #include "libftckpt/core/checkpoint.h"
 #include "libftckpt/core/recovery.h"
 #include "libftckpt/injob/standby.h"
+#include "libftckpt/output/table.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -23,8 +24,7 @@ static int check_name(const char *call, const char *name)
     return FTCKPT_OK;
 }
 
-/* Regions may be put right after a failed restore, but not after a failed start. */
-static int admit(const char *call)
+int call_admit_region(const char *call)
 {
     int code = session_admit(call);
     return code == FTCKPT_ERR_REGION ? FTCKPT_OK : code;
@@ -69,7 +69,7 @@ int call_refuse_region(const char *name, int code)
 
 int call_protect(const char *call, struct region region)
 {
-    int code = admit(call);
+    int code = call_admit_region(call);
     if (code || (code = session_report_own(check_name(call, region.name))))
         return code;
     if (!region.hooks && !region.addr && region.bytes > 0)
@@ -92,7 +92,7 @@ int ftckpt_protect(const char *name, void *addr, size_t bytes)
 
 int ftckpt_unprotect(const char *name)
 {
-    int code = admit(__func__);
+    int code = call_admit_region(__func__);
     if (code || (code = session_report_own(check_name(__func__, name))))
         return code;
 
@@ -168,7 +168,7 @@ static int allocate_resident(size_t bytes, void **addr)
 
 int ftckpt_alloc(const char *name, size_t bytes, void **addr)
 {
-    int code = admit(__func__);
+    int code = call_admit_region(__func__);
     if (addr)
         *addr = NULL;
     if (code || (code = session_report_own(check_name(__func__, name))))
@@ -181,20 +181,25 @@ int ftckpt_alloc(const char *name, size_t bytes, void **addr)
     return code ? call_refuse_region(name, code) : ftckpt_protect(name, *addr, bytes);
 }
 
-int ftckpt_resuming(void)
+static bool has_checkpoint(void)
 {
     return generation_exists(session.last.generation);
 }
 
+int ftckpt_resuming(void)
+{
+    return session.resumed;
+}
+
 int ftckpt_stored_size(const char *name, size_t *bytes)
 {
-    int code = admit(__func__);
+    int code = call_admit_region(__func__);
     if (code || (code = session_report_own(check_name(__func__, name))))
         return code;
     struct image_region stored;
     if (!bytes)
         code = fail(problem, FTCKPT_ERR_ARGUMENT, "ftckpt_stored_size needs a place for the size");
-    else if (!ftckpt_resuming())
+    else if (!has_checkpoint())
         code = FTCKPT_FRESH;
     else if (!image_find(&session.last.image, name, &stored))
         code = fail(problem, FTCKPT_ERR_REGION, "region \"%.200s\" is not in the checkpoint", name);
@@ -218,30 +223,39 @@ static int choose_again(struct generation ceiling)
 /* Collective. Makes session.last safe to read, or returns FTCKPT_FRESH. */
 static int begin_restore(const char *call)
 {
-    int code = admit(call);
+    int code = call_admit_region(call);
     if (code)
         return code;
     session.failure = FTCKPT_OK;
     if (session_report(checkpoint_wait()) == FTCKPT_ERR_FAULT)
         return FTCKPT_ERR_FAULT;
-    if (!ftckpt_resuming())
+    if (!has_checkpoint())
         return FTCKPT_FRESH;
     /* Memory can have decayed while the application computed. */
     return session.last.verified ? FTCKPT_OK : choose_again((struct generation){0});
 }
 
-static int end_restore(int code)
+static int end_restore(int code, bool with_output)
 {
+    enum {
+        DECAYED,
+        HAS_OUTPUT,
+        VALUES
+    };
     CRASH_POINT("recovery.restored");
     /* Checked after the copy, the bytes have no moment left in which to decay unseen. */
-    int64_t decayed = extent_verify_rest(session.last.data, manager_beat);
-    code = team_agree_on(session.crew.working, code, problem, &decayed, 1);
-    if (decayed && code != FTCKPT_ERR_FAULT) {
+    int64_t values[VALUES] = {extent_verify_rest(session.last.data, manager_beat),
+                              with_output && output_in_use()};
+    code = team_agree_on(session.crew.working, code, problem, values, VALUES);
+    if (values[DECAYED] && code != FTCKPT_ERR_FAULT) {
         problem_describe(problem, "the checkpoint was damaged while it was being read");
         error_record(problem, session_is_leader());
         code = choose_again((struct generation){0});
         return code ? code : FTCKPT_ERR_REJECTED;
     }
+    /* Last of all, since a file cannot be given back what was cut from it. */
+    if (!code && values[HAS_OUTPUT])
+        code = team_agree(session.crew.working, output_restore(problem), problem);
     if (code == FTCKPT_ERR_REJECTED) {
         error_record(problem, session_is_leader());
         int chosen = choose_again(session.last.generation);
@@ -256,16 +270,18 @@ static int end_restore(int code)
 int call_end_restore(int code)
 {
     session.last.data->summed_bytes = 0;
-    return end_restore(code);
+    return end_restore(code, false);
 }
 
 static int restore_regions(void)
 {
+    output_remove_region();
     int code = regions_match(&session.regions, &session.last.image, problem);
-    if ((code = team_agree(session.crew.working, code, problem)))
-        return fail_restore(code);
-    return end_restore(
-        regions_load(&session.regions, &session.last.image, session.last.data, problem));
+    int mismatch = team_agree(session.crew.working, code, problem);
+    if (!mismatch)
+        code = regions_load(&session.regions, &session.last.image, session.last.data, problem);
+    int added = output_add_region(problem);
+    return mismatch ? fail_restore(mismatch) : end_restore(code ? code : added, true);
 }
 
 int ftckpt_restore(int64_t *step)

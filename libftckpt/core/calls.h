@@ -7,6 +7,9 @@
 
 #include "libftckpt/core/session.h"
 
+/* session_admit for calls that name state, which may put things right after a failed restore. */
+int call_admit_region(const char *call);
+
 int call_protect(const char *call, struct region region);
 
 /*

@@ -3,12 +3,14 @@
 #include "common/clock.h"
 #include "libftckpt/core/calls.h"
 #include "libftckpt/handover/archive.h"
+#include "libftckpt/handover/share.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define INDEX_REGION "ftckpt:files"
 
@@ -41,6 +43,7 @@ static struct {
     int code; /* of a failed ftckpt_path */
     struct problem why;
     struct archive archive;
+    struct share share;
 } files;
 
 static void remove_directory(void)
@@ -98,6 +101,7 @@ static void forget(void *unused)
 {
     (void)unused;
     close_bracket();
+    share_close(&files.share);
     files.protected = false;
     files.pace = PACE_GO_ON;
 }
@@ -220,10 +224,14 @@ int ftckpt_read_begin(int64_t *step)
     int code = admit(__func__, CLOSED);
     if (code || (code = ftckpt_restore(step)))
         return code;
-    if ((code = call_end_restore(unpack())))
+    code = team_agree(session.crew.working, unpack(), problem);
+    code = call_end_restore(code ? code : share_open(&files.share, files.directory));
+    if (code) {
         close_bracket();
-    else
+        share_close(&files.share);
+    } else {
         files.bracket = READING;
+    }
     return code;
 }
 
@@ -232,7 +240,7 @@ int ftckpt_reject(int invalid)
     int code = session_admit(__func__);
     if (code)
         return code;
-    if (!ftckpt_resuming() || session.must_restore)
+    if (!generation_exists(session.last.generation) || session.must_restore)
         return session_report(
             fail(problem, FTCKPT_ERR_ORDER, "ftckpt_reject must follow a successful restore"));
     return call_end_restore(!invalid ? FTCKPT_OK
@@ -247,7 +255,9 @@ int ftckpt_read_end(int valid)
     if (code)
         return code;
     close_bracket();
-    return ftckpt_reject(!valid);
+    code = ftckpt_reject(!valid);
+    share_close(&files.share);
+    return code;
 }
 
 static int make_parents(char *path)
@@ -262,6 +272,13 @@ static int make_parents(char *path)
     return FTCKPT_OK;
 }
 
+static bool exists(const char *directory, const char *name)
+{
+    char path[2 * PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", directory, name);
+    return access(path, F_OK) == 0;
+}
+
 static int add_path(const char *name)
 {
     if (files.bracket == CLOSED)
@@ -271,11 +288,14 @@ static int add_path(const char *name)
         return fail(problem, FTCKPT_ERR_ARGUMENT,
                     "ftckpt_path needs a relative name without \"..\", not \"%.300s\"",
                     name ? name : "");
-    size_t size = strlen(files.directory) + strlen(name) + 2;
+    bool is_shared = files.share.directory[0] && !exists(files.directory, name) &&
+                     exists(files.share.directory, name);
+    const char *directory = is_shared ? files.share.directory : files.directory;
+    size_t size = strlen(directory) + strlen(name) + 2;
     struct path *path = malloc(sizeof *path + size);
     if (!path)
         return fail_memory(problem);
-    snprintf(path->text, size, "%s/%s", files.directory, name);
+    snprintf(path->text, size, "%s/%s", directory, name);
     path->next = files.paths;
     files.paths = path;
     return files.bracket == WRITING ? make_parents(path->text) : FTCKPT_OK;

@@ -11,6 +11,7 @@
 #include <mpi.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -51,7 +52,8 @@ int ftckpt_stored_size(const char *name, size_t *bytes);
 
 /*
  * Collective. Copies the checkpoint into the regions now protected, and may be called again for
- * more. `step` may be NULL. After FTCKPT_FRESH or an error, nothing has been touched.
+ * more. `step` may be NULL. After FTCKPT_FRESH, nothing has been touched. After an error the
+ * regions may hold any part of a checkpoint, and must not be used.
  */
 int ftckpt_restore(int64_t *step);
 
@@ -66,6 +68,16 @@ int ftckpt_step(int64_t step);
 
 /* The next step may take this long, and is no hang until then. Not collective. */
 int ftckpt_expect(double seconds);
+
+/*
+ * Opens an output file for appending, before or after the restore. It is empty at a first start,
+ * and on a resume it is as it was at the checkpoint. The library closes it when the body is left or
+ * in ftckpt_finalize, unless the program has. Only one rank may name a file. NULL on an error.
+ */
+FILE *ftckpt_fopen(const char *path);
+
+/* The same for a file that the program itself appends to. A first start keeps what is in it. */
+int ftckpt_protect_file(const char *path);
 
 typedef int (*ftckpt_body_f)(MPI_Comm comm, void *arg);
 
@@ -89,7 +101,8 @@ int ftckpt_is_spare(void);
  */
 int ftckpt_run_with(MPI_Comm comm, ftckpt_body_f body, void *arg, void (*leave)(void));
 
-/* 1 if there is a checkpoint for ftckpt_restore to copy, else 0. */
+/* 1 if the program or body started with a checkpoint to restore, else 0. Later ones do not count.
+ */
 int ftckpt_resuming(void);
 
 /* Collective. With --async, waits until the last checkpoint is committed. */
@@ -180,7 +193,10 @@ int ftckpt_write_end(int valid);
 int ftckpt_read_begin(int64_t *step);
 int ftckpt_read_end(int valid);
 
-/* The full path for a relative name, good until the end call; or NULL. */
+/*
+ * The full path for a relative name, good until the end call; or NULL. When reading, every rank
+ * also finds the files that rank 0 alone wrote.
+ */
 const char *ftckpt_path(const char *name);
 
 /* Used by the macros above. */

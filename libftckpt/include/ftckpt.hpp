@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdio>
 #include <exception>
+#include <ostream>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -272,6 +273,44 @@ template <class Body> int enter(MPI_Comm comm, void *body) noexcept
     }
 }
 
+class file_buffer : public std::streambuf
+{
+  public:
+    std::FILE *file = nullptr;
+
+    bool close()
+    {
+        bool closed = file && std::fclose(file) == 0;
+        file = nullptr;
+        return closed;
+    }
+
+  protected:
+    int_type overflow(int_type letter) override
+    {
+        if (letter == traits_type::eof())
+            return traits_type::not_eof(letter);
+        return file && std::fputc(letter, file) != EOF ? letter : traits_type::eof();
+    }
+
+    std::streamsize xsputn(const char *text, std::streamsize size) override
+    {
+        size_t written = file ? std::fwrite(text, 1, static_cast<size_t>(size), file) : 0;
+        return static_cast<std::streamsize>(written);
+    }
+
+    int sync() override
+    {
+        return file ? std::fflush(file) : -1;
+    }
+
+    // Enough for tellp.
+    pos_type seekoff(off_type offset, std::ios::seekdir from, std::ios::openmode) override
+    {
+        return file && offset == 0 && from != std::ios::beg ? std::ftell(file) : -1;
+    }
+};
+
 } // namespace detail
 
 template <class T, class... Rest> void stream::operator()(T &item, Rest &...rest)
@@ -295,6 +334,48 @@ template <class T, class... Rest> int protect(const std::string &name, T &item, 
     int others = protect(std::forward<Rest>(rest)...);
     return status < 0 ? status : others;
 }
+
+// ftckpt_fopen as a stream. It has no buffer but that of its FILE, which checkpoints flush.
+class ofstream : public std::ostream
+{
+  public:
+    ofstream() : std::ostream(nullptr)
+    {
+        rdbuf(&buffer_);
+    }
+
+    explicit ofstream(const std::string &path) : ofstream()
+    {
+        open(path);
+    }
+
+    ~ofstream() override
+    {
+        buffer_.close();
+    }
+
+    // Closes any former file first: a static stream is opened again after an in-job repair.
+    void open(const std::string &path)
+    {
+        buffer_.close();
+        buffer_.file = ftckpt_fopen(path.c_str());
+        clear(is_open() ? goodbit : failbit);
+    }
+
+    bool is_open() const
+    {
+        return buffer_.file != nullptr;
+    }
+
+    void close()
+    {
+        if (!buffer_.close())
+            setstate(failbit);
+    }
+
+  private:
+    detail::file_buffer buffer_;
+};
 
 // Like ftckpt_run for any `int body(MPI_Comm)`, but a fault leaves it by throwing ftckpt::fault.
 template <class Body> int run(MPI_Comm comm, Body body)

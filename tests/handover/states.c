@@ -174,11 +174,26 @@ static void transfer_files(int64_t step, bool writing)
     require(stat(ftckpt_path("empty"), &status) == 0 && S_ISDIR(status.st_mode));
 }
 
+/* Rank 0 alone writes a header and a mesh, and it and rank 1 have a file of one name. */
+static void transfer_shared_files(int64_t step, bool writing)
+{
+    int own_rank = rank;
+    if (rank <= 1)
+        transfer_file("optional", 5, step, writing);
+    require(rank <= 1 || access(ftckpt_path("optional"), F_OK) != 0);
+    if (writing && rank > 0)
+        return;
+    rank = 0;
+    transfer_file("header", 10, step, writing);
+    transfer_file("common/mesh", LARGE_FILE, step, writing);
+    rank = own_rank;
+}
+
 static int write_files(int64_t step)
 {
     bool spoil = step == 20 && rank == 2;
     require(ftckpt_write_begin(step) == FTCKPT_OK);
-    transfer_files(step, true);
+    (is("shared") ? transfer_shared_files : transfer_files)(step, true);
     if (spoil && is("bad-name"))
         require(!ftckpt_path("a/../../b") && !ftckpt_path("/a") && !ftckpt_path(""));
     if (spoil && is("link"))
@@ -196,7 +211,7 @@ static void files(MPI_Comm comm)
     FTCKPT_VALUES(beside);
     while ((status = ftckpt_read_begin(&step)) == FTCKPT_OK) {
         require(beside == step);
-        transfer_files(step, false);
+        (is("shared") ? transfer_shared_files : transfer_files)(step, false);
         bool invalid = rank == 2 && (is("unreadable") || (is("bad-read") && step == 20));
         if (ftckpt_read_end(!invalid) == FTCKPT_OK)
             break;

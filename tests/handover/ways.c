@@ -1,4 +1,5 @@
 #include "tests/handover/job.h"
+#include "tests/support/cluster.h"
 
 #include <signal.h>
 
@@ -60,6 +61,20 @@ Test(reject, one_rank_sends_all_to_the_older_checkpoint)
 Test(files, none_many_large_and_nested)
 {
     expect_restore("files", 20);
+}
+
+Test(files, every_rank_reads_what_rank_0_alone_wrote)
+{
+    expect_restore("files shared", 20);
+}
+
+Test(files, are_shared_across_hosts)
+{
+    cluster_boot(4);
+    struct process job = cluster_run("ftrun --host 'n[1-4]:2' -n 7 --interval 10steps --inject "
+                                     "lose:rank=0,step=25 " STATES " files shared");
+    assert_status(job, 0);
+    assert_contains(job.out, "restored 20");
 }
 
 Test(files, invalid_on_writing)

@@ -1,0 +1,127 @@
+#include "libftckpt/output/claim.h"
+
+#include "common/clock.h"
+#include "libftckpt/core/session.h"
+#include "libftckpt/output/content.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const double LOCK_PATIENCE = 2, LOCK_NAP = 1e-3;
+
+static uint64_t own_start(void)
+{
+    return session.crew.memory.run + session.crew.memory.epoch;
+}
+
+static int check_writer(const struct label *label, const char *path, struct problem *problem)
+{
+    int rank = session.names[session.crew.role];
+    if (label->start != own_start() || label->session != session.number || label->rank == rank)
+        return FTCKPT_OK;
+    return fail(problem, FTCKPT_ERR_ORDER,
+                "ranks %d and %d both name the output file %.500s; only the one rank that writes "
+                "a file may name it",
+                MIN(rank, label->rank), MAX(rank, label->rank), path);
+}
+
+int claim_check(int fd, const char *path, struct problem *problem)
+{
+    struct label label;
+    return label_read(fd, path, &label) ? check_writer(&label, path, problem) : FTCKPT_OK;
+}
+
+const char *claim_backup_path(const char *path, char backup[PATH_MAX])
+{
+    return hidden_path(path, "ftckpt-backup", backup);
+}
+
+static int back_up(const struct claim *claim)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    if (fstat(claim->fd, &status) < 0)
+        return -1;
+    int fd = open(claim_backup_path(claim->path, path),
+                  O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (fd < 0)
+        return -1;
+    bool copied =
+        content_copy(claim->fd, fd, (uint64_t)status.st_size) == 0 && content_sync(fd, path) == 0;
+    return close(fd) == 0 && copied ? 0 : -1;
+}
+
+static int return_to_earlier_session(struct claim *claim, struct problem *problem)
+{
+    struct label *label = &claim->label;
+    bool needs_backup = !label->has_backup;
+    label->has_backup = true;
+    label->session = session.number;
+    label->base = label->first;
+    if ((needs_backup && back_up(claim) < 0) || label_write(claim->fd, claim->path, *label) < 0 ||
+        fsync(claim->fd) < 0)
+        return fail(problem, FTCKPT_ERR_STORE, "cannot back up the output file %.500s: %m",
+                    claim->path);
+    return FTCKPT_OK;
+}
+
+/* Goes on without, since a file system may have no locks and the program may hold this one. */
+static void lock(int fd)
+{
+    double deadline = clock_now() + LOCK_PATIENCE;
+    while (fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) < 0 &&
+           (errno == EAGAIN || errno == EACCES) && clock_now() < deadline)
+        clock_sleep(LOCK_NAP);
+}
+
+int claim_open(struct claim *claim, const char *path, struct problem *problem)
+{
+    struct label *label = &claim->label;
+    *claim = (struct claim){.fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666), .path = path};
+    if (claim->fd < 0)
+        return fail(problem, FTCKPT_ERR_STORE, "cannot open the output file %.500s: %m", path);
+    lock(claim->fd);
+    claim->was_labelled = label_read(claim->fd, path, label);
+    int code = claim->was_labelled ? check_writer(label, path, problem) : FTCKPT_OK;
+    if (code)
+        return code;
+    if (!claim->was_labelled || label->origin != session.identity.origin) {
+        /* The backup of a computation that was given up goes when this one settles. */
+        *label = (struct label){.origin = session.identity.origin,
+                                .has_backup = claim->was_labelled && label->has_backup};
+        claim->is_first = true;
+        return FTCKPT_OK;
+    }
+    claim->knows_base = label->session >= session.number;
+    return label->session > session.number ? return_to_earlier_session(claim, problem) : FTCKPT_OK;
+}
+
+int claim_settle(struct claim *claim, struct prefix base, struct problem *problem)
+{
+    char backup[PATH_MAX];
+    struct label *label = &claim->label;
+    bool drops_backup = label->has_backup && session.number >= label->latest_session;
+    label->rank = session.names[session.crew.role];
+    label->start = own_start();
+    label->session = session.number;
+    label->latest_session = MAX(label->latest_session, session.number);
+    label->has_backup &= !drops_backup;
+    label->base = base;
+    if (claim->is_first)
+        label->first = base;
+    if (label_write(claim->fd, claim->path, *label) < 0)
+        return fail(problem, FTCKPT_ERR_STORE, "cannot label the output file %.500s: %m",
+                    claim->path);
+    if (drops_backup)
+        unlink(claim_backup_path(claim->path, backup));
+    return FTCKPT_OK;
+}
+
+void claim_close(struct claim *claim)
+{
+    if (claim->fd >= 0)
+        close(claim->fd);
+}

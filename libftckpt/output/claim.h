@@ -1,0 +1,39 @@
+/*
+ * Taking an output file for this rank and session.
+ *
+ * After a fault in a later session, the earlier ones run again and cut the file back to what they
+ * had written. The later session's checkpoint needs the rest, so the file is first copied to a
+ * hidden backup, which that session removes.
+ */
+#ifndef LIBFTCKPT_OUTPUT_CLAIM_H
+#define LIBFTCKPT_OUTPUT_CLAIM_H
+
+#include "libftckpt/core/error.h"
+#include "libftckpt/output/label.h"
+
+struct claim {
+    int fd; /* locked, for reading and writing */
+    const char *path;
+    struct label label;
+    bool was_labelled; /* by any computation */
+    bool is_first;     /* no earlier session has written the file */
+    bool knows_base;   /* this session has run before, and began with label.base */
+};
+
+/*
+ * Creates the file if need be. FTCKPT_ERR_ORDER if another rank has it. Call claim_close whatever
+ * it returns.
+ */
+int claim_open(struct claim *claim, const char *path, struct problem *problem);
+
+/* Once the file has the right content. */
+int claim_settle(struct claim *claim, struct prefix base, struct problem *problem);
+void claim_close(struct claim *claim);
+
+/* FTCKPT_ERR_ORDER if another rank has claimed the file since, as it can where locks do not work.
+ */
+int claim_check(int fd, const char *path, struct problem *problem);
+
+const char *claim_backup_path(const char *path, char backup[PATH_MAX]);
+
+#endif
