@@ -163,6 +163,7 @@ struct code *array_create(const struct code *shape, array_equation_f *state_equa
         return NULL;
     array->code = *shape;
     array->code.methods = &methods;
+    array->code.xor_only = true;
     array->count = count;
     for (int i = 0; i < count; i++)
         state_equation(shape, i, &array->equations[i]);

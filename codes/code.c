@@ -53,6 +53,11 @@ int code_parity_cells(const struct code *code, int column)
     return code->rows - code->data_cells[column];
 }
 
+bool code_is_xor_only(const struct code *code)
+{
+    return code->xor_only;
+}
+
 void code_encode(struct code *code, const struct code_column *columns, size_t cell_bytes)
 {
     code->methods->encode(code, columns, cell_bytes);

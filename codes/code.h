@@ -44,6 +44,9 @@ int code_tolerance(const struct code *code);
 int code_data_cells(const struct code *code, int column);
 int code_parity_cells(const struct code *code, int column);
 
+/* Whether each parity cell is an XOR of data cells. If not, every column is a single cell. */
+bool code_is_xor_only(const struct code *code);
+
 /* Writes every parity cell from the data cells. */
 void code_encode(struct code *code, const struct code_column *columns, size_t cell_bytes);
 

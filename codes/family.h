@@ -1,4 +1,5 @@
-/* What a row of list.h provides. A code made of XORs needs only its equations: see array.h. */
+/* What a row of list.h provides. A code made of XORs needs only its equations: see array.h.
+ * Any other has one row. */
 #ifndef CODES_FAMILY_H
 #define CODES_FAMILY_H
 
@@ -9,6 +10,7 @@ struct code {
     const struct code_methods *methods;
     int columns;
     int tolerance;
+    bool xor_only;
     int rows;                         /* cells in every column */
     int data_cells[CODE_MAX_COLUMNS]; /* the rest of the column is parity */
 };

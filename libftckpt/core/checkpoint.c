@@ -23,8 +23,8 @@ static struct extent *take_parity(const struct guard *guard, struct problem *pro
 {
     uint64_t roster = group_roster(&guard->layout->group);
     for (struct extent *extent = session.store->extents; extent; extent = extent->next) {
-        if (extent->part == PART_PARITY && !extent->taken && extent_holds(extent, session.older) &&
-            group_roster(&extent->header.group) == roster) {
+        if (extent->part == PART_PARITY && !extent->taken && !extent->mapping.detached &&
+            extent_holds(extent, session.older) && group_roster(&extent->header.group) == roster) {
             extent->taken = true;
             return extent;
         }
@@ -57,7 +57,9 @@ static int reserve_data(struct problem *problem)
         return code;
     struct extent *previous = session.last.data;
     writing->copy =
-        previous && (previous->path || !session.store->named) ? previous : take_data(problem);
+        previous && !previous->mapping.detached && (previous->path || !session.store->named)
+            ? previous
+            : take_data(problem);
     code = reserve(writing->copy, bytes, problem);
     /* The mapping may have moved. */
     if (previous)
@@ -73,7 +75,7 @@ static void aim_guards(void)
         memset(guard->holdings.missing[PART_PARITY], true, CODE_MAX_COLUMNS);
         guard->memory[PART_DATA] = writing->data ? writing->data->payload : NULL;
         guard->memory[PART_PARITY] = guard->target ? guard->target->payload : NULL;
-        guard->sums_target = !group_is_copy(&guard->layout->group);
+        guard->sums_target = true;
         guard->changed = NULL;
     }
 }
@@ -93,9 +95,10 @@ static int reserve_all(struct problem *problem)
                                 problem);
 }
 
-static bool is_older_slot(const struct extent *extent, size_t bytes)
+static bool is_older_slot(struct extent *extent, size_t bytes)
 {
-    return !extent || (extent_holds(extent, session.older) && extent->header.bytes == bytes);
+    return !extent || (extent_holds(extent, session.older) && extent->header.bytes == bytes &&
+                       !extent_probe(extent));
 }
 
 /* Only slots that this process wrote in one go, and in the same shape, can take differences. */
@@ -107,8 +110,11 @@ static bool can_write_partly(void)
     guards_each (guard, &session.guards)
         if (!is_older_slot(guard->target, guard_parity_bytes(guard)))
             return false;
-    return incremental_scan(&session.incremental, &writing->snapshot, writing->data,
-                            &session.guards);
+    bool was_blocked = mapping_catch_faults();
+    bool few =
+        incremental_scan(&session.incremental, &writing->snapshot, writing->data, &session.guards);
+    mapping_release_faults(was_blocked);
+    return few;
 }
 
 static int agree_to_write(int64_t step, int code, struct problem *problem)
@@ -194,6 +200,11 @@ static int encode(void)
         CRASH_POINT("checkpoint.incremental-folded");
         if (team_max(team, &damaged, 1) || !damaged)
             return team_status(team);
+        guards_each (guard, &session.guards) {
+            syndrome_clear(guard->syndrome);
+            if (guard->target)
+                extent_blank(guard->target);
+        }
     }
     aim_guards();
     int code = exchange_run(&session.exchange, team, fill, NULL);
@@ -207,8 +218,11 @@ static int seal(struct problem *problem)
     struct extent_header *header = &writing->header;
     if (writing->data)
         header->digest = checksum_digest(writing->data->sums, header->bytes);
-    int code =
-        guards_share_members(&session.guards, &session.crew.team, header->bytes, header->digest);
+    guards_each (guard, &session.guards) {
+        syndrome_add(guard->syndrome, PART_DATA, writing->data);
+        syndrome_add(guard->syndrome, PART_PARITY, guard->target);
+    }
+    int code = guards_check(&session.guards, &session.crew.team, header->digest, problem);
     if (!code && writing->data)
         code = store_status(extent_seal(writing->data, header, problem));
     CRASH_POINT("checkpoint.data-sealed");
@@ -226,6 +240,10 @@ static void overwrite_only_copy(void)
     extent_trim(copy, live->header.bytes);
     CRASH_POINT("checkpoint.lean-copy-blanked");
     memcpy(copy->payload, live->payload, live->header.bytes);
+    memcpy(copy->sums, live->sums, checksum_block_count(live->header.bytes) * sizeof *live->sums);
+    copy->summed_bytes = live->header.bytes;
+    /* The generation is committed, so a page that was lost meanwhile is damage for its parity. */
+    copy->mapping.faulted = false;
     CRASH_POINT("checkpoint.lean-copy-written");
     extent_seal(copy, &live->header, NULL);
     CRASH_POINT("checkpoint.lean-copy-sealed");
@@ -253,6 +271,7 @@ static void commit(void)
 static void complete(void *unused)
 {
     (void)unused;
+    bool was_blocked = mapping_catch_faults();
     int code = encode();
     CRASH_POINT("checkpoint.encoded");
     code = code ? code : seal(&writing->problem);
@@ -260,6 +279,7 @@ static void complete(void *unused)
     writing->code = team_agree(&session.crew.team, code, &writing->problem);
     if (!writing->code)
         commit();
+    mapping_release_faults(was_blocked);
 }
 
 static void give_back(struct extent *extent, bool stored)
@@ -302,9 +322,9 @@ static void record_cost(void)
 {
     uint64_t store_bytes = 0;
     for (const struct extent *extent = session.store->extents; extent; extent = extent->next)
-        store_bytes += EXTENT_HEADER_BYTES + (extent->touched_bytes > extent->header.bytes
-                                                  ? extent->touched_bytes
-                                                  : extent->header.bytes);
+        store_bytes +=
+            extent_file_bytes(extent->touched_bytes > extent->header.bytes ? extent->touched_bytes
+                                                                           : extent->header.bytes);
     session.cost =
         (struct ftckpt_cost){writing->stood_still, writing->snapshot.state_bytes,
                              session.crew.team.sent_bytes - writing->sent_before, store_bytes};
@@ -347,6 +367,24 @@ static int settle(void)
     return FTCKPT_OK;
 }
 
+/* Blanks the slots, and copies what must be copied before the exchange. */
+static void begin_writing(bool overlaps)
+{
+    bool was_blocked = mapping_catch_faults();
+    blank_slots();
+    CRASH_POINT("checkpoint.blanked");
+    if (writing->partial) {
+        guards_each (guard, &session.guards) {
+            syndrome_add_base(guard->syndrome, PART_DATA, writing->data);
+            syndrome_add_base(guard->syndrome, PART_PARITY, guard->target);
+        }
+        incremental_copy(&session.incremental, &writing->snapshot, writing->data);
+    } else if (overlaps) {
+        fill(NULL, writing->header.bytes);
+    }
+    mapping_release_faults(was_blocked);
+}
+
 int checkpoint_take(int64_t step, int code)
 {
     double started = clock_now();
@@ -358,12 +396,7 @@ int checkpoint_take(int64_t step, int code)
         return settle();
 
     bool overlaps = session.settings.async && writing->data;
-    blank_slots();
-    CRASH_POINT("checkpoint.blanked");
-    if (writing->partial)
-        incremental_copy(&session.incremental, &writing->snapshot, writing->data);
-    else if (overlaps)
-        fill(NULL, writing->header.bytes);
+    begin_writing(overlaps);
     if (overlaps) {
         CRASH_POINT("checkpoint.async-copied");
         snapshot_release(&writing->snapshot);
@@ -404,6 +437,9 @@ void checkpoint_warm_up(bool exactly)
 {
     size_t bytes = session.regions.bytes > session.cost.state_bytes ? session.regions.bytes
                                                                     : session.cost.state_bytes;
+    /* Every ftckpt_alloc ends here. */
+    if (session.resident)
+        extent_set_live(session.resident, session.resident_bytes);
     size_t slack = WARM_UP_SLACK + (exactly ? 0 : session.warmed_for / 16);
     if (writing->active || session.must_restore || bytes < session.warmed_for + slack)
         return;

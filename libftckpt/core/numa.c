@@ -1,5 +1,6 @@
 #include "libftckpt/core/numa.h"
 
+#include <stdint.h>
 #include <unistd.h>
 
 bool numa_nodes_near(hwloc_topology_t topology, hwloc_const_cpuset_t cpus, hwloc_nodeset_t nodes)
@@ -12,10 +13,12 @@ static void migrate(hwloc_topology_t topology, hwloc_const_nodeset_t nodes, stru
 {
     for (struct extent *extent = store->extents; extent; extent = extent->next)
         if (extent->state == EXTENT_SEALED &&
-            extent_reserve(extent, extent->header.bytes, NULL) == 0)
+            extent_reserve(extent, extent->header.bytes, NULL) == 0) {
             hwloc_set_area_membind(topology, extent->payload, extent->header.bytes, nodes,
                                    HWLOC_MEMBIND_BIND,
                                    HWLOC_MEMBIND_BYNODESET | HWLOC_MEMBIND_MIGRATE);
+            mapping_forget(&extent->mapping, 0, SIZE_MAX);
+        }
 }
 
 void numa_bring_near(struct store *store)

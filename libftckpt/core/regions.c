@@ -163,6 +163,7 @@ int regions_load(struct regions *regions, const struct image *image, struct exte
 {
     struct image_region stored;
     data->summed_bytes = 0;
+    bool was_blocked = mapping_catch_faults();
     for (size_t i = 0; i < regions->count; i++)
         if (!regions->sorted[i]->hooks && image_find(image, regions->sorted[i]->name, &stored))
             copy(regions->sorted[i]->addr, &stored, data);
@@ -175,6 +176,7 @@ int regions_load(struct regions *regions, const struct image *image, struct exte
         code = region->hooks->load(region->context, stored.data, stored.bytes, problem);
         data->summed_bytes = 0;
     }
+    mapping_release_faults(was_blocked);
     if (!code && !regions->sorted)
         return fail(problem, FTCKPT_ERR_ORDER, "regions were changed in the middle of a restore");
     return code;

@@ -72,6 +72,10 @@ static int plan_guard(struct exchange *exchange, struct guard *guard, enum part 
 {
     const struct layout *layout = guard->layout;
     int members = (int)layout->group.count;
+    syndrome_destroy(guard->syndrome);
+    guard->syndrome = NULL;
+    if (goal == PART_PARITY && !(guard->syndrome = syndrome_create(layout, guard->member)))
+        return -1;
     for (int index = 0; index < layout->stripes; index++) {
         struct duty *duty = &exchange->duties[exchange->duty_count];
         *duty = (struct duty){.guard = guard,
@@ -261,7 +265,10 @@ static void compute(const struct duty *duty, size_t round, struct code_column *c
 {
     const struct layout *layout = duty->guard->layout;
     use_own_cells(duty, round, &columns[duty->column]);
-    stripe_compute(&duty->stripe, columns);
+    if (duty->stripe.repair)
+        code_repair_run(duty->stripe.repair, columns, layout->group.cell_bytes);
+    else
+        syndrome_encode(duty->guard->syndrome, &duty->stripe, round, columns);
     for (int column = 0; column < layout->columns; column++) {
         for (int part = 0; part < PART_COUNT; part++) {
             if (!duty->stripe.writes[part][column] || column == duty->column)
@@ -327,6 +334,7 @@ int exchange_run(struct exchange *exchange, struct team *team, exchange_fill_f f
         MPI_Request *requests = exchange->requests + 2 * i * exchange->requests_per_list;
         slots[i] = (struct slot){{requests, 0}, {requests + exchange->requests_per_list, 0}};
     }
+    bool was_blocked = mapping_catch_faults();
     struct lead lead = LEADS[exchange->reach];
     size_t turns = exchange->rounds + 2 * lead.sends, unpaused_bytes = 0;
     for (size_t turn = 0, round; turn < turns && !team->broken; turn++) {
@@ -355,5 +363,6 @@ int exchange_run(struct exchange *exchange, struct team *team, exchange_fill_f f
         wait_for(&slots[i].inputs, team);
         wait_for(&slots[i].others, team);
     }
+    mapping_release_faults(was_blocked);
     return team_status(team);
 }

@@ -23,8 +23,10 @@ int guards_add(struct guards *guards, const struct group *group, int rank)
 
 void guards_clear(struct guards *guards)
 {
-    guards_each (guard, guards)
+    guards_each (guard, guards) {
+        syndrome_destroy(guard->syndrome);
         layout_destroy(guard->layout);
+    }
     free(guards->items);
     *guards = (struct guards){0};
 }
@@ -66,6 +68,52 @@ int guards_share_members(struct guards *guards, struct team *team, uint64_t byte
     return guards_share(guards, team, member_entry);
 }
 
+static void *seal_entry(struct guard *guard, int member, size_t *bytes)
+{
+    *bytes = sizeof guard->seals[member];
+    return &guard->seals[member];
+}
+
+static int compare_ranks(const void *a, const void *b)
+{
+    return *(const int *)a - *(const int *)b;
+}
+
+static int fail_check(const struct group *group, struct problem *problem)
+{
+    int ranks[CODE_MAX_COLUMNS];
+    struct problem list;
+    for (uint32_t i = 0; i < group->count; i++)
+        ranks[i] = group->members[i].rank;
+    qsort(ranks, group->count, sizeof *ranks, compare_ranks);
+    return fail(problem, FTCKPT_ERR_STORE,
+                "the %s of ranks %s does not match the data: memory or the network has changed "
+                "bytes on the way",
+                group_is_copy(group) ? "copy" : "parity",
+                error_list_ranks(ranks, group->count, &list));
+}
+
+int guards_check(struct guards *guards, struct team *team, uint64_t digest, struct problem *problem)
+{
+    guards_each (guard, guards) {
+        uint64_t own = guard_is_guest(guard) ? 0 : digest;
+        guard->seals[guard->member].digest = own;
+        /* The digest is in the share, so that it too is checked on its way. */
+        guard->seals[guard->member].share = own ^ syndrome_share(guard->syndrome, &guard->holdings);
+    }
+    int code = guards_share(guards, team, seal_entry);
+    guards_each (guard, guards) {
+        uint64_t sum = 0;
+        for (int member = 0; member < (int)guard->layout->group.count; member++) {
+            guard_member(guard, member)->digest = guard->seals[member].digest;
+            sum ^= guard->seals[member].digest ^ guard->seals[member].share;
+        }
+        if (!code && sum != 0)
+            code = fail_check(&guard->layout->group, problem);
+    }
+    return code;
+}
+
 bool guard_piece_changed(const struct guard *guard, size_t round, int stripe, int column)
 {
     if (!guard->changed)
@@ -95,8 +143,6 @@ int guard_seal_parity(const struct guard *guard, const struct extent_header *dat
     header.part = PART_PARITY;
     header.group = *group;
     header.bytes = guard_parity_bytes(guard);
-    /* A copy carries the digest of its original, which saves summing it again. */
-    header.digest = group_is_copy(group) ? group->members[0].digest
-                                         : checksum_digest(guard->target->sums, header.bytes);
+    header.digest = checksum_digest(guard->target->sums, header.bytes);
     return store_status(extent_seal(guard->target, &header, problem));
 }

@@ -3,12 +3,17 @@
 #define LIBFTCKPT_REDUNDANCY_GUARD_H
 
 #include "libftckpt/core/team.h"
-#include "libftckpt/store/extent.h"
+#include "libftckpt/store/syndrome.h"
 
 struct guard {
     struct layout *layout;
     int member;
     MPI_Request requests[2 * CODE_MAX_COLUMNS];
+    struct syndrome *syndrome; /* of the parity being encoded */
+    struct {
+        uint64_t digest, share;
+    } seals[CODE_MAX_COLUMNS];
+    struct report *reports[CODE_MAX_COLUMNS]; /* during a repair of blocks */
 
     /* For one exchange. All are borrowed. */
     struct holdings holdings;
@@ -56,6 +61,13 @@ int guards_share(struct guards *guards, struct team *team, guard_entry_f entry);
 
 /* Tells the groups this rank's size and digest, and learns those of their members. */
 int guards_share_members(struct guards *guards, struct team *team, uint64_t bytes, uint64_t digest);
+
+/*
+ * After an encoding, with all in the syndromes: tells the groups this rank's digest, learns those
+ * of their members, and fails if a group's new parity does not belong to its data.
+ */
+int guards_check(struct guards *guards, struct team *team, uint64_t digest,
+                 struct problem *problem);
 
 bool guard_piece_changed(const struct guard *guard, size_t round, int stripe, int column);
 bool guard_stripe_changed(const struct guard *guard, size_t round, int stripe);

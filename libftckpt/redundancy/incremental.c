@@ -171,6 +171,15 @@ static bool fold_piece(const struct guard *guard, struct piece piece, size_t *ne
     return true;
 }
 
+/* A copy has been given the new bytes themselves. */
+static void sum_piece(const struct guard *guard, struct piece piece)
+{
+    size_t first = piece.offset / CHECKSUM_BLOCK, at = first * CHECKSUM_BLOCK;
+    size_t end = MIN(checksum_block_count(piece.offset + piece.bytes) * CHECKSUM_BLOCK,
+                     guard_parity_bytes(guard));
+    checksum_blocks(guard->target->payload + at, end - at, &guard->target->sums[first]);
+}
+
 static bool fold_guard(const struct guard *guard)
 {
     const struct layout *layout = guard->layout;
@@ -179,19 +188,24 @@ static bool fold_guard(const struct guard *guard)
     for (size_t round = 0; round < layout->group.rounds; round++) {
         for (int column = 0; column < layout->columns; column++) {
             int stripe = (guard->member - column + members) % members;
-            if (stripe < layout->stripes && layout->cells[PART_PARITY][column] > 0 &&
-                guard_stripe_changed(guard, round, stripe) &&
-                !fold_piece(guard, layout_piece(layout, round, stripe, column, PART_PARITY), &next))
+            if (stripe >= layout->stripes || layout->cells[PART_PARITY][column] == 0 ||
+                !guard_stripe_changed(guard, round, stripe))
+                continue;
+            struct piece piece = layout_piece(layout, round, stripe, column, PART_PARITY);
+            if (group_is_copy(&layout->group))
+                sum_piece(guard, piece);
+            else if (!fold_piece(guard, piece, &next))
                 return false;
         }
     }
+    guard->target->summed_bytes = guard_parity_bytes(guard);
     return true;
 }
 
 bool incremental_fold(struct incremental *incremental, struct guards *guards)
 {
     guards_each (guard, guards) {
-        if (guard->target && !group_is_copy(&guard->layout->group) && !fold_guard(guard))
+        if (guard->target && !fold_guard(guard))
             return false;
         memset(guard->changed, 0, guard->layout->group.count * guard->changed_stride);
     }

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+static const int ENCODE_ATTEMPTS = 3;
+
 static int keep_group(const struct group *group, void *guards)
 {
     return guards_add(guards, group, session.crew.role);
@@ -100,7 +102,7 @@ static int prepare(struct guard *guard, struct generation generation, const stru
     if (bytes == 0 || find_parity(guard, generation))
         return FTCKPT_OK;
     guard->holdings.missing[PART_PARITY][guard->member] = true;
-    guard->sums_target = !group_is_copy(&guard->layout->group);
+    guard->sums_target = true;
     guard->target = store_take(session.store, PART_PARITY, NULL, problem);
     if (!guard->target || extent_reserve(guard->target, bytes, problem) < 0)
         return FTCKPT_ERR_STORE;
@@ -116,6 +118,36 @@ static bool is_in_use(const struct extent *extent, struct generation generation)
         if (find_parity(guard, generation) == extent)
             return true;
     return extent == store_find_data(session.store, generation);
+}
+
+/* The data is whole, so parity that went wrong on its way is no reason to give up at once. */
+static int encode_checked(const struct extent *data, struct problem *problem)
+{
+    struct team *team = &session.crew.team;
+    struct guards *guards = &session.guards;
+    for (int attempt = 1;; attempt++) {
+        exchange_run(&session.exchange, team, NULL, NULL);
+        bool was_blocked = mapping_catch_faults();
+        guards_each (guard, guards) {
+            if (team->broken ||
+                !memchr(guard->holdings.missing[PART_PARITY], true, CODE_MAX_COLUMNS))
+                continue;
+            syndrome_add(guard->syndrome, PART_DATA, data);
+            syndrome_add(guard->syndrome, PART_PARITY, guard->target);
+        }
+        mapping_release_faults(was_blocked);
+        int code = guards_check(guards, team, data ? data->header.digest : 0, problem);
+        code = team_agree(team, code, problem);
+        if (code != FTCKPT_ERR_STORE || attempt == ENCODE_ATTEMPTS)
+            return code;
+        if (session_is_leader())
+            manager_say(NOTE_NOTICE, 0, "%s; encoding it again", problem->text);
+        guards_each (guard, guards) {
+            syndrome_clear(guard->syndrome);
+            if (guard->target)
+                extent_blank(guard->target);
+        }
+    }
 }
 
 int regroup_encode(const struct extent_header *generation, struct problem *problem)
@@ -136,7 +168,7 @@ int regroup_encode(const struct extent_header *generation, struct problem *probl
                ? code
                : exchange_plan(&session.exchange, guards, PART_PARITY, session.crew.reach, problem);
     code = team_agree(team, code, problem);
-    code = code ? code : exchange_run(&session.exchange, team, NULL, NULL);
+    code = code ? code : encode_checked(data, problem);
     CRASH_POINT("regroup.exchanged");
     guards_each (guard, guards) {
         if (!guard->target)

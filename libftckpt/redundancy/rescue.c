@@ -1,6 +1,7 @@
 #include "libftckpt/redundancy/rescue.h"
 
 #include "common/crash.h"
+#include "libftckpt/redundancy/patch.h"
 #include "libftckpt/store/checksum.h"
 
 #include <stdlib.h>
@@ -62,10 +63,12 @@ static int find_lost(struct rescue *rescue, int code)
     return code;
 }
 
-static bool can_help(const struct rescue *rescue, const struct extent *extent)
+static bool can_help(const struct rescue *rescue, const struct extent *extent, bool even_damaged)
 {
     const struct group *group = &extent->header.group;
-    if (!extent_holds(extent, rescue->generation->generation) || extent->part != PART_PARITY)
+    struct generation generation = rescue->generation->generation;
+    if (extent->part != PART_PARITY || !(extent_holds(extent, generation) ||
+                                         (even_damaged && extent_needs_repair(extent, generation))))
         return false;
     bool helps = false;
     for (uint32_t i = 0; i < group->count; i++) {
@@ -90,15 +93,19 @@ static int index_listings(struct rescue *rescue, size_t bytes)
     return FTCKPT_OK;
 }
 
-static int gather_listings(struct rescue *rescue)
+static int gather_listings(struct rescue *rescue, bool even_damaged)
 {
+    free(rescue->wire);
+    free(rescue->listings);
+    rescue->listings = NULL;
+    rescue->listing_count = 0;
     size_t count = 0, bytes = 0, total;
     for (const struct extent *extent = session.store->extents; extent; extent = extent->next)
         count++;
     uint8_t *mine = calloc(count + 1, sizeof(struct listing) + sizeof(struct group));
     for (const struct extent *extent = session.store->extents; mine && extent;
          extent = extent->next) {
-        if (!can_help(rescue, extent))
+        if (!can_help(rescue, extent, even_damaged))
             continue;
         const struct group *group = &extent->header.group;
         *(struct listing *)(mine + bytes) = (struct listing){session.crew.role, group_tag(group)};
@@ -209,6 +216,33 @@ static int seal_rebuilt(const struct rescue *rescue, const struct guard *guard)
     return store_status(extent_seal(guard->target, &header, rescue->problem));
 }
 
+/* Repairs bad blocks first, so that only the files that are gone count against a code's limit. */
+static int patch_damage(struct rescue *rescue)
+{
+    struct generation generation = rescue->generation->generation;
+    int64_t any = false;
+    for (const struct extent *extent = session.store->extents; extent; extent = extent->next)
+        any |= extent_needs_repair(extent, generation);
+    if (team_max(&session.crew.team, &any, 1) || !any)
+        return team_status(&session.crew.team);
+    int code = gather_listings(rescue, true);
+    if (code)
+        return code;
+    struct guards guards = {0};
+    for (size_t i = 0; !code && i < rescue->listing_count; i++) {
+        if (i > 0 && rescue->listings[i]->tag == rescue->listings[i - 1]->tag)
+            continue;
+        struct group group = {0};
+        const struct group *listed = group_of(rescue->listings[i]);
+        memcpy(&group, listed, group_used_bytes(listed));
+        if (guards_add(&guards, &group, session.crew.role) < 0)
+            code = fail(rescue->problem, FTCKPT_ERR_STORE, "a stored group cannot be read");
+    }
+    code = patch_groups(&guards, generation, code, rescue->problem);
+    guards_clear(&guards);
+    return find_lost(rescue, code);
+}
+
 /* One exchange, for all the groups that can rebuild something now. */
 static int run_pass(struct rescue *rescue)
 {
@@ -240,10 +274,12 @@ int rescue(const struct extent_header *generation, struct problem *lost, struct 
 {
     struct rescue state = {.generation = generation, .problem = problem};
     int code = find_lost(&state, FTCKPT_OK);
-    size_t first_count = state.lost_count;
     error_list_ranks(state.lost, state.lost_count, lost);
+    size_t first_count = state.lost_count;
     if (!code && state.lost_count > 0)
-        code = gather_listings(&state);
+        code = patch_damage(&state);
+    if (!code && state.lost_count > 0)
+        code = gather_listings(&state, false);
     /* Groups of two rank maps may be left, and what one rebuilds can complete another. */
     for (size_t before = SIZE_MAX; !code && state.lost_count > 0;) {
         if (state.lost_count == before) {

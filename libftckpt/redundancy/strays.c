@@ -1,6 +1,7 @@
 #include "libftckpt/redundancy/strays.h"
 
 #include "common/crash.h"
+#include "libftckpt/store/checksum.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -122,11 +123,16 @@ static int prepare(struct move *move, const struct offer *offer, struct extent *
         source ? source : store_take(session.store, (enum part)offer->part, NULL, problem);
     if (source) {
         move->header = source->header;
-        return store_status(extent_map(source, move->bytes, problem));
+        if (extent_map(source, move->bytes, problem) < 0)
+            return FTCKPT_ERR_STORE;
+        mapping_populate(&source->mapping, 0, EXTENT_HEADER_BYTES + move->bytes);
+        extent_read_sums(source, source->sums);
+        return FTCKPT_OK;
     }
     if (!move->extent || extent_reserve(move->extent, move->bytes, problem) < 0)
         return FTCKPT_ERR_STORE;
     extent_blank(move->extent);
+    move->extent->summed_bytes = move->bytes;
     return FTCKPT_OK;
 }
 
@@ -137,10 +143,14 @@ static MPI_Request post(const struct move *move, void *buffer, size_t bytes)
                           : team_send(team, buffer, bytes, move->peer, TAG_MOVE);
 }
 
-/* The headers, then a chunk of every payload at a time. */
+/* The stored sums, the headers, and then a chunk of every payload at a time. */
 static int transfer(struct move *moves, size_t count, MPI_Request *requests)
 {
     size_t posted = count;
+    for (size_t i = 0; i < count; i++)
+        requests[i] = post(&moves[i], moves[i].extent->sums,
+                           checksum_block_count(moves[i].bytes) * sizeof(uint32_t));
+    team_wait(&session.crew.team, requests, count);
     for (size_t i = 0; i < count; i++)
         requests[i] = post(&moves[i], &moves[i].header, sizeof moves[i].header);
     for (size_t at = 0; !team_wait(&session.crew.team, requests, posted) && posted;

@@ -19,6 +19,8 @@ int verify_generation(struct extent_header *generation, struct problem *problem)
         int verdict = extent_verify(extent, manager_beat, problem);
         if (verdict == 0 && extent->header.rank != session.crew.role)
             extent->state = EXTENT_DAMAGED;
+        if (verdict == 0)
+            extent_renew_sums(extent);
         if (extent->state == EXTENT_DAMAGED)
             manager_say(NOTE_NOTICE, 0, "the %s of rank %d for step %lld is damaged",
                         extent->part == PART_DATA ? "data" : "parity", session.crew.role,

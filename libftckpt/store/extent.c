@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -24,9 +24,18 @@ static const char MAGIC[8] = "FTCKPT\r\n";
 static const char *const PART_NAMES[PART_COUNT] = {"data", "parity"};
 static const size_t CHUNK_BYTES = 4 << 20;
 
-static const char *describe(const struct extent *extent)
+enum {
+    FIRST_VERSION_WITH_SUMS = 2
+};
+
+static size_t sums_bytes(size_t bytes)
 {
-    return extent->path ? extent->path : "a checkpoint file";
+    return checksum_block_count(bytes) * sizeof(uint32_t);
+}
+
+size_t extent_file_bytes(size_t bytes)
+{
+    return EXTENT_HEADER_BYTES + bytes + sums_bytes(bytes);
 }
 
 static uint64_t header_checksum(const struct extent_header *header)
@@ -56,14 +65,20 @@ bool extent_refresh(struct extent *extent)
     struct stat status;
     if (fstat(extent->fd, &status) < 0 || (extent->path && status.st_nlink == 0))
         return false;
-    if ((size_t)status.st_size < EXTENT_HEADER_BYTES + extent->touched_bytes)
+    if (extent->touched_bytes &&
+        (size_t)status.st_size < extent_file_bytes(extent->touched_bytes)) {
+        mapping_forget(&extent->mapping, (size_t)status.st_size, SIZE_MAX);
         extent->touched_bytes = 0;
+    }
     memset(&extent->header, 0, sizeof extent->header);
     extent->state = pread(extent->fd, &extent->header, sizeof extent->header, 0) < 0
                         ? EXTENT_DAMAGED
                         : judge(&extent->header, status.st_size);
     if (extent->state == EXTENT_SEALED)
         extent->part = extent->header.part;
+    extent->repairable = extent->state == EXTENT_SEALED && extent->header.damaged;
+    if (extent->repairable)
+        extent->state = EXTENT_DAMAGED;
     return true;
 }
 
@@ -139,8 +154,7 @@ void extent_close(struct extent *extent)
     if (!extent)
         return;
     int saved_errno = errno;
-    if (extent->payload)
-        munmap(extent->payload - EXTENT_HEADER_BYTES, EXTENT_HEADER_BYTES + extent->mapped_bytes);
+    mapping_close(&extent->mapping);
     if (extent->fd >= 0)
         close(extent->fd);
     free(extent->sums);
@@ -170,11 +184,6 @@ struct extent_header extent_header_of_member(const struct extent_header *parity,
                                   .identity = parity->identity};
 }
 
-static uint8_t *mapping_of(const struct extent *extent)
-{
-    return extent->payload - EXTENT_HEADER_BYTES;
-}
-
 int extent_map(struct extent *extent, size_t bytes, struct problem *problem)
 {
     if (extent->payload && bytes <= extent->mapped_bytes)
@@ -184,22 +193,25 @@ int extent_map(struct extent *extent, size_t bytes, struct problem *problem)
         return problem_set(problem, "out of memory");
     extent->sums = sums;
 
-    uint8_t *start =
-        pages_map(extent->fd, extent->payload ? mapping_of(extent) : NULL,
-                  EXTENT_HEADER_BYTES + extent->mapped_bytes, EXTENT_HEADER_BYTES + bytes);
-    if (!start)
-        return problem_set(problem, "cannot map %s: %s", describe(extent), strerror(errno));
-    extent->payload = start + EXTENT_HEADER_BYTES;
+    if (mapping_open(&extent->mapping, extent->fd, extent_file_bytes(bytes)) < 0)
+        return problem_set(problem, "cannot map %s: %s", extent_name(extent), strerror(errno));
+    extent->payload = extent->mapping.start + EXTENT_HEADER_BYTES;
     extent->mapped_bytes = bytes;
+    extent_probe(extent);
     return 0;
 }
 
-/* One call instead of a fault for each page. Kernels before 5.14 refuse, and fault later. */
-static void populate(const struct extent *extent, size_t from, size_t to)
+void extent_set_live(struct extent *extent, size_t bytes)
 {
-    uint8_t *start = extent->payload + from;
-    start -= (uintptr_t)start % (uintptr_t)getpagesize();
-    madvise(start, (size_t)(extent->payload + to - start), MADV_POPULATE_READ);
+    extent->mapping.live_from = EXTENT_HEADER_BYTES;
+    extent->mapping.live_to = bytes ? EXTENT_HEADER_BYTES + bytes : 0;
+}
+
+bool extent_probe(struct extent *extent)
+{
+    if (extent->touched_bytes > 0)
+        mapping_populate(&extent->mapping, 0, extent_file_bytes(extent->touched_bytes));
+    return extent->mapping.faulted;
 }
 
 /* Returns an errno. It refuses what the kernel would answer with a fatal signal. */
@@ -211,16 +223,22 @@ static int allocate(const struct extent *extent, size_t from, size_t file_bytes)
         return EFBIG;
     if (fstat(extent->fd, &status) < 0)
         return errno;
+    /* To fill it up again would put zeros into the application's state. */
+    if ((size_t)status.st_size < extent->mapping.live_to)
+        return EIO;
     size_t growth = room_left(file_bytes, (uint64_t)status.st_size);
     if (growth > CHUNK_BYTES && growth > room_for_file(extent->fd))
         return ENOSPC;
     if (growth > 0)
-        pages_make_huge(extent->fd, mapping_of(extent), (size_t)status.st_size, file_bytes);
+        pages_make_huge(extent->fd, extent->mapping.start, (size_t)status.st_size, file_bytes);
     int error = EINTR;
     while (error == EINTR)
         error = posix_fallocate(extent->fd, (off_t)from, (off_t)(file_bytes - from));
     if (error && growth > 0 && ftruncate(extent->fd, status.st_size) < 0)
-        return errno;
+        error = errno;
+    /* The file's last pages may have been moved into a huge one. */
+    if (growth > 0)
+        mapping_forget(&extent->mapping, (size_t)status.st_size, file_bytes);
     return error;
 }
 
@@ -231,11 +249,11 @@ int extent_reserve(struct extent *extent, size_t bytes, struct problem *problem)
     if (extent_map(extent, bytes, problem) < 0)
         return -1;
     size_t from = extent->touched_bytes;
-    int error = allocate(extent, from, EXTENT_HEADER_BYTES + bytes);
+    int error = allocate(extent, from, extent_file_bytes(bytes));
     if (error)
-        return problem_set(problem, "no room for %zu bytes in %s: %s", bytes, describe(extent),
+        return problem_set(problem, "no room for %zu bytes in %s: %s", bytes, extent_name(extent),
                            strerror(error));
-    populate(extent, from, bytes);
+    mapping_populate(&extent->mapping, from - from % HUGE_PAGE_BYTES, extent_file_bytes(bytes));
     extent->touched_bytes = bytes;
     return 0;
 }
@@ -243,16 +261,21 @@ int extent_reserve(struct extent *extent, size_t bytes, struct problem *problem)
 void extent_trim(struct extent *extent, size_t bytes)
 {
     struct stat status;
-    off_t wanted = (off_t)(EXTENT_HEADER_BYTES + bytes);
-    if (fstat(extent->fd, &status) == 0 && status.st_size > wanted &&
-        ftruncate(extent->fd, wanted) == 0 && extent->touched_bytes > bytes)
-        extent->touched_bytes = bytes;
+    size_t wanted = extent_file_bytes(bytes);
+    if (fstat(extent->fd, &status) < 0 || (size_t)status.st_size <= wanted ||
+        ftruncate(extent->fd, (off_t)wanted) < 0)
+        return;
+    mapping_forget(&extent->mapping, wanted, (size_t)status.st_size);
+    extent->touched_bytes = MIN(extent->touched_bytes, bytes);
 }
 
 void extent_blank(struct extent *extent)
 {
     memset(&extent->header, 0, sizeof extent->header);
+    extent_probe(extent);
+    extent->mapping.faulted = false;
     extent->state = EXTENT_BLANK;
+    extent->repairable = false;
     extent->summed_bytes = 0;
     /* Were this to fail, the old header's digest would still disown the new payload. */
     if (pwrite(extent->fd, &extent->header, sizeof extent->header, 0) < 0)
@@ -271,18 +294,34 @@ void extent_sum(struct extent *extent, size_t bytes, size_t total)
 
 static int write_header(int fd, struct extent_header *header)
 {
-    memcpy(header->magic, MAGIC, sizeof MAGIC);
-    header->version = EXTENT_VERSION;
     header->checksum = header_checksum(header);
     /* One write within one page: a kill leaves the old header or the new one. */
     return pwrite(fd, header, sizeof *header, 0) == (ssize_t)sizeof *header ? 0 : -1;
 }
 
+static int write_sums(int fd, size_t bytes, const uint32_t *sums)
+{
+    return pages_write(fd, sums, sums_bytes(bytes), (off_t)(EXTENT_HEADER_BYTES + bytes));
+}
+
+int extent_write_seal(int fd, struct extent_header *header, const uint32_t *sums)
+{
+    memcpy(header->magic, MAGIC, sizeof MAGIC);
+    header->version = EXTENT_VERSION;
+    return sums && write_sums(fd, header->bytes, sums) < 0 ? -1 : write_header(fd, header);
+}
+
 int extent_seal(struct extent *extent, const struct extent_header *header, struct problem *problem)
 {
     struct extent_header sealed = *header;
-    if (write_header(extent->fd, &sealed) < 0)
-        return problem_set(problem, "cannot write to %s: %s", describe(extent), strerror(errno));
+    if (extent->mapping.detached && extent->path)
+        unlink(extent->path);
+    if (extent->mapping.faulted || extent->mapping.detached)
+        return problem_set(problem, "a page of %s was lost while it was being written",
+                           extent_name(extent));
+    if (extent_write_seal(extent->fd, &sealed,
+                          extent->summed_bytes == sealed.bytes ? extent->sums : NULL) < 0)
+        return problem_set(problem, "cannot write to %s: %s", extent_name(extent), strerror(errno));
     extent->header = sealed;
     extent->part = sealed.part;
     extent->state = EXTENT_SEALED;
@@ -293,12 +332,16 @@ int extent_commit(struct extent *extent, struct problem *problem)
 {
     struct extent_header header = extent->header;
     header.committed = 1;
-    return extent->header.committed ? 0 : extent_seal(extent, &header, problem);
+    if (!extent->header.committed && write_header(extent->fd, &header) < 0)
+        return problem_set(problem, "cannot write to %s: %s", extent_name(extent), strerror(errno));
+    extent->header = header;
+    return 0;
 }
 
 int extent_verify(struct extent *extent, void (*beat)(void), struct problem *problem)
 {
     extent->summed_bytes = 0;
+    extent_set_live(extent, 0);
     return extent_map(extent, extent->header.bytes, problem) < 0 ? -1
                                                                  : extent_verify_rest(extent, beat);
 }
@@ -306,57 +349,53 @@ int extent_verify(struct extent *extent, void (*beat)(void), struct problem *pro
 int extent_verify_rest(struct extent *extent, void (*beat)(void))
 {
     size_t total = extent->header.bytes;
+    bool was_blocked = mapping_catch_faults();
     while (extent->summed_bytes < total) {
         size_t from = extent->summed_bytes;
         size_t to = total - from < CHUNK_BYTES ? total : from + CHUNK_BYTES;
         if (to > extent->touched_bytes)
-            populate(extent, from, to);
+            mapping_populate(&extent->mapping, EXTENT_HEADER_BYTES + from,
+                             EXTENT_HEADER_BYTES + to);
         extent_sum(extent, to, total);
         if (beat)
             beat();
     }
-    if (checksum_digest(extent->sums, total) == extent->header.digest)
-        return 0;
-    extent->state = EXTENT_DAMAGED;
-    return 1;
+    mapping_release_faults(was_blocked);
+    extent->repairable = checksum_digest(extent->sums, total) != extent->header.digest;
+    extent->state = extent->repairable ? EXTENT_DAMAGED : EXTENT_SEALED;
+    return extent->repairable;
 }
 
-static int write_all(int fd, const uint8_t *buffer, size_t bytes, off_t offset)
+static void read_sums(const struct extent *extent, size_t first, size_t count, uint32_t *sums)
 {
-    for (size_t done = 0; done < bytes;) {
-        ssize_t written = pwrite(fd, buffer + done, bytes - done, offset + (off_t)done);
-        if (written < 0 && errno != EINTR)
-            return -1;
-        done += written > 0 ? (size_t)written : 0;
-    }
-    return 0;
+    size_t offset = EXTENT_HEADER_BYTES + extent->header.bytes + first * sizeof *sums;
+    memset(sums, 0, count * sizeof *sums);
+    if (extent->header.version >= FIRST_VERSION_WITH_SUMS)
+        pages_read(extent->fd, sums, count * sizeof *sums, (off_t)offset);
 }
 
-int extent_export(const struct extent *extent, int fd, bool (*proceed)(void *), void *context,
-                  struct problem *problem)
+void extent_read_sums(const struct extent *extent, uint32_t *sums)
 {
-    struct extent_header header = extent->header;
-    uint8_t *buffer = malloc(CHUNK_BYTES);
-    uint32_t *sums = malloc((checksum_block_count(header.bytes) + 1) * sizeof *sums);
-    int result = buffer && sums ? 0 : -1;
-    for (size_t at = 0; result == 0 && at < header.bytes; at += CHUNK_BYTES) {
-        size_t bytes = header.bytes - at < CHUNK_BYTES ? header.bytes - at : CHUNK_BYTES;
-        off_t offset = (off_t)(EXTENT_HEADER_BYTES + at);
-        if ((proceed && !proceed(context)) ||
-            pread(extent->fd, buffer, bytes, offset) != (ssize_t)bytes) {
-            result = 1;
-        } else {
-            checksum_blocks(buffer, bytes, sums + at / CHECKSUM_BLOCK);
-            result = write_all(fd, buffer, bytes, offset);
-        }
+    read_sums(extent, 0, checksum_block_count(extent->header.bytes), sums);
+}
+
+/* The stored sums only point at the damage, so they need no check: the digest judges a repair. */
+void extent_find_bad_blocks(const struct extent *extent, uint8_t *bad)
+{
+    enum {
+        BATCH = 1024
+    };
+    uint32_t stored[BATCH];
+    size_t count = checksum_block_count(extent->header.bytes);
+    for (size_t block = 0; block < count; block++) {
+        if (block % BATCH == 0)
+            read_sums(extent, block, MIN(BATCH, count - block), stored);
+        bad[block] = stored[block % BATCH] != extent->sums[block];
     }
-    header.committed = 1;
-    if (result == 0)
-        result =
-            checksum_digest(sums, header.bytes) == header.digest ? write_header(fd, &header) : 1;
-    if (result < 0)
-        problem_describe(problem, "cannot copy %s: %s", describe(extent), strerror(errno));
-    free(buffer);
-    free(sums);
-    return result;
+}
+
+void extent_renew_sums(const struct extent *extent)
+{
+    if (extent->header.version >= FIRST_VERSION_WITH_SUMS)
+        write_sums(extent->fd, extent->header.bytes, extent->sums);
 }

@@ -1,6 +1,7 @@
 /*
  * One file of a store: a header, then one rank's data or its share of one group's parity, for one
- * generation. Only the header says which; the file's name means nothing. See docs/formats.md.
+ * generation, then the sums of its blocks. Only the header says which; the file's name means
+ * nothing. See docs/formats.md.
  */
 #ifndef LIBFTCKPT_STORE_EXTENT_H
 #define LIBFTCKPT_STORE_EXTENT_H
@@ -9,6 +10,7 @@
 #include "common/problem.h"
 #include "libftckpt/store/identity.h"
 #include "libftckpt/store/layout.h"
+#include "libftckpt/store/mapping.h"
 
 enum {
     EXTENT_VERSION = 2,
@@ -23,7 +25,7 @@ struct extent_header {
     uint32_t committed;
     int32_t rank;
     int32_t workers;
-    uint32_t reserved;
+    uint32_t damaged; /* the payload is known to miss its digest */
     struct generation generation;
     int64_t step;
     uint64_t bytes;
@@ -47,8 +49,10 @@ struct extent {
     enum part part; /* what it was last used or meant for */
     enum extent_state state;
     struct extent_header header;
-    bool taken; /* in use for something other than what its header says */
+    bool repairable; /* EXTENT_DAMAGED, but the header is sound */
+    bool taken;      /* in use for something other than what its header says */
 
+    struct file_mapping mapping;
     uint8_t *payload;
     size_t mapped_bytes, touched_bytes;
     uint32_t *sums; /* of the payload's blocks, as last written or verified by this process */
@@ -78,6 +82,21 @@ static inline bool extent_holds(const struct extent *extent, struct generation g
            generation_compare(extent->header.generation, generation) == 0;
 }
 
+/* Whether it has that generation with a damaged payload. */
+static inline bool extent_needs_repair(const struct extent *extent, struct generation generation)
+{
+    return extent->state == EXTENT_DAMAGED && extent->repairable &&
+           generation_compare(extent->header.generation, generation) == 0;
+}
+
+static inline const char *extent_name(const struct extent *extent)
+{
+    return extent->path ? extent->path : "a checkpoint file";
+}
+
+/* The size of a file with so many bytes of payload. */
+size_t extent_file_bytes(size_t bytes);
+
 /* The header of a member's committed data extent, as a parity extent of its group records it. */
 struct extent_header extent_header_of_member(const struct extent_header *parity, int member);
 
@@ -88,6 +107,12 @@ int extent_map(struct extent *extent, size_t bytes, struct problem *problem);
  */
 int extent_reserve(struct extent *extent, size_t bytes, struct problem *problem);
 
+/* The application computes in the first `bytes` of the payload: a bad page there must be fatal. */
+void extent_set_live(struct extent *extent, size_t bytes);
+
+/* Replaces the bad pages of what is reserved. True if any has been since it was last blank. */
+bool extent_probe(struct extent *extent);
+
 /* Gives back the memory beyond `bytes`. */
 void extent_trim(struct extent *extent, size_t bytes);
 
@@ -97,7 +122,7 @@ void extent_blank(struct extent *extent);
 /* Extends the sums over the first `bytes` of a payload of `total` bytes. */
 void extent_sum(struct extent *extent, size_t bytes, size_t total);
 
-/* Writes the header, filling in its magic, version and checksum. */
+/* Writes the sums and the header, filling in its magic, version and checksum. */
 int extent_seal(struct extent *extent, const struct extent_header *header, struct problem *problem);
 int extent_commit(struct extent *extent, struct problem *problem);
 
@@ -110,12 +135,16 @@ int extent_verify(struct extent *extent, void (*beat)(void), struct problem *pro
 /* The same for a mapped extent whose sums have been taken anew up to `summed_bytes`. */
 int extent_verify_rest(struct extent *extent, void (*beat)(void));
 
-/*
- * Copies a sealed extent to `fd` with read and write alone, header last, as committed. Safe while
- * its rank reuses or shrinks the file: 0 for a sound copy, 1 if the source changed or is damaged,
- * -1 if writing failed. `proceed`, unless NULL, is asked between chunks, and false gives 1.
- */
-int extent_export(const struct extent *extent, int fd, bool (*proceed)(void *), void *context,
-                  struct problem *problem);
+/* After a verification has failed: one flag for each block, set if it misses its stored sum. */
+void extent_find_bad_blocks(const struct extent *extent, uint8_t *bad);
+
+/* The sums that the file has. Zeros if it has none, as in format 1. */
+void extent_read_sums(const struct extent *extent, uint32_t *sums);
+
+/* extent_seal for any file. `sums` may be NULL. -1 and errno if it fails. */
+int extent_write_seal(int fd, struct extent_header *header, const uint32_t *sums);
+
+/* Gives a verified extent its sums again, in case that those in the file were damaged. */
+void extent_renew_sums(const struct extent *extent);
 
 #endif

@@ -1,5 +1,7 @@
 #include "libftckpt/store/layout.h"
 
+#include "libftckpt/store/checksum.h"
+
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -10,6 +12,7 @@
 static const size_t PIECE_BYTES[] = {[REACH_HOST] = 256 << 10, [REACH_NETWORK] = 1 << 20};
 static const size_t ROUND_BYTES[] = {[REACH_HOST] = 2 << 20, [REACH_NETWORK] = 7 << 20};
 static const size_t COPY_PIECE_BYTES = 1 << 20;
+static const size_t PADDING_DIVISOR = 32;
 
 static const size_t LARGEST_CELL_BYTES = 4 << 20; /* of the format, however those are tuned */
 static const size_t LARGEST_EXTENT_BYTES = (size_t)1 << 56; /* so that no size can wrap */
@@ -83,6 +86,24 @@ void layout_destroy(struct layout *layout)
     free(layout);
 }
 
+/*
+ * The check of the parity need not read cells of whole blocks again. This takes the nearest such
+ * size, or the next smaller, if the last round is then not much emptier.
+ */
+static void align_to_blocks(struct group *group, size_t cells, size_t largest)
+{
+    size_t nearest = (group->cell_bytes + CHECKSUM_BLOCK / 2) / CHECKSUM_BLOCK;
+    for (size_t blocks = nearest; blocks > 0 && blocks >= nearest / 2; blocks--) {
+        size_t round_bytes = cells * blocks * CHECKSUM_BLOCK;
+        size_t rounds = divide_up(largest, round_bytes);
+        if (rounds * round_bytes - largest <= largest / PADDING_DIVISOR) {
+            group->cell_bytes = blocks * CHECKSUM_BLOCK;
+            group->rounds = rounds;
+            return;
+        }
+    }
+}
+
 void layout_fit(struct layout *layout, enum reach reach)
 {
     struct group *group = &layout->group;
@@ -95,6 +116,8 @@ void layout_fit(struct layout *layout, enum reach reach)
     group->rounds = largest > round_bytes ? divide_up(largest, round_bytes) : 1;
     size_t cell_bytes = divide_up(largest ? largest : 1, group->rounds * cells);
     group->cell_bytes = divide_up(cell_bytes, CODE_ALIGNMENT) * CODE_ALIGNMENT;
+    if (!group_is_copy(group))
+        align_to_blocks(group, cells, largest);
 }
 
 size_t layout_bytes(const struct layout *layout, int member, enum part part)

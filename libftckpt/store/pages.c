@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -26,14 +28,13 @@ static uint8_t *reserve_aligned(size_t bytes)
     return room + before;
 }
 
-uint8_t *pages_map(int fd, uint8_t *old, size_t old_bytes, size_t bytes)
+uint8_t *pages_map(int fd, size_t bytes, bool writable)
 {
     uint8_t *place = reserve_aligned(bytes);
     if (!place)
         return NULL;
-    int access = (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR ? PROT_READ | PROT_WRITE : PROT_READ;
-    if ((old ? mremap(old, old_bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, place)
-             : mmap(place, bytes, access, MAP_SHARED | MAP_FIXED, fd, 0)) != MAP_FAILED)
+    int access = writable ? PROT_READ | PROT_WRITE : PROT_READ;
+    if (mmap(place, bytes, access, MAP_SHARED | MAP_FIXED, fd, 0) != MAP_FAILED)
         return place;
     int error = errno;
     munmap(place, bytes);
@@ -53,4 +54,34 @@ void pages_make_huge(int fd, uint8_t *mapping, size_t from, size_t to)
         if (fallocate(fd, 0, (off_t)end - 1, 1) < 0)
             return;
     madvise(mapping + from, to - from, MADV_COLLAPSE);
+}
+
+ssize_t pages_read(int fd, void *buffer, size_t bytes, off_t offset)
+{
+    size_t page = (size_t)getpagesize(), done = 0;
+    while (done < bytes) {
+        ssize_t got = pread(fd, (uint8_t *)buffer + done, bytes - done, offset + (off_t)done);
+        if (got < 0 && errno == EIO) {
+            got = (ssize_t)MIN(bytes - done, page - ((size_t)offset + done) % page);
+            memset((uint8_t *)buffer + done, 0, (size_t)got);
+        }
+        if (got == 0)
+            break;
+        if (got < 0 && errno != EINTR)
+            return -1;
+        done += got > 0 ? (size_t)got : 0;
+    }
+    return (ssize_t)done;
+}
+
+int pages_write(int fd, const void *buffer, size_t bytes, off_t offset)
+{
+    for (size_t done = 0; done < bytes;) {
+        ssize_t written =
+            pwrite(fd, (const uint8_t *)buffer + done, bytes - done, offset + (off_t)done);
+        if (written < 0 && errno != EINTR)
+            return -1;
+        done += written > 0 ? (size_t)written : 0;
+    }
+    return 0;
 }

@@ -1,8 +1,8 @@
 #include "libftckpt/store/rebuild.h"
 
 #include "libftckpt/store/checksum.h"
+#include "libftckpt/store/decoder.h"
 #include "libftckpt/store/store.h"
-#include "libftckpt/store/stripe.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -20,7 +20,8 @@ struct rebuild {
 struct sources {
     struct store *stores[CODE_MAX_COLUMNS];
     struct extent *extents[PART_COUNT][CODE_MAX_COLUMNS];
-    struct holdings holdings;
+    uint8_t *bad_blocks[PART_COUNT][CODE_MAX_COLUMNS];
+    struct damage damage;
 };
 
 static struct store *read_store(const struct rebuild *rebuild, int rank)
@@ -31,82 +32,86 @@ static struct store *read_store(const struct rebuild *rebuild, int rank)
     return store;
 }
 
-static struct extent *find_sound(const struct store *store, struct generation generation,
-                                 const struct group *group)
+static bool has_sound_data(const struct store *store, struct generation generation)
 {
-    while (store) {
-        struct extent *extent = group ? store_find_parity(store, generation, group_tag(group))
-                                      : store_find_data(store, generation);
-        int verdict = extent ? extent_verify(extent, NULL, NULL) : -1;
+    for (struct extent *data; (data = store_find_data(store, generation));) {
+        int verdict = extent_verify(data, NULL, NULL);
         if (verdict <= 0)
-            return verdict == 0 ? extent : NULL;
+            return verdict == 0;
     }
-    return NULL;
+    return false;
 }
 
-static void gather(const struct rebuild *rebuild, const struct layout *layout,
+static void gather(const struct rebuild *rebuild, const struct layout *layout, int member,
                    struct sources *sources)
 {
-    const struct group *group = &layout->group;
-    for (int member = 0; member < (int)group->count; member++) {
-        sources->stores[member] = read_store(rebuild, group->members[member].rank);
-        for (int part = 0; part < PART_COUNT; part++) {
-            size_t bytes = layout_bytes(layout, member, part);
-            if (bytes == 0)
-                continue;
-            struct extent *extent = find_sound(sources->stores[member], rebuild->generation,
-                                               part == PART_PARITY ? group : NULL);
-            sources->extents[part][member] = extent;
-            sources->holdings.missing[part][member] = !extent || extent->header.bytes != bytes;
+    struct store *store = sources->stores[member] =
+        read_store(rebuild, layout->group.members[member].rank);
+    for (int part = 0; part < PART_COUNT; part++) {
+        size_t bytes = layout_bytes(layout, member, part);
+        if (bytes == 0)
+            continue;
+        struct extent *extent =
+            store ? store_find_remains(store, rebuild->generation, layout, member, part, false)
+                  : NULL;
+        if (extent && extent->state == EXTENT_DAMAGED) {
+            uint8_t *bad = sources->bad_blocks[part][member] = malloc(checksum_block_count(bytes));
+            sources->damage.bad_blocks[part][member] = bad;
+            if (bad)
+                extent_find_bad_blocks(extent, bad);
+            else
+                extent = NULL;
         }
+        sources->extents[part][member] = extent;
+        sources->damage.holdings.missing[part][member] = !extent;
     }
 }
 
-static void repair_round(const struct stripe *stripe, size_t round, const struct sources *sources,
-                         struct code_column *columns)
+static void load_column(struct decoder *decoder, const struct sources *sources, size_t round,
+                        int stripe, int column)
 {
-    const struct layout *layout = stripe->layout;
-    for (int column = 0; column < layout->columns; column++) {
-        for (int part = 0; part < PART_COUNT; part++) {
-            if (!stripe->reads[part][column])
-                continue;
-            struct piece piece = layout_piece(layout, round, stripe->index, column, part);
-            const struct extent *source =
-                sources->extents[part][layout_member(layout, stripe->index, column)];
-            uint8_t *cells = *column_part(&columns[column], part);
-            if (piece.bytes > 0)
-                memcpy(cells, source->payload + piece.offset, piece.bytes);
-            memset(cells + piece.bytes, 0, piece.padded - piece.bytes);
-        }
+    for (int part = 0; part < PART_COUNT; part++) {
+        struct piece piece = layout_piece(decoder->layout, round, stripe, column, part);
+        const struct extent *source =
+            sources->extents[part][layout_member(decoder->layout, stripe, column)];
+        uint8_t *cells = *column_part(&decoder->columns[column], part);
+        size_t bytes = source ? piece.bytes : 0;
+        if (bytes > 0)
+            memcpy(cells, source->payload + piece.offset, bytes);
+        memset(cells + bytes, 0, piece.padded - bytes);
     }
-    stripe_compute(stripe, columns);
+}
+
+static void repair_stripe(struct decoder *decoder, const struct sources *sources, int stripe,
+                          int own, uint8_t *target)
+{
+    const struct layout *layout = decoder->layout;
+    bool lost = !sources->extents[PART_DATA][layout_member(layout, stripe, own)];
+    for (size_t round = 0; round < layout->group.rounds; round++) {
+        struct piece piece = layout_piece(layout, round, stripe, own, PART_DATA);
+        if (piece.bytes == 0)
+            break;
+        bool sound = !lost && !decoder_is_damaged(decoder, round, stripe, own);
+        for (int column = 0; column < layout->columns; column++)
+            if (column == own || !sound)
+                load_column(decoder, sources, round, stripe, column);
+        if (!sound)
+            decoder_run(decoder, round, stripe, own);
+        memcpy(target + piece.offset, decoder->columns[own].data, piece.bytes);
+    }
 }
 
 static int repair(const struct layout *layout, const struct sources *sources, int member,
                   uint8_t *target)
 {
-    uint8_t *buffer = aligned_alloc(CODE_ALIGNMENT, stripe_buffer_bytes(layout));
-    if (!buffer)
-        return -1;
-    struct code_column columns[CODE_MAX_COLUMNS];
-    stripe_columns(layout, buffer, columns);
-    int result = 0, count = (int)layout->group.count;
-    for (int index = 0; result == 0 && index < layout->stripes; index++) {
-        int column = (member - index + count) % count;
-        if (column >= layout->columns || layout->cells[PART_DATA][column] == 0)
-            continue;
-        struct stripe stripe;
-        result = stripe_plan(&stripe, layout, index, &sources->holdings, PART_DATA);
-        for (size_t round = 0; result == 0 && round < layout->group.rounds; round++) {
-            struct piece piece = layout_piece(layout, round, index, column, PART_DATA);
-            if (piece.bytes == 0)
-                break;
-            repair_round(&stripe, round, sources, columns);
-            memcpy(target + piece.offset, columns[column].data, piece.bytes);
-        }
-        stripe_release(&stripe);
+    struct decoder decoder;
+    int result = decoder_init(&decoder, layout, &sources->damage), count = (int)layout->group.count;
+    for (int stripe = 0; result == 0 && stripe < layout->stripes; stripe++) {
+        int column = (member - stripe + count) % count;
+        if (column < layout->columns)
+            repair_stripe(&decoder, sources, stripe, column, target);
     }
-    free(buffer);
+    decoder_release(&decoder);
     return result;
 }
 
@@ -124,9 +129,10 @@ static int write_rank(const struct rebuild *rebuild, const struct extent_header 
     if (repair(layout, sources, member, target->payload) < 0)
         return problem_set(rebuild->problem, "out of memory");
     extent_sum(target, header.bytes, header.bytes);
-    if (checksum_digest(target->sums, header.bytes) != header.digest)
-        return 0;
-    return extent_seal(target, &header, rebuild->problem) < 0 ? -1 : 1;
+    if (checksum_digest(target->sums, header.bytes) == header.digest)
+        return extent_seal(target, &header, rebuild->problem) < 0 ? -1 : 1;
+    store_drop(rebuild->own, target);
+    return 0;
 }
 
 static int try_group(const struct rebuild *rebuild, const struct extent_header *parity)
@@ -138,12 +144,16 @@ static int try_group(const struct rebuild *rebuild, const struct extent_header *
     if (!layout)
         return 0;
     struct sources sources = {0};
-    gather(rebuild, layout, &sources);
-    int result = layout_can_repair(layout, &sources.holdings)
+    for (int i = 0; i < (int)layout->group.count; i++)
+        gather(rebuild, layout, i, &sources);
+    int result = layout_can_repair(layout, &sources.damage.holdings)
                      ? write_rank(rebuild, parity, layout, &sources, member)
                      : 0;
-    for (uint32_t i = 0; i < layout->group.count; i++)
+    for (uint32_t i = 0; i < layout->group.count; i++) {
         store_close(sources.stores[i]);
+        for (int part = 0; part < PART_COUNT; part++)
+            free(sources.bad_blocks[part][i]);
+    }
     layout_destroy(layout);
     return result;
 }
@@ -158,7 +168,8 @@ static int try_holders(const struct rebuild *rebuild)
         struct store *store = read_store(rebuild, ranks[i]);
         for (const struct extent *extent = store ? store->extents : NULL; extent && result == 0;
              extent = extent->next)
-            if (extent_holds(extent, rebuild->generation) && extent->part == PART_PARITY)
+            if (extent->part == PART_PARITY && (extent_holds(extent, rebuild->generation) ||
+                                                extent_needs_repair(extent, rebuild->generation)))
                 result = try_group(rebuild, &extent->header);
         store_close(store);
     }
@@ -166,6 +177,23 @@ static int try_holders(const struct rebuild *rebuild)
     if (result == 0)
         return problem_set(rebuild->problem, "too little is left of the group of rank %d",
                            rebuild->rank);
+    return result;
+}
+
+/* Damaged data is a source of its own repair, so it stays until that has worked. */
+static int replace_data(const struct rebuild *rebuild)
+{
+    for (struct extent *extent = rebuild->own->extents; extent; extent = extent->next)
+        extent->taken =
+            extent->part == PART_DATA && extent_needs_repair(extent, rebuild->generation);
+    bool was_blocked = mapping_catch_faults();
+    int result = try_holders(rebuild);
+    mapping_release_faults(was_blocked);
+    for (struct extent *extent = rebuild->own->extents, *next; extent; extent = next) {
+        next = extent->next;
+        if (result > 0 && extent->taken)
+            store_drop(rebuild->own, extent);
+    }
     return result;
 }
 
@@ -180,7 +208,7 @@ int rebuild_rank(const char *directory, const char *job, struct generation gener
     free(path);
     if (!rebuild.own)
         return -1;
-    int result = find_sound(rebuild.own, generation, NULL) ? 0 : try_holders(&rebuild);
+    int result = has_sound_data(rebuild.own, generation) ? 0 : replace_data(&rebuild);
     store_close(rebuild.own);
     return result;
 }

@@ -310,6 +310,28 @@ struct extent *store_find_parity(const struct store *store, struct generation ge
     return NULL;
 }
 
+struct extent *store_find_remains(const struct store *store, struct generation generation,
+                                  const struct layout *layout, int member, enum part part,
+                                  bool verified)
+{
+    const struct group *group = &layout->group;
+    struct extent *damaged = NULL;
+    for (struct extent *extent = store->extents; extent; extent = extent->next) {
+        const struct extent_header *header = &extent->header;
+        bool sealed = extent_holds(extent, generation);
+        if ((!sealed && !extent_needs_repair(extent, generation)) || extent->part != part ||
+            header->bytes != layout_bytes(layout, member, part) ||
+            header->rank != group->members[member].rank ||
+            (part == PART_PARITY && group_tag(&header->group) != group_tag(group)))
+            continue;
+        int verdict = sealed && verified ? 0 : extent_verify(extent, NULL, NULL);
+        if (verdict == 0)
+            return extent;
+        damaged = verdict > 0 ? extent : damaged;
+    }
+    return damaged;
+}
+
 const struct extent_header *store_newest(const struct store *store, struct generation ceiling)
 {
     const struct extent_header *newest = NULL;
@@ -330,7 +352,7 @@ struct extent *store_take(struct store *store, enum part part, const struct gene
     for (struct extent *extent = store->extents; extent; extent = extent->next) {
         bool sound = extent->state == EXTENT_SEALED;
         if (extent->taken || extent->part != part || extent->state == EXTENT_TOO_NEW ||
-            (sound && (!keep || extent_holds(extent, *keep))))
+            extent->mapping.detached || (sound && (!keep || extent_holds(extent, *keep))))
             continue;
         if (!best || (!sound && best->state == EXTENT_SEALED))
             best = extent;
@@ -341,6 +363,7 @@ struct extent *store_take(struct store *store, enum part part, const struct gene
             return NULL;
         add(store, best);
     }
+    extent_set_live(best, 0);
     best->taken = true;
     return best;
 }

@@ -46,6 +46,14 @@ struct extent *store_find_data(const struct store *store, struct generation gene
 struct extent *store_find_parity(const struct store *store, struct generation generation,
                                  uint64_t tag);
 
+/*
+ * Verifies what is left of a member's part of a group. Returns a sound extent, or else one that
+ * needs repair, or NULL. With `verified`, the sealed extents are known to be sound.
+ */
+struct extent *store_find_remains(const struct store *store, struct generation generation,
+                                  const struct layout *layout, int member, enum part part,
+                                  bool verified);
+
 /* The newest committed generation before `ceiling` (none: no limit); NULL if there is none. */
 const struct extent_header *store_newest(const struct store *store, struct generation ceiling);
 

@@ -70,11 +70,3 @@ void stripe_columns(const struct layout *layout, uint8_t *buffer, struct code_co
         }
     }
 }
-
-void stripe_compute(const struct stripe *stripe, const struct code_column *columns)
-{
-    if (stripe->repair)
-        code_repair_run(stripe->repair, columns, stripe->layout->group.cell_bytes);
-    else
-        code_encode(stripe->layout->code, columns, stripe->layout->group.cell_bytes);
-}

@@ -1,6 +1,6 @@
 /*
  * The work on one stripe, the same in every round: which pieces are read, which are written, and
- * the computation between them. Whoever runs it moves the pieces, by MPI or from files.
+ * the computation between them. Whoever runs it moves the pieces.
  */
 #ifndef LIBFTCKPT_STORE_STRIPE_H
 #define LIBFTCKPT_STORE_STRIPE_H
@@ -32,7 +32,5 @@ static inline uint8_t **column_part(struct code_column *column, enum part part)
 {
     return part == PART_DATA ? &column->data : &column->parity;
 }
-
-void stripe_compute(const struct stripe *stripe, const struct code_column *columns);
 
 #endif

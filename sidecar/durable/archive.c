@@ -190,7 +190,7 @@ void archive_drop_parity(const char *archive, struct generation generation)
         struct store *store = read_rank(directory, ranks[i]);
         for (const struct extent *extent = store ? store->extents : NULL; extent;
              extent = extent->next)
-            if (extent->part == PART_PARITY)
+            if (extent->part == PART_PARITY || extent->repairable)
                 unlink(extent->path);
         if (store)
             rmdir(store->path);

@@ -1,6 +1,7 @@
 #include "sidecar/durable/transfer.h"
 
 #include "common/crash.h"
+#include "libftckpt/store/export.h"
 #include "libftckpt/store/room.h"
 #include "libftckpt/store/store.h"
 
@@ -23,6 +24,7 @@ struct parcel {
     struct extent *source; /* NULL once it is known to be unsound */
     char *directory, *draft;
     int fd;
+    bool for_repair; /* it is sent even if it is damaged */
     unsigned chunks;
     int sync_error;
 };
@@ -86,16 +88,24 @@ static int compare_ranks(const void *a, const void *b)
     return *(const int *)a - *(const int *)b;
 }
 
-static bool guards_any(const struct group *group, const GArray *ranks)
+static bool is_among(int rank, const GArray *ranks)
 {
+    return !ranks || bsearch(&rank, ranks->data, ranks->len, sizeof(int), compare_ranks);
+}
+
+/* Parity that guards a missing rank, or what is left of such a rank's own data. */
+static bool helps_repair(struct extent *extent, const GArray *missing)
+{
+    const struct group *group = &extent->header.group;
+    if (extent->part == PART_DATA)
+        return is_among(extent->header.rank, missing) && extent_verify(extent, NULL, NULL) > 0;
     for (uint32_t i = 0; i < group->count; i++)
-        if (!ranks ||
-            bsearch(&group->members[i].rank, ranks->data, ranks->len, sizeof(int), compare_ranks))
+        if (is_among(group->members[i].rank, missing))
             return true;
     return false;
 }
 
-static GPtrArray *find_parcels(struct transfer *transfer, enum part part, const GArray *missing)
+static GPtrArray *find_parcels(struct transfer *transfer, bool for_repair, const GArray *missing)
 {
     GPtrArray *parcels = g_ptr_array_new_with_free_func(parcel_free);
     g_autofree int *ranks = NULL;
@@ -104,15 +114,18 @@ static GPtrArray *find_parcels(struct transfer *transfer, enum part part, const 
         struct store *store = store_read(path, NULL);
         for (struct extent **link = store ? &store->extents : NULL; link && *link;) {
             struct extent *extent = *link;
-            if (!extent_holds(extent, transfer->generation) || extent->part != part ||
-                (part == PART_DATA ? extent->header.rank != ranks[i]
-                                   : !guards_any(&extent->header.group, missing))) {
+            if (!extent_holds(extent, transfer->generation) ||
+                (extent->part == PART_DATA && extent->header.rank != ranks[i]) ||
+                !(for_repair ? helps_repair(extent, missing) : extent->part == PART_DATA)) {
                 link = &extent->next;
                 continue;
             }
             *link = extent->next;
-            struct parcel parcel = {
-                .transfer = transfer, .rank = ranks[i], .source = extent, .fd = -1};
+            struct parcel parcel = {.transfer = transfer,
+                                    .rank = ranks[i],
+                                    .source = extent,
+                                    .fd = -1,
+                                    .for_repair = for_repair};
             g_ptr_array_add(parcels, g_memdup2(&parcel, sizeof parcel));
         }
         store_close(store);
@@ -185,7 +198,8 @@ static int write_parcel(struct parcel *parcel)
         return fail(transfer, "write in", parcel->directory);
     parcel->draft = g_steal_pointer(&draft);
     CRASH_POINT("flush.drafted");
-    int result = extent_export(parcel->source, parcel->fd, keep_writing, parcel, NULL);
+    int result = (parcel->for_repair ? extent_salvage : extent_export)(parcel->source, parcel->fd,
+                                                                       keep_writing, parcel, NULL);
     if (parcel->sync_error)
         errno = parcel->sync_error;
     if (result < 0 || parcel->sync_error)
@@ -199,10 +213,12 @@ static int write_parcel(struct parcel *parcel)
 static int deliver_parcel(struct parcel *parcel)
 {
     const struct extent_header *header = &parcel->source->header;
-    g_autofree char *path = header->part == PART_DATA
-                                ? g_build_filename(parcel->directory, "data", NULL)
-                                : g_strdup_printf("%s/parity-%016" PRIx64, parcel->directory,
-                                                  group_tag(&header->group));
+    g_autofree char *path =
+        header->part == PART_DATA
+            ? g_build_filename(parcel->directory, parcel->for_repair ? "damaged-data" : "data",
+                               NULL)
+            : g_strdup_printf("%s/parity-%016" PRIx64, parcel->directory,
+                              group_tag(&header->group));
     CRASH_POINT("flush.written");
     if (fsync(parcel->fd) < 0 || rename(parcel->draft, path) < 0)
         return fail(parcel->transfer, "write", path);
@@ -231,7 +247,7 @@ static int send_parcels(struct transfer *transfer, const GPtrArray *parcels, GAr
 
 int transfer_data_out(struct transfer *transfer, bool aside, GArray *copied)
 {
-    g_autoptr(GPtrArray) parcels = find_parcels(transfer, PART_DATA, NULL);
+    g_autoptr(GPtrArray) parcels = find_parcels(transfer, false, NULL);
     if (aside && has_room_aside(parcels))
         for (guint i = 0; i < parcels->len; i++)
             put_aside(parcels->pdata[i]);
@@ -240,7 +256,7 @@ int transfer_data_out(struct transfer *transfer, bool aside, GArray *copied)
 
 int transfer_parity_out(struct transfer *transfer, const GArray *missing)
 {
-    g_autoptr(GPtrArray) parcels = find_parcels(transfer, PART_PARITY, missing);
+    g_autoptr(GPtrArray) parcels = find_parcels(transfer, true, missing);
     return send_parcels(transfer, parcels, NULL);
 }
 
@@ -262,6 +278,8 @@ static int copy_in(struct transfer *transfer, const struct extent *source, struc
     struct extent *target = store_take(store, PART_DATA, insist ? &keep : NULL, &transfer->problem);
     if (!target)
         return -1;
+    /* This replaces bad pages, which write would refuse. A want of room shows there too. */
+    extent_reserve(target, source->header.bytes, NULL);
     extent_blank(target);
     CRASH_POINT("fetch.blanked");
     int result = extent_export(source, target->fd, keep_going, transfer->progress, NULL);

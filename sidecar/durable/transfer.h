@@ -29,8 +29,10 @@ GArray *transfer_survey(const char *stores);
  */
 int transfer_data_out(struct transfer *transfer, bool aside, GArray *copied);
 
-/* The same for the parity of each group with a member among `missing`, ascending ints; NULL for
- * all. */
+/*
+ * The same for what can rebuild the ranks in `missing` (ascending ints; NULL for all): the parity
+ * of their groups, damaged or not, and their own data if that is damaged.
+ */
 int transfer_parity_out(struct transfer *transfer, const GArray *missing);
 
 /*

@@ -2,6 +2,7 @@
  * The library fetches stores only from hosts that run a worker. A node that has lost its workers,
  * but is alive, sends its stores to the hosts that take them over. It keeps its own copy.
  */
+#include "libftckpt/store/pages.h"
 #include "libftckpt/store/store.h"
 #include "sidecar/job/modules.h"
 
@@ -55,7 +56,7 @@ static int send_chunk(struct courier *courier, struct parcel *parcel)
     int fd = open(parcel->path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return -1;
-    ssize_t length = pread(fd, chunk, CHUNK_BYTES, parcel->sent);
+    ssize_t length = pages_read(fd, chunk, CHUNK_BYTES, parcel->sent);
     close(fd);
     if (length < 0)
         return -1;

@@ -1,5 +1,6 @@
 #include "libftckpt/store/store.h"
 #include "libftckpt/store/checksum.h"
+#include "libftckpt/store/export.h"
 #include "libftckpt/store/image.h"
 #include "tests/support/process.h"
 #include "tests/support/scratch.h"
@@ -188,7 +189,7 @@ Test(store, an_extent_in_shared_memory_keeps_its_bytes_as_it_grows_and_shrinks_o
             extent->payload[at] = (uint8_t)(at % 251);
         struct stat status;
         cr_assert_eq(fstat(extent->fd, &status), 0);
-        cr_assert_eq((size_t)status.st_size, EXTENT_HEADER_BYTES + sizes[i]);
+        cr_assert_eq((size_t)status.st_size, extent_file_bytes(sizes[i]));
         cr_assert_geq(status.st_blocks * 512, status.st_size);
     }
     extent_close(extent);

@@ -38,20 +38,26 @@ Test(damage, is_repaired_like_an_erasure_and_full_redundancy_comes_back)
     assert_resumes("", 5, 20);
 }
 
+static void flip_every_block(const char *path)
+{
+    for (off_t at = 99; at < 100000; at += 4096)
+        flip_byte(path, EXTENT_HEADER_BYTES + at);
+}
+
 Test(damage, beyond_repair_gives_the_older_generation_and_then_names_the_ranks)
 {
     leave_checkpoints("FTCKPT_SCHEME=raid5", 4, "");
     const char *damaged[] = {extent_path(1, PART_DATA, 20), extent_path(2, PART_DATA, 20),
                              extent_path(1, PART_DATA, 10), extent_path(3, PART_DATA, 10)};
     for (size_t i = 0; i < 4; i++)
-        flip_byte(damaged[i], EXTENT_HEADER_BYTES + 99);
+        flip_every_block(damaged[i]);
     struct process job = resume("FTCKPT_SCHEME=raid5", 4);
     assert_status(job, 1);
     cr_assert_eq(count_of(job.err, "ranks 1, 2 is lost or damaged"), 1, "%s", job.err);
     cr_assert_str_empty(job.out);
 
     /* The failed attempt must have harmed nothing. */
-    flip_byte(damaged[3], EXTENT_HEADER_BYTES + 99);
+    flip_every_block(damaged[3]);
     job = resume("FTCKPT_SCHEME=raid5", 4);
     assert_contains(job.out, "resumed at step 10\nresult");
     assert_contains(job.err, "going back to step 10");

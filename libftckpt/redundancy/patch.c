@@ -1,0 +1,181 @@
+#include "libftckpt/redundancy/patch.h"
+
+#include "libftckpt/store/checksum.h"
+#include "libftckpt/store/decoder.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* What a member tells its group. A flag for each block of its data and then its parity follows. */
+struct report {
+    bool missing[PART_COUNT], damaged[PART_COUNT];
+};
+
+struct patch {
+    struct guard *guard;
+    struct extent *extents[PART_COUNT];
+    struct damage damage;
+    struct decoder decoder;
+};
+
+static size_t blocks_of(const struct guard *guard, int member, enum part part)
+{
+    return checksum_block_count(layout_bytes(guard->layout, member, part));
+}
+
+static void *report_entry(struct guard *guard, int member, size_t *bytes)
+{
+    *bytes = sizeof(struct report) + blocks_of(guard, member, PART_DATA) +
+             blocks_of(guard, member, PART_PARITY);
+    return guard->reports[member];
+}
+
+static uint8_t *flags_of(const struct guard *guard, int member, enum part part)
+{
+    return (uint8_t *)(guard->reports[member] + 1) +
+           (part == PART_PARITY ? blocks_of(guard, member, PART_DATA) : 0);
+}
+
+static int prepare(struct patch *patch, struct guard *guard, struct generation generation,
+                   struct problem *problem)
+{
+    const struct layout *layout = guard->layout;
+    patch->guard = guard;
+    for (int member = 0; member < (int)layout->group.count; member++) {
+        size_t bytes;
+        report_entry(guard, member, &bytes);
+        if (!(guard->reports[member] = calloc(1, bytes)))
+            return fail_memory(problem);
+    }
+    struct report *report = guard->reports[guard->member];
+    for (int part = 0; part < PART_COUNT; part++) {
+        struct extent *extent = patch->extents[part] =
+            store_find_remains(session.store, generation, layout, guard->member, part, true);
+        report->missing[part] = !extent;
+        report->damaged[part] = extent && extent->state == EXTENT_DAMAGED;
+        if (report->damaged[part])
+            extent_find_bad_blocks(extent, flags_of(guard, guard->member, part));
+    }
+    return decoder_init(&patch->decoder, layout, &patch->damage) < 0 ? fail_memory(problem)
+                                                                     : FTCKPT_OK;
+}
+
+static void read_reports(struct patch *patch)
+{
+    const struct guard *guard = patch->guard;
+    for (int member = 0; member < (int)guard->layout->group.count; member++) {
+        for (int part = 0; part < PART_COUNT; part++) {
+            patch->damage.holdings.missing[part][member] = guard->reports[member]->missing[part];
+            if (guard->reports[member]->damaged[part])
+                patch->damage.bad_blocks[part][member] = flags_of(guard, member, part);
+        }
+    }
+}
+
+/* The piece, with no bytes if its file is missing. */
+static struct piece piece_held(const struct patch *patch, size_t round, int stripe, int column,
+                               enum part part)
+{
+    const struct layout *layout = patch->guard->layout;
+    struct piece piece = layout_piece(layout, round, stripe, column, part);
+    if (patch->damage.holdings.missing[part][layout_member(layout, stripe, column)])
+        piece.bytes = 0;
+    return piece;
+}
+
+/* Every member with a bad block in the stripe gets the whole stripe. */
+static int share_stripe(struct patch *patch, size_t round, int stripe, int own)
+{
+    struct team *team = &session.crew.team;
+    const struct layout *layout = patch->guard->layout;
+    MPI_Request requests[2 * PART_COUNT * CODE_MAX_COLUMNS];
+    size_t count = 0;
+    bool receives = decoder_is_damaged(&patch->decoder, round, stripe, own);
+    for (int column = 0; column < layout->columns; column++) {
+        int rank = guard_member(patch->guard, layout_member(layout, stripe, column))->rank;
+        bool sends = column != own && decoder_is_damaged(&patch->decoder, round, stripe, column);
+        for (int part = 0; part < PART_COUNT; part++) {
+            struct piece mine = piece_held(patch, round, stripe, own, part);
+            struct piece theirs = piece_held(patch, round, stripe, column, part);
+            uint8_t *cells = *column_part(&patch->decoder.columns[column], part);
+            if (sends && mine.bytes > 0)
+                requests[count++] = team_send(team, patch->extents[part]->payload + mine.offset,
+                                              mine.bytes, rank, TAG_GATHER);
+            if (!receives)
+                continue;
+            memset(cells + theirs.bytes, 0, theirs.padded - theirs.bytes);
+            if (theirs.bytes > 0 && column == own)
+                memcpy(cells, patch->extents[part]->payload + mine.offset, mine.bytes);
+            else if (theirs.bytes > 0)
+                requests[count++] = team_receive(team, cells, theirs.bytes, rank, TAG_GATHER);
+        }
+    }
+    return team_wait(team, requests, count);
+}
+
+/* Sound blocks are never written, so a repair that fails or is cut short loses nothing. */
+static void store_bad_blocks(struct patch *patch, size_t round, int stripe, int own)
+{
+    for (int part = 0; part < PART_COUNT; part++) {
+        const uint8_t *bad = patch->damage.bad_blocks[part][patch->guard->member];
+        const uint8_t *cells = *column_part(&patch->decoder.columns[own], part);
+        struct piece piece = piece_held(patch, round, stripe, own, part);
+        for (size_t done = 0, bytes; bad && done < piece.bytes; done += bytes) {
+            size_t at = piece.offset + done;
+            bytes = MIN(piece.bytes - done, CHECKSUM_BLOCK - at % CHECKSUM_BLOCK);
+            if (bad[at / CHECKSUM_BLOCK])
+                memcpy(patch->extents[part]->payload + at, cells + done, bytes);
+        }
+    }
+}
+
+/* All members take the groups, the rounds and the stripes in the same order. */
+static void run(struct patch *patch)
+{
+    const struct layout *layout = patch->guard->layout;
+    int members = (int)layout->group.count;
+    read_reports(patch);
+    for (size_t round = 0; round < layout->group.rounds; round++) {
+        for (int stripe = 0; stripe < layout->stripes; stripe++) {
+            int own = (patch->guard->member - stripe + members) % members;
+            if (own >= layout->columns || share_stripe(patch, round, stripe, own) ||
+                !decoder_is_damaged(&patch->decoder, round, stripe, own))
+                continue;
+            decoder_run(&patch->decoder, round, stripe, own);
+            store_bad_blocks(patch, round, stripe, own);
+        }
+        manager_beat();
+    }
+}
+
+static void finish(struct patch *patch)
+{
+    for (int part = 0; part < PART_COUNT; part++)
+        if (patch->extents[part] && patch->extents[part]->state == EXTENT_DAMAGED)
+            extent_verify(patch->extents[part], manager_beat, NULL);
+    for (int member = 0; patch->guard && member < CODE_MAX_COLUMNS; member++)
+        free(patch->guard->reports[member]);
+    decoder_release(&patch->decoder);
+}
+
+int patch_groups(struct guards *guards, struct generation generation, int code,
+                 struct problem *problem)
+{
+    struct team *team = &session.crew.team;
+    struct patch *patches = calloc((size_t)guards->count + 1, sizeof *patches);
+    int count = patches ? guards->count : 0;
+    code = patches ? code : fail_memory(problem);
+    for (int i = 0; !code && i < count; i++)
+        code = prepare(&patches[i], &guards->items[i], generation, problem);
+    code = team_agree(team, code, problem);
+    code = code ? code : guards_share(guards, team, report_entry);
+    bool was_blocked = mapping_catch_faults();
+    for (int i = 0; !code && i < count; i++)
+        run(&patches[i]);
+    mapping_release_faults(was_blocked);
+    for (int i = 0; i < count; i++)
+        finish(&patches[i]);
+    free(patches);
+    return code ? code : team_status(team);
+}

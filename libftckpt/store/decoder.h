@@ -1,0 +1,39 @@
+/*
+ * Repair of a stripe in which single blocks are bad, beside any files that are missing. A code
+ * works on each offset within the cells by itself, so only damage at the same offsets adds up.
+ */
+#ifndef LIBFTCKPT_STORE_DECODER_H
+#define LIBFTCKPT_STORE_DECODER_H
+
+#include "libftckpt/store/stripe.h"
+
+/* What is wrong with the files of a group. */
+struct damage {
+    struct holdings holdings;
+    const uint8_t *bad_blocks[PART_COUNT][CODE_MAX_COLUMNS]; /* a flag each; NULL if none is */
+};
+
+struct decoder {
+    const struct layout *layout;
+    const struct damage *damage;
+    struct code_column columns[CODE_MAX_COLUMNS]; /* the stripe, for the caller to fill */
+
+    uint8_t *buffer;
+    struct code_repair *repair; /* the last one, since the next is often the same */
+    bool erased[CODE_MAX_COLUMNS];
+};
+
+/* It borrows both. Call decoder_release whatever it returns; -1 if memory is short. */
+int decoder_init(struct decoder *decoder, const struct layout *layout, const struct damage *damage);
+void decoder_release(struct decoder *decoder);
+
+/* Whether a file that is there has a bad block in this column. */
+bool decoder_is_damaged(const struct decoder *decoder, size_t round, int stripe, int column);
+
+/*
+ * `columns` has the pieces of the files that are there, padded with zeros. Puts right what it can
+ * of the column `wanted`, and changes no other. Only the checksums can tell whether that was all.
+ */
+void decoder_run(struct decoder *decoder, size_t round, int stripe, int wanted);
+
+#endif
