@@ -1,6 +1,8 @@
 /* Each example loses a rank and its store, and must reach the result of a run without faults. */
 #include "tests/handover/job.h"
 
+#include <stdlib.h>
+
 Test(examples, cg_in_job)
 {
     job_check_recovery(IN_JOB, "cg --size 24");
@@ -44,6 +46,18 @@ Test(examples, unchanged_main_in_job)
 Test(examples, unchanged_main_by_relaunch)
 {
     job_check_recovery(BY_RELAUNCH, "unchanged");
+}
+
+Test(examples, openmp_with_its_time_series)
+{
+    setenv("OMP_NUM_THREADS", "2", 1);
+    setenv("OMP_WAIT_POLICY", "passive", 1);
+    struct process faulty = job_with_loss(HAS_ULFM ? IN_JOB : BY_RELAUNCH, "openmp 40");
+    const char *series = read_text(scratch_path("probe.txt"));
+    struct process clean = job_run("-n 4 openmp 40");
+    assert_contains(series, "\n39 ");
+    cr_assert_str_eq(series, read_text(scratch_path("probe.txt")));
+    cr_assert_str_eq(job_result(&faulty), job_result(&clean));
 }
 
 Test(examples, containers)
