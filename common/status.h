@@ -43,6 +43,7 @@ enum status_phase {
 };
 
 #define STATUS_SPARE (-1)
+#define STATUS_SOME_SIGNAL (-1)
 
 enum {
     STATUS_THREADS = 64,
@@ -73,8 +74,11 @@ struct status_page {
     _Atomic uint64_t beats;      /* grows with each step, and while checkpoint data moves */
     struct generation committed; /* the last that it knows of; read it only after the exit */
     int64_t committed_step;
-    _Atomic double expected;     /* seconds that this step may take, by ftckpt_expect; or 0 */
-    _Atomic uint32_t tracks_mpi; /* `threads` can be relied on */
+    _Atomic double expected;      /* seconds that this step may take, by ftckpt_expect; or 0 */
+    _Atomic int32_t fatal_signal; /* whose handler ends the rank, or STATUS_SOME_SIGNAL; or 0 */
+    _Atomic uint32_t hung;        /* on purpose, for --inject */
+    _Atomic uint32_t one_caller;  /* only one thread is allowed to call MPI */
+    _Atomic uint32_t tracks_mpi;  /* `threads` can be relied on */
     struct status_thread threads[STATUS_THREADS];
 
     /* Written by the sidecar. One worker seeing a change is enough for all to act on it. */
@@ -100,6 +104,7 @@ enum status_note_kind {
     NOTE_FAILED,     /* text: init or restore failed for another reason (status 69) */
     NOTE_HALTED,     /* generation, step: the state is saved and the ranks are leaving */
     NOTE_ABORTED,    /* from a rank that calls MPI_Abort. code: its status */
+    NOTE_CLAIMED,    /* from each rank, for its sidecar alone: `pid` is set */
 };
 
 struct status_note {

@@ -7,9 +7,6 @@
 
 static struct problem *const problem = &session.problem;
 
-/* ftckpt_expect may come before or after the call that begins the long step, so it outlasts one. */
-static _Atomic double expected_next;
-
 /* A checkpoint that could not be stored is an event for ftrun, and no reason to stop. */
 static int report_checkpoint(int code)
 {
@@ -41,10 +38,6 @@ static int arrive(const char *call, int64_t step)
         return code;
     }
     session.last.verified = false;
-    if (manager_page->expected > 0 && step != manager_page->step) {
-        manager_page->expected = expected_next;
-        expected_next = 0;
-    }
     manager_page->step = step;
     manager_enter(PHASE_COMPUTING);
     return session_report(injector_fire(step));
@@ -68,6 +61,8 @@ static int take(int64_t step, int code)
 int call_checkpoint(const char *call, int64_t step, int code)
 {
     int refusal = arrive(call, step);
+    if (!session.pacing.started) /* a program without ftckpt_step has only these for steps */
+        manager_end_step();
     return refusal ? refusal : take(step, code);
 }
 
@@ -77,6 +72,7 @@ int call_pace(const char *call, int64_t step, enum pace *pace)
     int code = session.halted ? FTCKPT_HALT : arrive(call, step);
     if (code)
         return code;
+    manager_end_step();
     if (!session.pacing.started)
         checkpoint_warm_up(true);
     if (only_faults(report_checkpoint(checkpoint_advance())))
@@ -120,8 +116,7 @@ int ftckpt_expect(double seconds)
         return session_report_own(fail(problem, FTCKPT_ERR_ARGUMENT,
                                        "ftckpt_expect needs a time of 0 s or more, not %g",
                                        seconds));
-    expected_next = seconds;
-    manager_page->expected = seconds;
+    manager_expect(seconds);
     return FTCKPT_OK;
 }
 

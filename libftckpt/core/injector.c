@@ -64,8 +64,10 @@ int injector_fire(int64_t step)
     int code = barrier();
     if (dies)
         raise(SIGKILL);
-    if (hangs)
+    if (hangs) {
+        manager_page->hung = true;
         for (;;)
             pause();
+    }
     return code;
 }

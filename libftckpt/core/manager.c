@@ -18,6 +18,8 @@ static struct status_page unwatched_page;
 struct status_page *manager_page = &unwatched_page;
 static int notes = -1;
 static bool claimed;
+/* ftckpt_expect may come before or after the call that begins the long step, so it outlasts one. */
+static _Atomic double expected_next;
 
 static const char *variable(const char *name)
 {
@@ -67,15 +69,12 @@ int manager_attach(struct launch *launch, struct problem *problem)
 
 void manager_claim(void)
 {
+    if (claimed)
+        return;
     claimed = manager_is_present();
     manager_page->exiting = false; /* a script may have run another program before this one */
     manager_page->pid = getpid();
-}
-
-__attribute__((destructor)) static void note_exit(void)
-{
-    if (manager_page->pid == getpid())
-        manager_page->exiting = true;
+    manager_send((struct status_note){.kind = NOTE_CLAIMED});
 }
 
 bool manager_is_present(void)
@@ -83,10 +82,20 @@ bool manager_is_present(void)
     return notes >= 0;
 }
 
+static void note_thread_level(void)
+{
+    int level;
+    manager_page->one_caller = !PMPI_Query_thread(&level) && level <= MPI_THREAD_FUNNELED;
+}
+
 void manager_enter(enum status_phase phase)
 {
     if (!claimed && manager_is_present())
         manager_claim();
+    if (phase == PHASE_RECOVERING)
+        note_thread_level();
+    if (phase == PHASE_REPAIRING || phase == PHASE_FINISHED)
+        manager_page->expected = expected_next = 0;
     manager_page->phase = phase;
     manager_beat();
 }
@@ -94,6 +103,20 @@ void manager_enter(enum status_phase phase)
 void manager_beat(void)
 {
     manager_page->beats++;
+}
+
+void manager_expect(double seconds)
+{
+    manager_page->expected = expected_next = seconds;
+    manager_beat();
+}
+
+void manager_end_step(void)
+{
+    if (manager_page->expected > 0) {
+        manager_page->expected = expected_next;
+        expected_next = 0;
+    }
 }
 
 void manager_send(struct status_note note)

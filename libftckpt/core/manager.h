@@ -28,6 +28,10 @@ void manager_claim(void);
 void manager_enter(enum status_phase phase);
 void manager_beat(void);
 
+/* This step and the next may each take so long. */
+void manager_expect(double seconds);
+void manager_end_step(void);
+
 void manager_send(struct status_note note);
 
 /* A sentence for the user: through ftrun if it is there, else straight to stderr. */

@@ -1,11 +1,13 @@
 /*
  * When ftckpt_step checkpoints. Clocks and requests differ between ranks, so every few calls the
- * ranks start a nonblocking poll, and all act on its result at the same later call.
+ * ranks start a nonblocking poll, and all act on its result at the same later call. If steps
+ * turn slow, that call is too far off, and the first rank invites the others to an earlier one.
  */
 #ifndef LIBFTCKPT_CORE_PACING_H
 #define LIBFTCKPT_CORE_PACING_H
 
 #include "common/settings.h"
+#include "libftckpt/core/invitation.h"
 #include "libftckpt/core/manager.h"
 #include "libftckpt/core/vote.h"
 
@@ -25,15 +27,20 @@ struct pacing {
     double preparation; /* the part of the next one that the application spent writing files */
     double announced;
     uint32_t served_request;
+    bool warned; /* of steps that do not rise */
 
     bool started, halt_failed;
-    int64_t last_step; /* of the last attempt, or where the loop began */
+    int64_t calls;
+    int64_t previous_step, repeats;
+    uint64_t offset;       /* added to a step, it gives a position, which never falls */
+    int64_t last_position; /* of the last attempt, or where the loop began */
     double last_time;
     uint32_t attempts, polled_attempts;
     int period, countdown; /* calls between the rounds of a poll */
-    double polled_at;
+    double polled_at, round_at;
     double step_seconds;
     struct vote poll;
+    struct invitation invitation;
 };
 
 void pacing_init(struct pacing *pacing, const struct settings *settings,
@@ -49,7 +56,7 @@ int pacing_step(struct pacing *pacing, struct team *workers, int64_t step, size_
 void pacing_attempted(struct pacing *pacing, int64_t step);
 void pacing_measured(struct pacing *pacing, double seconds);
 
-/* Ends the poll in flight. */
+/* Collective: ends the poll and the invitation in flight. */
 int pacing_stop(struct pacing *pacing, struct team *workers);
 
 /* Daly's refinement of Young's optimum: the compute time between checkpoints. */

@@ -1,119 +1,136 @@
 #include "sidecar/ftrun/stall.h"
 
 #include <math.h>
+#include <string.h>
 
-#define BENEFIT_OF_DOUBT 10.0
+#define BUSY_REPAIR_FACTOR 10.0
+#define COPY_BYTES_PER_SECOND 1e9
 
 static bool is_waiting(const struct evidence *evidence)
 {
-    return evidence->phase == PHASE_IDLE || evidence->activity == ACTIVITY_IN_MPI ||
-           evidence->activity == ACTIVITY_POLLING;
+    return evidence->phase == PHASE_IDLE || evidence->activity == ACTIVITY_IN_MPI;
 }
 
-static double extend_for_work(double limit, enum activity activity)
+static bool cannot_run(const struct evidence *evidence)
 {
-    if (activity == ACTIVITY_WORKING)
-        return INFINITY;
-    return activity == ACTIVITY_BUSY ? limit * BENEFIT_OF_DOUBT : limit;
+    return evidence->activity == ACTIVITY_STOPPED || evidence->activity == ACTIVITY_HUNG;
 }
 
-static double step_limit(enum activity activity, const struct stall_limits *limits, bool awaited)
+struct evidence stall_summarize(const struct evidence *evidence, int count)
 {
-    if (!limits->guessed)
-        return limits->step;
-    if (!limits->learned)
-        return activity == ACTIVITY_BUSY || activity == ACTIVITY_WORKING || !awaited
-                   ? INFINITY
-                   : limits->step * BENEFIT_OF_DOUBT;
-    /* With nobody waiting for them, ranks that sleep may all be waiting for a device. */
-    return extend_for_work(limits->step,
-                           activity == ACTIVITY_ASLEEP && !awaited ? ACTIVITY_BUSY : activity);
+    struct evidence job = {.still = INFINITY, .quiet = INFINITY, .lasted = INFINITY};
+    for (const struct evidence *one = evidence; one < evidence + count; one++) {
+        bool idle = one->phase == PHASE_IDLE;
+        job.still = fmin(job.still, one->still);
+        job.quiet = fmin(job.quiet, idle ? one->still : one->quiet);
+        job.lasted = fmin(job.lasted, idle ? one->still : one->lasted);
+        job.expected = fmax(job.expected, one->expected);
+        job.resident = fmax(job.resident, one->resident);
+    }
+    return job;
 }
 
-static double phase_limit(const struct evidence *evidence, const struct stall_limits *limits,
-                          bool awaited)
+/* Once one process is recovering, all have met. */
+static bool mark_not_joined(struct evidence *evidence, int count)
 {
+    int absent = 0, recovering = 0;
+    for (struct evidence *one = evidence; one < evidence + count; one++) {
+        absent += one->blamed = one->phase == PHASE_SETTING_UP || one->phase == PHASE_COMPUTING;
+        recovering += one->phase == PHASE_RECOVERING;
+    }
+    return absent > 0 && recovering == 0;
+}
+
+static enum stall_verdict judge_stopped(struct evidence *evidence, int count,
+                                        const struct stall_limits *limits)
+{
+    double limit = limits->repairing ? fmin(limits->stopped, limits->repair) : limits->stopped;
+    int suspended = 0, overdue = 0;
+    for (struct evidence *one = evidence; one < evidence + count; one++) {
+        one->blamed = cannot_run(one);
+        suspended += one->activity == ACTIVITY_STOPPED;
+        overdue += one->blamed && one->lasted >= limit;
+    }
+    bool job_is_suspended = count > 1 && suspended == count;
+    return overdue && !job_is_suspended ? STALL_BLAMED : STALL_WAIT;
+}
+
+static bool all_are_in(const struct evidence *evidence, int count, const char *call)
+{
+    for (int i = 0; i < count; i++)
+        if (strncmp(evidence[i].call, call, strlen(call)) != 0)
+            return false;
+    return true;
+}
+
+static enum stall_verdict judge_waiting(const struct evidence *evidence, int count,
+                                        const struct evidence *job,
+                                        const struct stall_limits *limits)
+{
+    unsigned phases = 0;
+    for (int i = 0; i < count; i++)
+        phases |= 1U << evidence[i].phase;
+    if (limits->deserted)
+        return job->lasted >= limits->exit ? STALL_DESERTED : STALL_WAIT;
+
+    double limit = limits->deadlock + job->resident / limits->bytes_per_second;
+    if (all_are_in(evidence, count, "MPI_Init") || all_are_in(evidence, count, "MPI_Finalize"))
+        limit = fmax(limit, limits->launch);
+    if (phases & 1U << PHASE_CHECKPOINTING)
+        limit = fmax(limit, limits->repair);
+    if (limits->repairing || phases & (1U << PHASE_REPAIRING | 1U << PHASE_RECOVERING))
+        limit = phases & 1U << PHASE_LAUNCHED ? fmin(limit, limits->launch) : limits->repair;
+    else if (limits->repaired && phases & 1U << PHASE_FINISHED)
+        limit = limits->exit;
+    else
+        limit = fmin(limit, limits->trial + job->resident / COPY_BYTES_PER_SECOND);
+    return job->lasted >= limit ? STALL_DEADLOCK : STALL_WAIT;
+}
+
+/* Of a process that is not waiting in MPI. Progress on any process counts for it. */
+static bool is_overdue(const struct evidence *evidence, const struct evidence *job,
+                       const struct stall_limits *limits)
+{
+    if (evidence->activity == ACTIVITY_UNKNOWN)
+        return false;
     switch (evidence->phase) {
+    case PHASE_FINISHED:
+        return false;
     case PHASE_LAUNCHED:
     case PHASE_SETTING_UP:
-        return extend_for_work(limits->start, evidence->activity);
+        return job->quiet >= limits->start;
     case PHASE_COMPUTING:
-        return step_limit(evidence->activity, limits, awaited);
-    case PHASE_CHECKPOINTING:
-        return fmax(step_limit(evidence->activity, limits, awaited),
-                    extend_for_work(limits->repair, evidence->activity));
-    case PHASE_FINISHED:
-        return limits->repaired && is_waiting(evidence) ? limits->exit : INFINITY;
+        return job->still >= limits->step || job->quiet >= limits->sleep;
     default:
-        return extend_for_work(limits->repair, evidence->activity);
+        if (limits->repairing)
+            return job->quiet >= limits->repair ||
+                   job->still >= BUSY_REPAIR_FACTOR * limits->repair;
+        return job->quiet >= fmax(fmin(limits->step, limits->sleep), limits->repair);
     }
 }
 
-static double limit_of(const struct evidence *evidence, const struct stall_limits *limits,
-                       bool awaited)
-{
-    double limit = phase_limit(evidence, limits, awaited);
-    /* Outside the library, short sleeps may be the program's own. */
-    bool outside = evidence->phase == PHASE_LAUNCHED || evidence->phase == PHASE_FINISHED;
-    if (limits->deserted &&
-        (outside ? evidence->activity == ACTIVITY_IN_MPI : is_waiting(evidence)))
-        limit = fmin(limit, limits->exit);
-    return limits->repairing && is_waiting(evidence) ? fmin(limit, limits->repair) : limit;
-}
-
-/* Returns how many are stopped. */
-static int blame_stopped(struct evidence *evidence, int count)
-{
-    int stopped = 0;
-    for (int i = 0; i < count; i++)
-        stopped += evidence[i].blamed = evidence[i].activity == ACTIVITY_STOPPED;
-    return stopped;
-}
-
-static bool deserves_a_look(const struct evidence *evidence, int count, double still,
-                            const struct stall_limits *limits)
-{
-    int idle = 0;
-    for (int i = 0; i < count; i++)
-        idle += evidence[i].phase == PHASE_IDLE;
-    for (int i = 0; i < count; i++) {
-        struct evidence at_worst = {.phase = evidence[i].phase, .activity = ACTIVITY_IN_MPI};
-        if ((at_worst.phase != PHASE_IDLE || idle == count) &&
-            still >= limit_of(&at_worst, limits, true))
-            return true;
-    }
-    return false;
-}
-
-enum stall_verdict stall_judge(struct evidence *evidence, int count, double still,
+enum stall_verdict stall_judge(struct evidence *evidence, int count,
                                const struct stall_limits *limits)
 {
-    int stopped = blame_stopped(evidence, count);
-    if (stopped > 1 && stopped == count)
-        return STALL_WAIT; /* someone has suspended the job */
-    if (stopped > 0)
-        return still >= (limits->repairing ? fmin(limits->step, limits->repair) : limits->step)
-                   ? STALL_BLAMED
-                   : STALL_WAIT;
-    if (!deserves_a_look(evidence, count, still, limits))
+    if (count == 0)
         return STALL_WAIT;
+    if (limits->join_overdue && mark_not_joined(evidence, count))
+        return STALL_NOT_JOINED;
+    for (int i = 0; i < count; i++)
+        if (cannot_run(&evidence[i]))
+            return judge_stopped(evidence, count, limits);
 
-    int suspects = 0, idle = 0;
-    for (int i = 0; i < count; i++) {
-        if (evidence[i].activity == ACTIVITY_UNKNOWN)
-            return STALL_LOOK_CLOSELY;
-        suspects += evidence[i].blamed = !is_waiting(&evidence[i]);
-        idle += evidence[i].phase == PHASE_IDLE;
-    }
-    /* Those that wait are not to be judged by their own clock while another keeps them waiting. */
-    bool awaited = suspects < count - idle || count == 1;
-    for (int i = 0; i < count; i++) {
-        bool judged =
-            suspects ? evidence[i].blamed : evidence[i].phase != PHASE_IDLE || idle == count;
-        if (judged && still < limit_of(&evidence[i], limits, awaited))
-            return STALL_WAIT;
+    struct evidence job = stall_summarize(evidence, count);
+    if (job.still < job.expected && !limits->repairing && !limits->deserted)
+        return STALL_WAIT;
+    int suspects = 0, overdue = 0;
+    for (struct evidence *one = evidence; one < evidence + count; one++) {
+        suspects += one->blamed = !is_waiting(one);
+        overdue += one->blamed && is_overdue(one, &job, limits);
     }
     if (suspects == 0)
-        return limits->deserted ? STALL_DESERTED : STALL_UNEXPLAINED;
+        return judge_waiting(evidence, count, &job, limits);
+    if (overdue < suspects)
+        return STALL_WAIT;
     return suspects == 1 || 2 * suspects <= count ? STALL_BLAMED : STALL_UNEXPLAINED;
 }

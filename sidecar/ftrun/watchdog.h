@@ -1,5 +1,4 @@
-/* Deadlines on a launch. They measure the lack of progress, so the size of a job never trips one.
- */
+/* Finds hangs. When a launch makes no steps, it asks every sidecar what its rank is doing. */
 #ifndef SIDECAR_FTRUN_WATCHDOG_H
 #define SIDECAR_FTRUN_WATCHDOG_H
 
@@ -13,12 +12,16 @@ struct watchdog {
     /* Learned, and kept across launches. */
     double gap;      /* the longest step */
     double start_up; /* the longest time from a launch to its first step; 0 if none got there */
-    bool seen_steps;
+    double wait;     /* the longest wait in MPI of a start-up that came to its end */
     int doubts; /* hangs found with a timeout of our own, any of which may have been slow work */
 
-    double moved_at, checkpointing_at;
-    int64_t phases, first_step;
-    bool computing, all_started;
+    double moved_at, stepped_at;
+    double could_halt_at; /* the last checkpoint, or the first step since the application began */
+    int64_t phases;
+    bool computing;    /* since the application began */
+    bool has_computed; /* in this launch */
+    bool all_started;
+    bool suspected; /* and said so, since the last step */
 
     int survey;
     double surveyed_at; /* 0 unless one is under way */

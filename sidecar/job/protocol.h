@@ -4,22 +4,23 @@
  *
  * From a sidecar; each has {launch, process}:
  *   greeting        {pid, launcher}: its child, which leads a process group, and its parent
- *   rank.progress   {rank, pid, step, phases, gap}: something moved; at most once a tick
+ *   rank.progress   {rank, pid, step, phases, gap, wait}: a step or the like; at most once a tick.
+ *                   `gap` is its longest step, and `wait` its longest wait in MPI in the start-up
  *   rank.note       {count}, and a struct status_note as payload
  *   rank.exit       {ending, code, rank, phase, step, committed, committed_step, meant}
- *   rank.evidence   {survey, phase, still, activity}
+ *   rank.evidence   {survey, phase, activity, still, quiet, lasted, expected, resident, call}
  *
  * From a node or a group:
  *   rank.exit       {launch, process, ending, first}: a sidecar vanished; `first` if before all
  *                   others there, whose own reports may still have overtaken this one
- *   job.progress    {launch, step, phases, gap}: the largest step and gap below, and all phases
+ *   job.progress    {launch, step, phases, gap, wait}: the largest of each below, and all phases
  *   job.answer      {request, error, ...}: to a request below; {working} asks for more time
  *
  * From ftrun:
  *   job.orders      {launch, halt, checkpoint}: all that is wanted now. Earlier launches must end
  *   job.kill        {launch, process}
  *   job.signal      {launch, signal, unless_managed}: the latter spares ranks that use the library
- *   job.survey      {launch, survey, closely}
+ *   job.survey      {launch, survey, deserted}: the latter if a worker has exited early, long ago
  *
  * Requests, from ftrun; each has {request}, and may be repeated:
  *   job.prepare     {discard}; answered with {cores, machine, ranks, warning}
@@ -55,16 +56,21 @@ enum ending {
     ENDING_VANISHED,  /* its sidecar was killed */
 };
 
-/* What a rank that makes no progress is seen to do. */
+/* What a rank is seen to do between two steps. */
 enum activity {
-    ACTIVITY_UNKNOWN, /* not looked at closely */
+    ACTIVITY_UNKNOWN, /* it does not use the library, so its MPI calls cannot be seen */
     ACTIVITY_STOPPED,
-    ACTIVITY_ASLEEP,
-    ACTIVITY_BUSY,    /* running outside MPI, or blocked in the kernel */
-    ACTIVITY_WORKING, /* reading or writing */
-    ACTIVITY_POLLING, /* in many short sleeps, as MPI_Init, MPI_Finalize and a spare are */
-    ACTIVITY_IN_MPI,
+    ACTIVITY_HUNG,          /* by --inject */
+    ACTIVITY_ASLEEP,        /* or blocked in the kernel */
+    ACTIVITY_BUSY,          /* running outside MPI, on any thread or child */
+    ACTIVITY_TRANSFERRING,  /* reading or writing */
+    ACTIVITY_COMMUNICATING, /* its MPI calls complete */
+    ACTIVITY_IN_MPI,        /* in one call, or in a loop of tests that find nothing */
+    ACTIVITY_COUNT
 };
+
+/* No rank is ended for sleeping less than this, unless the user asks for it. */
+#define SLEEP_SECONDS 1800.0
 
 /* In the scratch directory of a node: its failure domain, for the sidecars to hand on. */
 #define SCRATCH_DOMAIN "domain"

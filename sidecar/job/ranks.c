@@ -2,7 +2,7 @@
 #include "common/clock.h"
 #include "sidecar/job/modules.h"
 #include "sidecar/job/protocol.h"
-#include "sidecar/rank/activity.h"
+#include "sidecar/rank/procfs.h"
 
 #include <glib.h>
 #include <signal.h>

@@ -13,7 +13,7 @@ struct summary {
 
     int64_t launch;
     int64_t step, phases; /* no phases: nothing to report */
-    double gap;
+    double gap, wait;
     uint32_t repairs; /* of this launch, that have been passed on */
 };
 
@@ -23,9 +23,10 @@ static void report(void *state)
     summary->resting = summary->phases != 0;
     if (!summary->phases)
         return;
-    json_t *body = json_pack("{s:I, s:I, s:I, s:f}", "launch", (json_int_t)summary->launch, "step",
-                             (json_int_t)summary->step, "phases", (json_int_t)summary->phases,
-                             "gap", summary->gap);
+    json_t *body =
+        json_pack("{s:I, s:I, s:I, s:f, s:f}", "launch", (json_int_t)summary->launch, "step",
+                  (json_int_t)summary->step, "phases", (json_int_t)summary->phases, "gap",
+                  summary->gap, "wait", summary->wait);
     module_report(summary->module, message_new("job.progress", body));
     summary->step = summary->phases = 0;
     module_timer_start(summary->timer, summary->tick, 0);
@@ -50,6 +51,7 @@ static enum disposition on_progress(void *state, const struct message *message)
     if (follow_launch(summary, message)) {
         summary->step = MAX(summary->step, message_integer(message, "step"));
         summary->gap = MAX(summary->gap, message_number(message, "gap"));
+        summary->wait = MAX(summary->wait, message_number(message, "wait"));
         summary->phases |= message_integer(message, "phases");
         if (!summary->resting)
             report(summary);

@@ -1,23 +1,36 @@
-/* Evidence on a rank that makes no progress: is it the one that hangs, or does it wait for one? */
+/*
+ * What a rank does between two steps, from the MPI calls on its status page and from /proc. It is
+ * only watched, and never disturbed.
+ */
 #ifndef SIDECAR_RANK_ACTIVITY_H
 #define SIDECAR_RANK_ACTIVITY_H
 
+#include "common/status.h"
 #include "sidecar/job/protocol.h"
+#include "sidecar/rank/procfs.h"
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
+struct watched_thread;
 
-/* The state letter of /proc/PID/stat; 'X' for a process that is gone. */
-char process_state(pid_t pid);
+/* Begins as zeros. */
+struct activity_watch {
+    enum activity activity;
+    double lasted;               /* seconds for which it has done that, and made no progress */
+    double quiet;                /* seconds since it last made progress of any kind */
+    char call[STATUS_CALL_SIZE]; /* that it waits in; else empty */
 
-/* The bytes that it has read and written so far. */
-uint64_t process_traffic(pid_t pid);
+    uint64_t completions, traffic;
+    bool has_baseline;
+    struct watched_thread *threads;
+    int count, capacity;
+};
 
-/*
- * Watches the process for a fraction of a second. One that runs is stopped and continued a few
- * times, to see where it is.
- */
-enum activity activity_examine(pid_t pid);
+/* The rank has made a step, or the like. */
+void activity_reset(struct activity_watch *watch, const struct status_page *page);
+
+/* Looks at the rank and all other descendants of the caller, `elapsed` after the last look. */
+void activity_look(struct activity_watch *watch, const struct status_page *page, pid_t rank,
+                   double elapsed);
+
+void activity_clear(struct activity_watch *watch);
 
 #endif

@@ -1,15 +1,24 @@
 #include "sidecar/rank/child.h"
 
+#include "common/clock.h"
+#include "sidecar/rank/procfs.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+_Static_assert(STATUS_SOME_SIGNAL == SIGNAL_UNKNOWN, "a fatal signal is passed on as it is");
+
+#define WRAPPER_SECONDS 0.2 /* for a wrapper to say its last words, after its rank has died */
 
 static void export_descriptor(const char *variable, int fd)
 {
@@ -63,6 +72,8 @@ int child_start(struct child *child, char **command, struct problem *problem)
     fcntl(child->notes, F_SETFL, O_NONBLOCK);
     export_descriptor(STATUS_ENV_NOTES, notes[1]);
 
+    child->wrapped_fd = -1;
+    prctl(PR_SET_CHILD_SUBREAPER, 1); /* what the rank leaves running stays in sight */
     pid_t sidecar = getpid();
     child->pid = fork();
     if (child->pid < 0)
@@ -84,30 +95,105 @@ bool child_read_note(const struct child *child, struct status_note *note)
     return read(child->notes, note, sizeof *note) == sizeof *note;
 }
 
-/* A script gives the death of its command as 128 plus the signal, or hides it behind a 0. */
-static bool relays_a_death(const struct child *child, int status)
+void child_follow_rank(struct child *child)
 {
-    return child_rank_pid(child) != child->pid && !child->page->exiting &&
-           ((status > 128 && status <= 128 + SIGSYS) ||
-            (status == 0 && child->page->phase != PHASE_FINISHED));
+    pid_t rank = child_rank_pid(child);
+    if (rank == child->wrapped || (rank == child->pid && !child->wrapped))
+        return;
+    if (child->wrapped_fd >= 0)
+        close(child->wrapped_fd);
+    child->wrapped = rank == child->pid ? 0 : rank;
+    child->wrapped_fd = child->wrapped ? (int)syscall(SYS_pidfd_open, rank, 0) : -1;
+    child->wrapped_ended = 0;
+    child->status_is_known = false;
 }
 
-bool child_has_ended(const struct child *child, enum ending *ending, int *code)
+int child_pollable(const struct child *child)
+{
+    return child->wrapped_ended > 0 ? -1 : child->wrapped_fd;
+}
+
+static void watch_wrapped(struct child *child)
+{
+    if (!child->wrapped || child->wrapped_ended > 0)
+        return;
+    struct pollfd ended = {.fd = child->wrapped_fd, .events = POLLIN};
+    if (ended.fd >= 0 ? poll(&ended, 1, 0) <= 0 : !strchr("XZ", process_state(child->wrapped)))
+        return;
+    child->wrapped_ended = clock_now();
+    child->status_is_known = process_exit_status(child->wrapped, child->wrapped_fd, &child->status);
+}
+
+static void reap_orphans(const struct child *child)
+{
+    for (siginfo_t info = {0}; waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+                               info.si_pid && info.si_pid != child->pid;
+         info.si_pid = 0)
+        waitpid(info.si_pid, NULL, 0);
+}
+
+/* Shells give a signal as 128 plus its number, and Python as its negative. */
+static int signal_in_status(int status)
+{
+    return status > 128 && status <= 128 + SIGSYS ? status - 128
+           : status >= 256 - SIGSYS               ? 256 - status
+                                                  : SIGNAL_UNKNOWN;
+}
+
+/*
+ * The signal that the wrapped rank died of, or 0. `wrapper` is how that has ended, if it has. If
+ * the kernel does not say, a rank has died that ended without exit() or MPI_Abort.
+ */
+static int find_hidden_death(const struct child *child, const siginfo_t *wrapper)
+{
+    const struct status_page *page = child->page;
+    bool died = child->status_is_known
+                    ? WIFSIGNALED(child->status)
+                    : child->wrapped && !page->exiting &&
+                          (wrapper->si_status != 0 || page->phase != PHASE_FINISHED);
+    if (!died)
+        return 0;
+    /* A death behind a 0 is reported in the same way on every kernel. */
+    bool hidden_by_zero = wrapper->si_pid && wrapper->si_status == 0;
+    return child->status_is_known && !hidden_by_zero ? WTERMSIG(child->status)
+                                                     : signal_in_status(wrapper->si_status);
+}
+
+static siginfo_t peek(const struct child *child)
 {
     siginfo_t info = {0};
-    if (waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || !info.si_pid)
+    waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT);
+    return info;
+}
+
+bool child_is_gone(const struct child *child)
+{
+    return peek(child).si_pid != 0;
+}
+
+bool child_has_ended(struct child *child, enum ending *ending, int *code)
+{
+    siginfo_t info = peek(child);
+    child_follow_rank(child);
+    watch_wrapped(child);
+    reap_orphans(child);
+    bool outlives_rank =
+        child->wrapped_ended > 0 && clock_now() > child->wrapped_ended + WRAPPER_SECONDS;
+    if (!info.si_pid && !outlives_rank)
         return false;
-    *ending = info.si_code == CLD_EXITED ? ENDING_EXITED : ENDING_SIGNALLED;
-    *code = info.si_status;
-    if (*ending == ENDING_EXITED && relays_a_death(child, *code)) {
-        *ending = ENDING_SIGNALLED;
-        *code = *code ? *code - 128 : SIGNAL_UNKNOWN;
-    }
-    return true;
+    bool signalled = info.si_pid && info.si_code != CLD_EXITED;
+    int number = child->page->fatal_signal;
+    if (!number)
+        number = signalled ? info.si_status : find_hidden_death(child, &info);
+    *ending = number ? ENDING_SIGNALLED : ENDING_EXITED;
+    *code = number ? number : info.si_status;
+    return number || info.si_pid;
 }
 
 void child_kill(const struct child *child)
 {
     kill(-child->pid, SIGKILL);
     kill(child->pid, SIGKILL);
+    if (child->wrapped_fd >= 0) /* a wrapper may have given it a process group of its own */
+        syscall(SYS_pidfd_send_signal, child->wrapped_fd, SIGKILL, NULL, 0);
 }

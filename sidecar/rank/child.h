@@ -11,6 +11,13 @@ struct child {
     pid_t pid; /* leads a process group */
     struct status_page *page;
     int notes;
+
+    /* The rank, if a wrapper stands between it and the sidecar. */
+    pid_t wrapped;        /* else 0 */
+    int wrapped_fd;       /* a pidfd; or -1 */
+    double wrapped_ended; /* when that was seen; or 0 */
+    bool status_is_known;
+    int status;
 };
 
 /* A command that cannot be run is reported as NOTE_MISUSED. */
@@ -21,8 +28,17 @@ pid_t child_rank_pid(const struct child *child);
 
 bool child_read_note(const struct child *child, struct status_note *note);
 
-/* False while it runs. It is never reaped, so that its number stays its own. */
-bool child_has_ended(const struct child *child, enum ending *ending, int *code);
+/* Call it when a process has claimed the status page. */
+void child_follow_rank(struct child *child);
+
+/* A descriptor that becomes readable when a wrapped rank ends; or -1. */
+int child_pollable(const struct child *child);
+
+/* False while it runs. The death of a wrapped rank is its end, whatever the wrapper does. */
+bool child_has_ended(struct child *child, enum ending *ending, int *code);
+
+/* It is never reaped, so that its number stays its own. */
+bool child_is_gone(const struct child *child);
 
 /* With all that it started. */
 void child_kill(const struct child *child);

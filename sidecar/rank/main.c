@@ -2,6 +2,7 @@
 #include "common/clock.h"
 #include "sidecar/rank/reporter.h"
 
+#include <math.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -128,24 +129,29 @@ static void receive_orders(struct sidecar *sidecar)
     }
 }
 
-/* A rank that makes progress needs no daemon. One that stands still would never be ended. */
+/*
+ * A rank that makes progress needs no daemon. One that stands still would never be ended. It may be
+ * waiting for another's long step, which cannot be seen from here, so it has as long as a sleeper.
+ */
 static bool is_forsaken(const struct sidecar *sidecar)
 {
     const struct reporter *reporter = &sidecar->reporter;
-    double limit = 10 * (sidecar->patience + reporter->gap);
+    double limit = fmax(fmax(SLEEP_SECONDS, sidecar->child.page->expected),
+                        10 * (sidecar->patience + reporter->gap));
     bool should_move = reporter->phase >= PHASE_COMPUTING && reporter->phase <= PHASE_REPAIRING;
-    return should_move && reporter->still > limit && client_silence(sidecar->client) > limit;
+    return should_move && reporter->watch.quiet > limit && client_silence(sidecar->client) > limit;
 }
 
 static void wait_for_news(const struct sidecar *sidecar, double deadline)
 {
     struct pollfd watched[] = {{.fd = sidecar->signals, .events = POLLIN},
                                {.fd = sidecar->child.notes, .events = POLLIN},
+                               {.fd = child_pollable(&sidecar->child), .events = POLLIN},
                                client_pollfd(sidecar->client)};
     double left = deadline - clock_now();
     int timeout = left > 0 ? (int)(left * 1000) + 1 : 0;
     int client_timeout = client_poll_timeout(sidecar->client);
-    poll(watched, 3, client_timeout >= 0 && client_timeout < timeout ? client_timeout : timeout);
+    poll(watched, 4, client_timeout >= 0 && client_timeout < timeout ? client_timeout : timeout);
 }
 
 static void watch(struct sidecar *sidecar)
@@ -163,8 +169,7 @@ static void watch(struct sidecar *sidecar)
         reporter_forward_notes(&sidecar->reporter);
         receive_orders(sidecar);
         if (clock_now() >= next_sample) {
-            reporter_sample(&sidecar->reporter);
-            next_sample = clock_now() + sidecar->reporter.tick;
+            next_sample = reporter_sample(&sidecar->reporter);
             if (is_forsaken(sidecar))
                 end_rank(sidecar, ENDING_ORPHANED, 0);
         }
@@ -173,11 +178,9 @@ static void watch(struct sidecar *sidecar)
 
 static void finish(struct sidecar *sidecar)
 {
-    enum ending ending;
-    int code;
     child_kill(&sidecar->child);
     double deadline = clock_now() + KILL_PATIENCE;
-    while (!child_has_ended(&sidecar->child, &ending, &code) && clock_now() < deadline)
+    while (!child_is_gone(&sidecar->child) && clock_now() < deadline)
         clock_sleep(0.001);
 
     reporter_send_exit(&sidecar->reporter, sidecar->ending, sidecar->code);
@@ -186,6 +189,7 @@ static void finish(struct sidecar *sidecar)
            clock_now() < deadline)
         receive_orders(sidecar);
     client_close(sidecar->client);
+    activity_clear(&sidecar->reporter.watch);
 
     /* ULFM learns of a death only by a signal. Any other ending is for ftrun alone to judge. */
     if (sidecar->in_job && sidecar->ending == ENDING_SIGNALLED)
@@ -221,7 +225,7 @@ static int start(struct sidecar *sidecar, char **argv, struct problem *problem)
                                           .launch = launch,
                                           .process = process,
                                           .tick = atoi(argv[ARGUMENT_TICK_MS]) * 1e-3,
-                                          .sampled_at = clock_now(),
+                                          .looked_at = clock_now(),
                                           .unreported = true};
     return sidecar->client ? 0 : -1;
 }

@@ -1,13 +1,15 @@
 #include "sidecar/rank/reporter.h"
 
 #include "common/clock.h"
-#include "sidecar/rank/activity.h"
+
+#include <math.h>
+
+#define LOOK_SECONDS 0.25
+#define FOR_EVER 1e12 /* JSON has no infinity */
 
 enum {
     /* Further commits are folded, so that a job that checkpoints every step floods nobody. */
     COMMITS_PER_TICK = 256,
-    /* Less than this between two surveys is MPI's own chatter. */
-    WORKING_BYTES = 4096,
 };
 
 static struct message *compose(const struct reporter *reporter, const char *type, json_t *body)
@@ -38,45 +40,66 @@ static int current_rank(const struct reporter *reporter)
 static void observe(struct reporter *reporter)
 {
     const struct status_page *page = reporter->child->page;
-    double now = clock_now(), elapsed = now - reporter->sampled_at;
-    reporter->sampled_at = now;
+    struct activity_watch *watch = &reporter->watch;
+    double now = clock_now(), before = reporter->still;
     /* Time for which the whole job was suspended does not count. */
-    reporter->still += elapsed < 2 * reporter->tick ? elapsed : 2 * reporter->tick;
+    double elapsed = fmin(now - reporter->looked_at, fmax(2 * reporter->tick, LOOK_SECONDS));
+    reporter->looked_at = now;
+    reporter->still += elapsed;
 
     uint32_t phase = page->phase;
     uint64_t beats = page->beats;
-    if (phase == reporter->phase && beats == reporter->beats)
+    if (phase == reporter->phase && beats == reporter->beats) {
+        activity_look(watch, page, child_rank_pid(reporter->child), elapsed);
+        if (phase == PHASE_SETTING_UP && !reporter->has_stepped &&
+            watch->activity == ACTIVITY_IN_MPI)
+            reporter->wait = fmax(reporter->wait, watch->lasted);
         return;
-    if (reporter->phase == PHASE_COMPUTING && reporter->still - elapsed > reporter->gap)
+    }
+    if (reporter->phase == PHASE_COMPUTING && before > reporter->gap)
         reporter->gap = reporter->still;
+    reporter->has_stepped |= phase == PHASE_COMPUTING || phase == PHASE_REPAIRING;
     reporter->phase = phase;
     reporter->beats = beats;
     reporter->still = 0;
-    reporter->traffic = 0;
     reporter->unreported = true;
+    activity_reset(watch, page);
 }
 
-void reporter_sample(struct reporter *reporter)
+static void send_progress(struct reporter *reporter)
 {
-    observe(reporter);
-    reporter->commits_this_tick = 0;
-    if (!client_connected(reporter->client))
-        return;
-    send_commits(reporter);
-    if (!reporter->unreported)
-        return;
-    json_t *body =
-        json_pack("{s:i, s:i, s:I, s:i, s:f}", "rank", current_rank(reporter), "pid",
-                  child_rank_pid(reporter->child), "step", (json_int_t)reporter->child->page->step,
-                  "phases", 1 << (reporter->phase & 15), "gap", reporter->gap);
+    json_t *body = json_pack(
+        "{s:i, s:i, s:I, s:i, s:f, s:f}", "rank", current_rank(reporter), "pid",
+        child_rank_pid(reporter->child), "step", (json_int_t)reporter->child->page->step, "phases",
+        1 << (reporter->phase & 15), "gap", reporter->gap, "wait", reporter->wait);
     reporter->unreported =
         client_send(reporter->client, NULL, compose(reporter, "rank.progress", body)) < 0;
+}
+
+double reporter_sample(struct reporter *reporter)
+{
+    observe(reporter);
+    double now = clock_now();
+    if (now >= reporter->reported_at + reporter->tick && client_connected(reporter->client)) {
+        reporter->commits_this_tick = 0;
+        send_commits(reporter);
+        if (reporter->unreported) {
+            reporter->reported_at = now;
+            send_progress(reporter);
+        }
+    }
+    /* Often at first, to find a failed repair soon; then seldom, to cost a long step nothing. */
+    return now + fmin(reporter->tick, fmax(LOOK_SECONDS, reporter->still / 16));
 }
 
 void reporter_forward_notes(struct reporter *reporter)
 {
     struct status_note note;
     while (child_read_note(reporter->child, &note)) {
+        if (note.kind == NOTE_CLAIMED) {
+            child_follow_rank(reporter->child);
+            continue;
+        }
         if (note.kind == NOTE_COMMITTED) {
             reporter->commit = note;
             reporter->commits++;
@@ -92,26 +115,22 @@ void reporter_forward_notes(struct reporter *reporter)
     }
 }
 
-static enum activity examine(struct reporter *reporter, bool closely)
-{
-    pid_t pid = child_rank_pid(reporter->child);
-    uint64_t before = reporter->traffic ? reporter->traffic : process_traffic(pid);
-    enum activity activity = process_state(pid) == 'T' ? ACTIVITY_STOPPED
-                             : closely                 ? activity_examine(pid)
-                                                       : ACTIVITY_UNKNOWN;
-    reporter->traffic = process_traffic(pid);
-    if (activity != ACTIVITY_STOPPED && reporter->traffic >= before + WORKING_BYTES)
-        return ACTIVITY_WORKING;
-    return activity;
-}
-
 void reporter_answer_survey(struct reporter *reporter, const struct message *survey)
 {
-    enum activity activity = examine(reporter, message_flag(survey, "closely"));
+    struct activity_watch *watch = &reporter->watch;
     observe(reporter);
-    json_t *body =
-        json_pack("{s:I, s:i, s:f, s:i}", "survey", (json_int_t)message_integer(survey, "survey"),
-                  "phase", (int)reporter->phase, "still", reporter->still, "activity", activity);
+    if (watch->activity == ACTIVITY_UNKNOWN && message_flag(survey, "deserted") &&
+        process_spins_in_mpi(child_rank_pid(reporter->child))) {
+        watch->activity = ACTIVITY_IN_MPI;
+        watch->lasted = reporter->still;
+    }
+    reporter_forward_notes(reporter); /* ftrun must know all that led to this phase */
+    json_t *body = json_pack(
+        "{s:I, s:i, s:i, s:f, s:f, s:f, s:f, s:f, s:s}", "survey",
+        (json_int_t)message_integer(survey, "survey"), "phase", (int)reporter->phase, "activity",
+        watch->activity, "still", reporter->still, "quiet", watch->quiet, "lasted", watch->lasted,
+        "expected", fmin(reporter->child->page->expected, FOR_EVER), "resident",
+        (double)process_resident_bytes(child_rank_pid(reporter->child)), "call", watch->call);
     client_send(reporter->client, NULL, compose(reporter, "rank.evidence", body));
 }
 

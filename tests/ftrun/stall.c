@@ -2,89 +2,140 @@
 
 #include <criterion/criterion.h>
 #include <math.h>
+#include <stdio.h>
 
-static const struct stall_limits given = {.step = 10, .start = INFINITY, .repair = 30, .exit = 5};
+#define LONG 1e6
 
-/* Rank 1 of four does `odd` in `phase`, and the others `rest`. */
-static enum stall_verdict judge(enum status_phase phase, enum activity odd, enum activity rest,
-                                double still, struct stall_limits limits)
+static const struct stall_limits defaults = {.step = INFINITY,
+                                             .stopped = 30,
+                                             .deadlock = 30,
+                                             .sleep = 1800,
+                                             .start = 1800,
+                                             .launch = 60,
+                                             .repair = 40,
+                                             .exit = 5,
+                                             .trial = INFINITY,
+                                             .bytes_per_second = 1e6};
+
+static struct evidence ranks[4];
+
+/* Rank 1 of four has done `odd` in `phase` for so long, and the others `rest`. */
+static void arrange(enum status_phase phase, enum activity odd, enum activity rest, double seconds)
 {
-    struct evidence evidence[4];
-    for (int i = 0; i < 4; i++)
-        evidence[i] = (struct evidence){i, phase, i == 1 ? odd : rest, false};
-    enum stall_verdict verdict = stall_judge(evidence, 4, still, &limits);
-    for (int i = 0; verdict == STALL_BLAMED && i < 4; i++)
-        cr_assert_eq(evidence[i].blamed, i == 1);
+    for (int i = 0; i < 4; i++) {
+        enum activity activity = i == 1 ? odd : rest;
+        bool works = activity >= ACTIVITY_BUSY && activity <= ACTIVITY_COMMUNICATING;
+        double quiet = works ? 0 : seconds;
+        ranks[i] = (struct evidence){.process = i,
+                                     .phase = phase,
+                                     .activity = activity,
+                                     .still = seconds,
+                                     .quiet = quiet,
+                                     .lasted = quiet};
+    }
+}
+
+static enum stall_verdict decide(struct stall_limits limits)
+{
+    enum stall_verdict verdict = stall_judge(ranks, 4, &limits);
+    for (int i = 0; (verdict == STALL_BLAMED || verdict == STALL_NOT_JOINED) && i < 4; i++)
+        cr_assert_eq(ranks[i].blamed, i == 1);
     return verdict;
 }
 
-Test(stall, ranks_are_disturbed_only_once_a_limit_has_passed)
+static enum stall_verdict judge(enum status_phase phase, enum activity odd, double seconds,
+                                struct stall_limits limits)
 {
-    cr_assert_eq(judge(PHASE_COMPUTING, ACTIVITY_UNKNOWN, ACTIVITY_UNKNOWN, 9, given), STALL_WAIT);
-    cr_assert_eq(judge(PHASE_COMPUTING, ACTIVITY_UNKNOWN, ACTIVITY_UNKNOWN, 10, given),
-                 STALL_LOOK_CLOSELY);
-    cr_assert_eq(judge(PHASE_LAUNCHED, ACTIVITY_UNKNOWN, ACTIVITY_UNKNOWN, 1e6, given), STALL_WAIT);
+    arrange(phase, odd, ACTIVITY_IN_MPI, seconds);
+    return decide(limits);
 }
 
-Test(stall, blame_needs_a_rank_that_differs)
+Test(stall, by_default_progress_of_any_kind_is_never_a_hang)
 {
-    cr_assert_eq(judge(PHASE_COMPUTING, ACTIVITY_BUSY, ACTIVITY_IN_MPI, 10, given), STALL_BLAMED);
-    cr_assert_eq(judge(PHASE_SETTING_UP, ACTIVITY_STOPPED, ACTIVITY_UNKNOWN, 10, given),
-                 STALL_BLAMED);
-    cr_assert_eq(judge(PHASE_COMPUTING, ACTIVITY_IN_MPI, ACTIVITY_IN_MPI, 10, given),
-                 STALL_UNEXPLAINED);
-    cr_assert_eq(judge(PHASE_COMPUTING, ACTIVITY_BUSY, ACTIVITY_BUSY, 10, given),
-                 STALL_UNEXPLAINED);
-    cr_assert_eq(judge(PHASE_COMPUTING, ACTIVITY_STOPPED, ACTIVITY_STOPPED, 1e6, given),
-                 STALL_WAIT);
+    for (enum status_phase phase = PHASE_LAUNCHED; phase <= PHASE_FINISHED; phase++)
+        for (enum activity work = ACTIVITY_BUSY; work <= ACTIVITY_COMMUNICATING; work++)
+            cr_assert(phase == PHASE_IDLE || judge(phase, work, LONG, defaults) == STALL_WAIT);
+    cr_assert_eq(judge(PHASE_LAUNCHED, ACTIVITY_UNKNOWN, LONG, defaults), STALL_WAIT);
 }
 
-Test(stall, a_checkpoint_that_writes_is_no_hang)
+Test(stall, a_sleeper_has_half_an_hour_and_no_limit_once_it_has_finished)
 {
-    cr_assert_eq(judge(PHASE_CHECKPOINTING, ACTIVITY_WORKING, ACTIVITY_IN_MPI, 1e6, given),
-                 STALL_WAIT);
-    cr_assert_eq(judge(PHASE_CHECKPOINTING, ACTIVITY_ASLEEP, ACTIVITY_IN_MPI, 29, given),
-                 STALL_WAIT);
-    cr_assert_eq(judge(PHASE_CHECKPOINTING, ACTIVITY_ASLEEP, ACTIVITY_IN_MPI, 30, given),
-                 STALL_BLAMED);
+    for (enum status_phase phase = PHASE_LAUNCHED; phase <= PHASE_CHECKPOINTING; phase++) {
+        cr_assert_eq(judge(phase, ACTIVITY_ASLEEP, 1799, defaults), STALL_WAIT);
+        cr_assert_eq(judge(phase, ACTIVITY_ASLEEP, 1800, defaults), STALL_BLAMED);
+    }
+    cr_assert_eq(judge(PHASE_FINISHED, ACTIVITY_ASLEEP, LONG, defaults), STALL_WAIT);
+    arrange(PHASE_COMPUTING, ACTIVITY_ASLEEP, ACTIVITY_BUSY, LONG);
+    cr_assert_eq(decide(defaults), STALL_WAIT);
 }
 
-Test(stall, a_guessed_timeout_is_lenient_with_work)
+Test(stall, a_stopped_rank_is_blamed_unless_all_are)
 {
-    struct stall_limits guessed = given;
-    guessed.guessed = true;
-    cr_assert_eq(judge(PHASE_COMPUTING, ACTIVITY_BUSY, ACTIVITY_IN_MPI, 1e6, guessed), STALL_WAIT);
-    guessed.learned = true;
-    cr_assert_eq(judge(PHASE_COMPUTING, ACTIVITY_ASLEEP, ACTIVITY_IN_MPI, 10, guessed),
-                 STALL_BLAMED);
-    cr_assert_eq(judge(PHASE_COMPUTING, ACTIVITY_BUSY, ACTIVITY_IN_MPI, 99, guessed), STALL_WAIT);
-    cr_assert_eq(judge(PHASE_COMPUTING, ACTIVITY_BUSY, ACTIVITY_IN_MPI, 100, guessed),
-                 STALL_BLAMED);
-    cr_assert_eq(judge(PHASE_COMPUTING, ACTIVITY_WORKING, ACTIVITY_IN_MPI, 1e6, guessed),
-                 STALL_WAIT);
+    cr_assert_eq(judge(PHASE_SETTING_UP, ACTIVITY_STOPPED, 29, defaults), STALL_WAIT);
+    cr_assert_eq(judge(PHASE_SETTING_UP, ACTIVITY_STOPPED, 30, defaults), STALL_BLAMED);
+    cr_assert_eq(judge(PHASE_COMPUTING, ACTIVITY_HUNG, 30, defaults), STALL_BLAMED);
+    arrange(PHASE_COMPUTING, ACTIVITY_STOPPED, ACTIVITY_STOPPED, LONG);
+    cr_assert_eq(decide(defaults), STALL_WAIT);
 }
 
-Test(stall, a_repair_has_a_deadline_even_without_a_hang_timeout)
+Test(stall, a_deadlock_counts_from_the_last_rank_to_wait)
 {
-    struct stall_limits repairing = given;
-    repairing.step = INFINITY;
+    cr_assert_eq(judge(PHASE_LAUNCHED, ACTIVITY_IN_MPI, 30, defaults), STALL_DEADLOCK);
+    cr_assert_eq(judge(PHASE_COMPUTING, ACTIVITY_IN_MPI, LONG, defaults), STALL_DEADLOCK);
+    ranks[2].lasted = 29;
+    cr_assert_eq(decide(defaults), STALL_WAIT);
+}
+
+Test(stall, much_memory_and_mpi_init_get_longer)
+{
+    arrange(PHASE_LAUNCHED, ACTIVITY_IN_MPI, ACTIVITY_IN_MPI, 59);
+    ranks[3].resident = 30e6;
+    cr_assert_eq(decide(defaults), STALL_WAIT);
+    ranks[3].resident = 29e6;
+    cr_assert_eq(decide(defaults), STALL_DEADLOCK);
+    for (int i = 0; i < 4; i++)
+        snprintf(ranks[i].call, sizeof ranks[i].call, "MPI_Init_thread");
+    cr_assert_eq(decide(defaults), STALL_WAIT);
+}
+
+Test(stall, a_given_timeout_bounds_a_step_unless_one_rank_expects_more)
+{
+    struct stall_limits given = defaults;
+    given.step = given.sleep = 10;
+    cr_assert_eq(judge(PHASE_SETTING_UP, ACTIVITY_BUSY, LONG, given), STALL_WAIT);
+    cr_assert_eq(judge(PHASE_CHECKPOINTING, ACTIVITY_TRANSFERRING, LONG, given), STALL_WAIT);
+    cr_assert_eq(judge(PHASE_CHECKPOINTING, ACTIVITY_ASLEEP, 39, given), STALL_WAIT);
+    cr_assert_eq(judge(PHASE_COMPUTING, ACTIVITY_BUSY, 10, given), STALL_BLAMED);
+    ranks[3].expected = 11;
+    cr_assert_eq(decide(given), STALL_WAIT);
+    arrange(PHASE_COMPUTING, ACTIVITY_BUSY, ACTIVITY_BUSY, 10);
+    cr_assert_eq(decide(given), STALL_UNEXPLAINED);
+}
+
+Test(stall, a_repair_has_deadlines_even_without_a_hang_timeout)
+{
+    struct stall_limits repairing = defaults;
+    repairing.deadlock = repairing.sleep = INFINITY;
     repairing.repairing = true;
-    cr_assert_eq(judge(PHASE_REPAIRING, ACTIVITY_IN_MPI, ACTIVITY_IN_MPI, 29, repairing),
-                 STALL_WAIT);
-    cr_assert_eq(judge(PHASE_REPAIRING, ACTIVITY_IN_MPI, ACTIVITY_IN_MPI, 30, repairing),
-                 STALL_UNEXPLAINED);
-    cr_assert_eq(judge(PHASE_COMPUTING, ACTIVITY_IN_MPI, ACTIVITY_IN_MPI, 30, repairing),
-                 STALL_UNEXPLAINED);
-    cr_assert_eq(judge(PHASE_COMPUTING, ACTIVITY_BUSY, ACTIVITY_IN_MPI, 1e6, repairing),
-                 STALL_WAIT);
+    cr_assert_eq(judge(PHASE_REPAIRING, ACTIVITY_IN_MPI, 39, repairing), STALL_WAIT);
+    cr_assert_eq(judge(PHASE_REPAIRING, ACTIVITY_IN_MPI, 40, repairing), STALL_DEADLOCK);
+
+    repairing.join_overdue = true;
+    arrange(PHASE_REPAIRING, ACTIVITY_BUSY, ACTIVITY_IN_MPI, 2);
+    ranks[1].phase = PHASE_COMPUTING;
+    cr_assert_eq(decide(repairing), STALL_NOT_JOINED);
+    ranks[0].phase = PHASE_RECOVERING;
+    cr_assert_eq(decide(repairing), STALL_WAIT);
 }
 
-Test(stall, finalizing_has_one_after_a_repair_but_writing_results_has_none)
+Test(stall, after_a_repair_a_deadlock_has_little_time_but_work_has_all)
 {
-    struct stall_limits repaired = given;
-    repaired.repaired = true;
-    cr_assert_eq(judge(PHASE_FINISHED, ACTIVITY_POLLING, ACTIVITY_POLLING, 5, repaired),
-                 STALL_UNEXPLAINED);
-    cr_assert_eq(judge(PHASE_FINISHED, ACTIVITY_BUSY, ACTIVITY_POLLING, 1e6, repaired), STALL_WAIT);
-    cr_assert_eq(judge(PHASE_FINISHED, ACTIVITY_IN_MPI, ACTIVITY_IN_MPI, 1e6, given), STALL_WAIT);
+    struct stall_limits trial = defaults;
+    trial.trial = 2;
+    trial.repaired = true;
+    cr_assert_eq(judge(PHASE_SETTING_UP, ACTIVITY_IN_MPI, 2, trial), STALL_DEADLOCK);
+    cr_assert_eq(judge(PHASE_COMPUTING, ACTIVITY_ASLEEP, 1799, trial), STALL_WAIT);
+    cr_assert_eq(judge(PHASE_FINISHED, ACTIVITY_IN_MPI, 4, trial), STALL_WAIT);
+    cr_assert_eq(judge(PHASE_FINISHED, ACTIVITY_IN_MPI, 5, trial), STALL_DEADLOCK);
+    cr_assert_eq(judge(PHASE_FINISHED, ACTIVITY_ASLEEP, LONG, trial), STALL_WAIT);
 }

@@ -1,7 +1,11 @@
 /* Jobs that stand still: what ftrun sees, and whom it blames. */
 #include "tests/ftrun/jobs.h"
 
+#include <signal.h>
 #include <sysexits.h>
+
+/* The default hang timeout, which follows this one. */
+#define QUICK "--node-timeout 0.8s "
 
 Test(hangs, the_rank_that_the_others_wait_for_is_blamed)
 {
@@ -20,27 +24,85 @@ Test(hangs, the_rank_that_the_others_wait_for_is_blamed)
 
 Test(hangs, a_deadlock_has_nobody_to_blame_and_is_relaunched)
 {
-    assert_recovers("--hang-timeout 1s misbehave deadlock", "relaunch", "no one rank is to blame");
+    struct process job = assert_recovers("--hang-timeout 1s misbehave deadlock", "relaunch",
+                                         "no one rank is to blame");
+    assert_contains(job.err, "rank 1 waits in MPI_Recv, rank 0 and 2 more wait in MPI_Allreduce");
+    assert_contains(job.err, "--hang-timeout and ftckpt_expect");
 }
 
-Test(hangs, the_timeout_is_learned_unless_given)
+Test(hangs, a_deadlock_is_found_by_default_in_a_loop_of_probes_and_in_the_first_start_up)
 {
-    assert_recovers("--node-timeout 0.8s --inject hang:rank=2,step=7 misbehave", "relaunch",
-                    "rank 2 sleeps");
+    assert_recovers(QUICK "misbehave probe", "relaunch", "rank 1 waits in MPI_Iprobe");
+    assert_recovers(QUICK "misbehave start-deadlock", "relaunch", "rank 1 waits in MPI_Recv");
+}
+
+Test(hangs, so_is_an_injected_hang)
+{
+    assert_recovers(QUICK "--inject hang:rank=2,step=7 misbehave", "relaunch", "rank 2 sleeps");
+}
+
+static struct process assert_unharmed(const char *arguments)
+{
+    struct process job = process_run(FTRUN "-n 2 %s", arguments);
+    assert_status(job, 0);
+    cr_assert_eq(count_events("fault"), 0, "%s", job.err);
+    return job;
+}
+
+Test(hangs, a_long_step_raises_one_suspicion_and_no_more)
+{
+    struct process job = assert_unharmed(QUICK "misbehave sleep 4");
+    cr_assert_eq(count_events("suspicion"), 1, "%s", job.err);
+    assert_contains(job.err, "rank 1 sleeps");
+    assert_contains(job.err, "--hang-timeout and ftckpt_expect");
+}
+
+Test(hangs, an_inner_solver_is_no_deadlock)
+{
+    assert_unharmed(QUICK "misbehave solve 4");
+}
+
+Test(hangs, an_announced_step_outlasts_the_timeout_but_a_later_one_does_not)
+{
+    assert_unharmed("--hang-timeout 0.7s misbehave expect 2");
+    assert_recovers("--hang-timeout 0.7s misbehave expect-early", "relaunch", "rank 1 sleeps");
+}
+
+Test(hangs, a_halt_waits_for_a_long_step)
+{
+    struct process job = process_start(FTRUN "-n 2 --launch-timeout 2s --interval 1steps "
+                                             "misbehave sleep 4");
+    await_condition(atoi(event_field("checkpoint", -1, "step")) == 12);
+    kill(job.pid, SIGTERM);
+    process_wait(&job);
+    cr_assert_geq(atoi(event_field("checkpoint", -1, "step")), 13, "%s", job.err);
+}
+
+Test(hangs, results_may_take_their_time_after_a_repair)
+{
+    skip_without_ulfm();
+    assert_recovers("--spares 1 --exit-timeout 1s --hang-timeout 1s --inject kill:rank=1,step=17 "
+                    "misbehave nap-late 3",
+                    "in-job", "finished");
+    cr_assert_eq(count_events("fault"), 1);
+}
+
+Test(hangs, a_repair_does_not_wait_for_a_survivor_outside_mpi)
+{
+    skip_without_ulfm();
+    assert_recovers("--spares 1 --repair-timeout 1h misbehave kill-beside-sleeper", "relaunch",
+                    "rank 0 sleeps, and has not joined the repair");
+    cr_assert(count_events("fault") == 1 && count_events("stall") == 0);
 }
 
 Test(hangs, a_long_start_up_is_none)
 {
-    struct process job = process_run(FTRUN "-n 2 --hang-timeout 0.7s misbehave slow-start 2");
-    assert_status(job, 0);
-    cr_assert_eq(count_events("fault"), 0, "%s", job.err);
+    assert_unharmed("--hang-timeout 0.7s misbehave slow-start 2");
 }
 
 Test(hangs, nor_is_long_output_under_a_learned_timeout)
 {
-    struct process job = process_run(FTRUN "-n 2 --node-timeout 0.8s misbehave write 4");
-    assert_status(job, 0);
-    cr_assert_eq(count_events("fault"), 0, "%s", job.err);
+    assert_unharmed(QUICK "misbehave write 4");
 }
 
 #ifdef HAVE_OPEN_MPI

@@ -38,6 +38,37 @@ static void write_slowly(void)
             abort();
 }
 
+static void abort_on_signal(int signal_number)
+{
+    (void)signal_number;
+    if (is("bus-exit"))
+        exit(59);
+    MPI_Abort(MPI_COMM_WORLD, 59);
+}
+
+static void raise_handled(int signal_number, int flags)
+{
+    sigaction(signal_number, &(struct sigaction){.sa_handler = abort_on_signal, .sa_flags = flags},
+              NULL);
+    raise(signal_number);
+}
+
+static void probe_for_ever(MPI_Comm comm)
+{
+    for (int found = 0; !found;)
+        MPI_Iprobe(0, 1, comm, &found, MPI_STATUS_IGNORE);
+}
+
+/* Every rank iterates, as an inner solver does. */
+static void solve(MPI_Comm comm)
+{
+    double end = clock_now() + number;
+    for (int more = 1; more; clock_sleep(0.01)) {
+        more = clock_now() < end;
+        MPI_Allreduce(MPI_IN_PLACE, &more, 1, MPI_INT, MPI_MIN, comm);
+    }
+}
+
 static void misbehave(MPI_Comm comm)
 {
     if (is("exit"))
@@ -64,6 +95,26 @@ static void misbehave(MPI_Comm comm)
         continue;
     if (is("write"))
         write_slowly();
+    if (once("probe"))
+        probe_for_ever(comm);
+    if (is("expect"))
+        ftckpt_expect(1000);
+    if (is("sleep") || is("expect"))
+        clock_sleep(number);
+    if (once("bus-abort") || once("bus-exit"))
+        raise_handled(SIGBUS, 0);
+    if (once("unblocked-abort"))
+        raise_handled(SIGSEGV, SA_NODEFER);
+    if (is("alarm-abort"))
+        raise_handled(SIGALRM, 0);
+    if (once("expect-early"))
+        pause();
+    if (is("kill-beside-sleeper") && access("killed", F_OK) < 0) {
+        while (access("acted", F_OK) < 0)
+            clock_sleep(0.01);
+        close(creat("killed", 0600));
+        raise(SIGKILL);
+    }
 }
 
 static int body(MPI_Comm comm, void *unused)
@@ -78,9 +129,18 @@ static int body(MPI_Comm comm, void *unused)
         return 1;
     if (is("slow-start") && rank == 1)
         clock_sleep(number);
+    static int entries;
+    if ((rank == 1 && once("start-deadlock")) || (is("repair-deadlock") && entries++ && rank == 0))
+        MPI_Recv(NULL, 0, MPI_BYTE, 2, 1, comm, MPI_STATUS_IGNORE);
     for (; step < STEPS && ftckpt_step(step) == FTCKPT_OK; step++) {
         if (rank == 1 && step == ACT_STEP)
             misbehave(comm);
+        if (is("solve") && step == ACT_STEP)
+            solve(comm);
+        if (is("expect-early") && step == 2)
+            ftckpt_expect(1000);
+        if (rank == 0 && step == ACT_STEP && once("kill-beside-sleeper"))
+            pause();
         int64_t share = rank + (is("forget") ? passes++ : step);
         MPI_Allreduce(MPI_IN_PLACE, &share, 1, MPI_INT64_T, MPI_SUM, comm);
         sum += share;
@@ -107,6 +167,9 @@ int main(int argc, char **argv)
     int status = ftckpt_run(MPI_COMM_WORLD, body, NULL);
     if (rank == 1 && once("die-late"))
         raise(SIGKILL);
+    if (rank == 0 && is("nap-late"))
+        for (int naps = 0; naps < 100 * number; naps++)
+            clock_sleep(0.01);
     MPI_Finalize();
     return status < 0 ? 1 : status;
 }

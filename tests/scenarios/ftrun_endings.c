@@ -52,6 +52,9 @@ Test(endings, a_rank_that_leaves_with_0_while_others_wait_is_no_success)
                        "rank 1 exited with status 0 while");
     assert_not_retried("--exit-timeout 0.5s misbehave leave-early", EX_UNAVAILABLE,
                        "rank 1 exited with status 0 while");
+    /* Without its status page, it is as a program that does not link the library. */
+    assert_not_retried("--exit-timeout 0.5s env -u FTCKPT_LAUNCH_PAGE misbehave leave-early",
+                       EX_UNAVAILABLE, "rank 1 exited with status 0 while");
 }
 #endif
 
