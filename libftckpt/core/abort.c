@@ -39,11 +39,9 @@ static int find_blocked(const int *signals)
 /* The fatal signal that this thread is handling, or 0. */
 static int find_fatal_signal(void)
 {
-    int crash = find_blocked(CRASHES);
-    if (crash > 0) /* even if the handler has no tables to unwind by */
-        return crash;
     if (!is_in_handler())
         return 0;
+    int crash = find_blocked(CRASHES);
     int number = crash ? crash : find_blocked(KILLS);
     return number || find_blocked(REQUESTS) ? number : STATUS_SOME_SIGNAL;
 }
@@ -65,7 +63,8 @@ static _Noreturn void die_of(int number)
 
 void abort_announce(int status)
 {
-    int number = manager_is_present() ? find_fatal_signal() : 0;
+    bool is_rank = manager_is_present() && manager_page->pid == getpid();
+    int number = is_rank ? find_fatal_signal() : 0;
     if (number)
         die_of(number);
     manager_page->exiting = true;

@@ -91,8 +91,6 @@ static enum stall_verdict judge_waiting(const struct evidence *evidence, int cou
 static bool is_overdue(const struct evidence *evidence, const struct evidence *job,
                        const struct stall_limits *limits)
 {
-    if (evidence->activity == ACTIVITY_UNKNOWN)
-        return false;
     switch (evidence->phase) {
     case PHASE_FINISHED:
         return false;

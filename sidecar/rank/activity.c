@@ -34,6 +34,7 @@ struct look {
     const struct status_page *page;
     pid_t rank;
     double elapsed;
+    bool finalizes; /* so any thread that runs is MPI's */
 
     bool computes, transfers; /* progress */
     bool runs, sleeps;        /* outside MPI, on a thread that others may be waiting for */
@@ -54,6 +55,16 @@ static const struct status_thread *find_caller(const struct status_page *page, p
         if (page->threads[i].id == id)
             return &page->threads[i];
     return NULL;
+}
+
+static bool is_finalizing(const struct status_page *page)
+{
+    for (const struct status_thread *caller = page->threads;
+         caller < page->threads + STATUS_THREADS; caller++)
+        if (caller->id && caller->in_mpi &&
+            !strncmp(caller->call, "MPI_Finalize", STATUS_CALL_SIZE))
+            return true;
+    return false;
 }
 
 static struct watched_thread *find_thread(const struct activity_watch *watch, pid_t id)
@@ -175,7 +186,7 @@ static void look_at_thread(void *context, const struct thread_usage *usage)
     thread->last = *usage;
     thread->lot_age += look->elapsed;
     follow_polls(thread, polls, look->elapsed);
-    look->computes |= has_computed(thread, caller);
+    look->computes |= has_computed(thread, caller) && !(of_rank && look->finalizes);
     look->sleeps |= usage->state == 'D';
     if (of_rank)
         place_thread(look, thread, caller);
@@ -244,11 +255,15 @@ void activity_look(struct activity_watch *watch, const struct status_page *page,
         record(watch, page->hung ? ACTIVITY_HUNG : ACTIVITY_STOPPED, false, elapsed);
         return;
     }
-    if (!page->tracks_mpi) {
+    if (!page->tracks_mpi) { /* so it gets the benefit of the doubt */
         record(watch, ACTIVITY_UNKNOWN, true, elapsed);
         return;
     }
-    struct look look = {.watch = watch, .page = page, .rank = rank, .elapsed = elapsed};
+    struct look look = {.watch = watch,
+                        .page = page,
+                        .rank = rank,
+                        .elapsed = elapsed,
+                        .finalizes = is_finalizing(page)};
     look_at_threads(&look);
     bool progress = look.transfers || look.computes || state == 't'; /* t: in a debugger */
     enum activity activity = look.transfers                ? ACTIVITY_TRANSFERRING

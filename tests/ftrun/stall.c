@@ -24,7 +24,8 @@ static void arrange(enum status_phase phase, enum activity odd, enum activity re
 {
     for (int i = 0; i < 4; i++) {
         enum activity activity = i == 1 ? odd : rest;
-        bool works = activity >= ACTIVITY_BUSY && activity <= ACTIVITY_COMMUNICATING;
+        bool works = activity == ACTIVITY_UNKNOWN ||
+                     (activity >= ACTIVITY_BUSY && activity <= ACTIVITY_COMMUNICATING);
         double quiet = works ? 0 : seconds;
         ranks[i] = (struct evidence){.process = i,
                                      .phase = phase,
@@ -105,6 +106,7 @@ Test(stall, a_given_timeout_bounds_a_step_unless_one_rank_expects_more)
     cr_assert_eq(judge(PHASE_SETTING_UP, ACTIVITY_BUSY, LONG, given), STALL_WAIT);
     cr_assert_eq(judge(PHASE_CHECKPOINTING, ACTIVITY_TRANSFERRING, LONG, given), STALL_WAIT);
     cr_assert_eq(judge(PHASE_CHECKPOINTING, ACTIVITY_ASLEEP, 39, given), STALL_WAIT);
+    cr_assert_eq(judge(PHASE_COMPUTING, ACTIVITY_UNKNOWN, 10, given), STALL_BLAMED);
     cr_assert_eq(judge(PHASE_COMPUTING, ACTIVITY_BUSY, 10, given), STALL_BLAMED);
     ranks[3].expected = 11;
     cr_assert_eq(decide(given), STALL_WAIT);
