@@ -63,14 +63,13 @@ struct settings {
     double mtbf;     /* 0: observed */
     const char *job; /* safe as one path component */
     const char *store;
-    bool fresh;
+    bool fresh, resume_anyway;
     bool async, incremental, lean;
     const char *inject;
 
     /* Read by ftrun alone. */
     int workers; /* 0: not given */
     const char *host, *hostfile;
-    bool resume_anyway;
     double hang_timeout;
     double node_timeout;
     double launch_timeout, repair_timeout, exit_timeout;

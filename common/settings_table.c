@@ -36,7 +36,7 @@ const struct setting setting_table[] = {
     {"fresh", SETTING_FLAG, FIELD(fresh), NULL, NULL,
      "Discard the checkpoints of the named job", 0, 0, true},
     {"resume-anyway", SETTING_FLAG, FIELD(resume_anyway), NULL, NULL,
-     "Resume although the program, its arguments or N differ", 0, 0, false},
+     "Resume although the program, its arguments or the working directory differ", 0, 0, true},
     {"store", SETTING_PATH, FIELD(store), "DIR", NULL,
      "Node-local memory for checkpoints (default /dev/shm/ftckpt-UID)", 0, 0, true},
     {"durable", SETTING_PATH, FIELD(durable), "DIR", NULL,

@@ -53,4 +53,21 @@ static inline char *json_path(const json_t *object, const char *key)
     return g_strcompress(json_text(object, key));
 }
 
+static inline json_t *json_from_paths(char *const *paths, size_t count)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(array, json_from_path(paths[i]));
+    return array;
+}
+
+/* Adds those of an array that json_from_paths made, each for g_free(). */
+static inline void json_append_paths(const json_t *array, GPtrArray *paths)
+{
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const char *text = json_string_value(json_array_get(array, i));
+        g_ptr_array_add(paths, g_strcompress(text ? text : ""));
+    }
+}
+
 #endif

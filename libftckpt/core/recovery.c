@@ -2,7 +2,9 @@
 
 #include "common/clock.h"
 #include "common/crash.h"
+#include "libftckpt/core/earlier.h"
 #include "libftckpt/core/numa.h"
+#include "libftckpt/core/ownership.h"
 #include "libftckpt/redundancy/regroup.h"
 #include "libftckpt/redundancy/rescue.h"
 #include "libftckpt/redundancy/strays.h"
@@ -13,16 +15,6 @@
 /* Ranks of an aborted launch linger for a second or two, and large ones longer. */
 static const double LOCK_PATIENCE = 20;
 
-static int store_count(void)
-{
-    return 1 + session.strays.count;
-}
-
-static struct store *store_at(int index)
-{
-    return index == 0 ? session.store : session.strays.stores[index - 1];
-}
-
 static int open_store(struct problem *problem)
 {
     const struct settings *settings = &session.settings;
@@ -31,7 +23,7 @@ static int open_store(struct problem *problem)
     if (session.store)
         return store_status(store_scan(session.store, problem));
     if (settings->job) {
-        char *path = store_path(settings->store, settings->job, session.names[session.crew.role]);
+        char *path = session_store_path(session.names[session.crew.role]);
         if (!path)
             return fail_memory(problem);
         session.store = store_open(path, LOCK_PATIENCE, problem);
@@ -56,8 +48,9 @@ static void discard_everything(void)
 /* Notes the newest run in the stores, and refuses what a later release wrote. */
 static int survey(int64_t *newest_run, struct problem *problem)
 {
-    for (int i = 0; i < store_count(); i++) {
-        for (const struct extent *extent = store_at(i)->extents; extent; extent = extent->next) {
+    for (int i = 0; i < session_store_count(); i++) {
+        for (const struct extent *extent = session_store_at(i)->extents; extent;
+             extent = extent->next) {
             if (extent->state == EXTENT_TOO_NEW)
                 return fail(problem, FTCKPT_ERR_STORE,
                             "%s has format version %u, from a later release of ftckpt",
@@ -83,7 +76,8 @@ static int open_stores(int code, struct problem *problem)
         return code;
 
     code = strays_open(&session.strays, holder, LOCK_PATIENCE, problem);
-    if (!code && session.settings.fresh && !manager_is_present() && crew->memory.epoch == 0)
+    if (!code && session.settings.fresh && !manager_is_present() && crew->memory.epoch == 0 &&
+        session.number == 0 && !crew->memory.replaying)
         discard_everything();
     uint64_t known = crew->memory.committed.run;
     int64_t newest_run = (int64_t)(known > session.launch.born ? known : session.launch.born);
@@ -103,16 +97,47 @@ static void consider(struct generation *best, struct generation other, struct ge
         *best = other;
 }
 
-/* The newest generation before `ceiling` that any rank, or ftrun, knows to have been committed. */
-static int next_candidate(struct generation ceiling, struct generation *candidate)
+/* The newest generation of this computation before `ceiling` that this rank knows is committed. */
+static struct generation newest_known(struct generation ceiling)
 {
     struct generation best = {0};
     consider(&best, session.crew.memory.committed, ceiling);
-    for (int i = 0; i < store_count(); i++) {
-        const struct extent_header *newest = store_newest(store_at(i), ceiling);
-        if (newest)
-            consider(&best, newest->generation, ceiling);
+    for (int i = 0; i < session_store_count(); i++)
+        for (const struct extent *extent = session_store_at(i)->extents; extent;
+             extent = extent->next)
+            if (extent->state == EXTENT_SEALED && extent->header.committed &&
+                ownership_covers(&extent->header))
+                consider(&best, extent->header.generation, ceiling);
+    return best;
+}
+
+/* If a later session has a checkpoint, this one gets stores of its own; see earlier.h. */
+static int open_session(int code, struct problem *problem)
+{
+    struct crew_memory *memory = &session.crew.memory;
+    code = open_stores(code, problem);
+    if (code || (code = ownership_establish(problem)) || memory->replaying)
+        return code;
+    int64_t latest = newest_known((struct generation){0}).session;
+    if ((code = team_max(&session.crew.team, &latest, 1)) || latest <= session.number) {
+        earlier_reserve();
+        return code;
     }
+    for (int i = 0; i < session_store_count(); i++)
+        earlier_collect(session_store_at(i));
+    store_close(session.store);
+    session.store = NULL;
+    memory->replaying = true;
+    memory->committed = (struct generation){0};
+    return open_stores(FTCKPT_OK, problem);
+}
+
+/* The session's newest generation before `ceiling` that any rank, or ftrun, knows is committed. */
+static int next_candidate(struct generation ceiling, struct generation *candidate)
+{
+    struct generation best = newest_known(ceiling);
+    if (best.session != session.number)
+        best = (struct generation){0};
     int64_t run = (int64_t)best.run;
     team_max(&session.crew.team, &run, 1);
     int64_t rest = run == (int64_t)best.run ? (int64_t)best.epoch << 32 | best.sequence : 0;
@@ -127,8 +152,8 @@ static int check_workers(const struct extent_header *generation, struct problem 
     if (generation->workers && generation->workers != session.crew.workers)
         return fail(problem, FTCKPT_ERR_SETTING,
                     "the job's checkpoint was written by %d ranks and cannot be restored on %d; "
-                    "--fresh discards it",
-                    generation->workers, session.crew.workers);
+                    "run it on %d, or give this job another name",
+                    generation->workers, session.crew.workers, generation->workers);
     return FTCKPT_OK;
 }
 
@@ -170,11 +195,24 @@ static int check_first_start(struct problem *problem)
 {
     int code = FTCKPT_OK;
     for (const struct extent *extent = session.store->extents; extent; extent = extent->next)
-        if (extent->state == EXTENT_DAMAGED && !session.launch.born)
+        if (extent->state == EXTENT_DAMAGED && !session.launch.born && session.number == 0)
             code = fail(problem, FTCKPT_ERR_LOST,
                         "%s is damaged, and no checkpoint can be restored; --fresh starts over",
                         extent->path);
     return team_agree(&session.crew.team, code, problem);
+}
+
+/* It only costs time: the later session's checkpoint is whole, and the job goes on from there. */
+static int replay_from_start(void)
+{
+    static bool said;
+    if (session_is_leader() && !said)
+        manager_say(NOTE_NOTICE, 0,
+                    "no checkpoint is kept from call %d of ftckpt_init or ftckpt_run, so that part "
+                    "of the program runs again from its start, before a later one resumes",
+                    session.number + 1);
+    said = true;
+    return FTCKPT_OK;
 }
 
 static void say_fallback(const struct problem *why)
@@ -189,7 +227,7 @@ static void say_fallback(const struct problem *why)
 static int choose(struct generation ceiling, struct problem *rebuilt, struct problem *problem)
 {
     struct problem why = {""};
-    struct generation candidate, avoided = {0};
+    struct generation candidate, avoided = {0}, limit = ceiling;
     if (generation_exists(ceiling))
         problem_describe(&why, "the application rejected the newest checkpoint");
     for (; !next_candidate(ceiling, &candidate) && generation_exists(candidate);
@@ -213,6 +251,8 @@ static int choose(struct generation ceiling, struct problem *rebuilt, struct pro
     }
     if (session.crew.team.broken)
         return FTCKPT_ERR_FAULT;
+    if (session.crew.memory.replaying && !generation_exists(avoided) && !generation_exists(limit))
+        return replay_from_start();
     if (generation_exists(avoided))
         return try_generation(avoided, rebuilt, problem);
     if (why.text[0])
@@ -248,7 +288,7 @@ int recovery_start(int code, double since)
     pacing_restart(&session.pacing, session.launch.faults + (int)crew->memory.epoch);
 
     struct generation newest;
-    code = open_stores(code, problem);
+    code = open_session(code, problem);
     code = code ? code : next_candidate((struct generation){0}, &newest);
     if (code)
         return code;
@@ -262,11 +302,14 @@ int recovery_start(int code, double since)
     numa_bring_near(session.store);
 
     ready.generation = session.last.generation;
+    ready.generation.session = session.number;
+    ready.origin = session_spans_the_job() ? session.identity.origin : 0;
     ready.step = session.last.step;
     ready.seconds = clock_now() - since;
     if (session_is_leader())
         manager_send(ready);
-    if (session_is_leader() && !session.settings.job && crew->memory.epoch == 0)
+    if (session_is_leader() && !session.settings.job && crew->memory.epoch == 0 &&
+        session.number == 0)
         manager_print("this job has no FTCKPT_JOB, so it cannot resume; ftrun sets one");
     manager_enter(PHASE_SETTING_UP);
     return FTCKPT_OK;

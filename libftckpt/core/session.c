@@ -1,5 +1,6 @@
 #include "libftckpt/core/session.h"
 
+#include "libftckpt/core/earlier.h"
 #include "libftckpt/core/segments.h"
 #include "libftckpt/injob/hazards.h"
 #include "libftckpt/injob/ulfm.h"
@@ -13,6 +14,12 @@
 #include <unistd.h>
 
 struct session session;
+
+/* What one session hands on to the next. */
+static struct {
+    uint32_t sessions;
+    uint8_t injected[INJECT_MAX / CHAR_BIT];
+} process;
 
 static uint64_t hash_text(const char *text)
 {
@@ -65,6 +72,10 @@ static int configure(int size, struct problem *problem)
     int code = manager_attach(&session.launch, problem);
     if (code)
         return code;
+    if (process.sessions > UINT16_MAX)
+        return fail(problem, FTCKPT_ERR_ORDER,
+                    "a program may call ftckpt_init or ftckpt_run at most %d times",
+                    UINT16_MAX + 1);
     if (settings_from_environment(&session.settings, problem) < 0 ||
         (session.injection_count =
              inject_parse(session.settings.inject, session.injections, problem)) < 0)
@@ -90,7 +101,7 @@ static int name_roles(MPI_Comm comm, int size, struct problem *problem)
     return FTCKPT_OK;
 }
 
-static bool spans_the_job(void)
+bool session_spans_the_job(void)
 {
     int size, world_size;
     PMPI_Comm_size(session.crew.parent, &size);
@@ -103,7 +114,7 @@ uint64_t session_own_run(uint64_t earliest)
     enum {
         SIGNATURES = 4096
     };
-    if (spans_the_job() || !session.names)
+    if (session_spans_the_job() || !session.names)
         return earliest;
     return earliest + ((uint64_t)session.names[0] - earliest) % SIGNATURES;
 }
@@ -119,21 +130,27 @@ static void introduce(struct crew *crew, MPI_Comm comm, int rank)
     crew->host = hash_text(host);
     crew->domain = session.launch.domain ? hash_text(session.launch.domain) : crew->host;
     crew->memory.run = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+    crew->memory.session = (uint16_t)process.sessions;
+    memcpy(crew->memory.injected, process.injected, sizeof process.injected);
     if (session_own_run(session.launch.commit.run) == session.launch.commit.run)
         crew->memory.committed = session.launch.commit;
 }
 
-/* A setting that one rank lacks would have the ranks wait for each other for ever. */
-static int agree_on_settings(int code, struct problem *problem)
+/*
+ * A setting that one rank lacks would have the ranks wait for each other for ever, in the first
+ * meeting already. So this comes before it, on the program's own communicator.
+ */
+static int compare_settings(struct team *team, int code, struct problem *problem)
 {
     const struct settings *settings = &session.settings;
     int64_t shared[] = {
         settings->scheme,         settings->stride,
         settings->group_size,     settings->parity,
+        settings->spares,         settings->fresh + 2 * settings->resume_anyway,
         settings->interval.steps, settings->async + 2 * settings->incremental + 4 * settings->lean,
         session.injection_count,  (int64_t)hash_text(settings->job ? settings->job : "")};
     int64_t hash = (int64_t)checksum_record(0, shared, sizeof shared), extremes[] = {hash, ~hash};
-    code = team_agree_on(&session.crew.everyone, code, problem, extremes, 2);
+    code = team_agree_on(team, code, problem, extremes, 2);
     if (!code && extremes[0] != ~extremes[1])
         return fail(problem, FTCKPT_ERR_SETTING,
                     "the ranks have different FTCKPT_* settings; mpirun passes one on with -x");
@@ -155,7 +172,7 @@ int session_meet(struct problem *problem)
 int session_begin(MPI_Comm comm, bool has_body)
 {
     session = (struct session){.active = true, .has_body = has_body};
-    struct problem *problem = &session.problem, meeting_problem;
+    struct problem *problem = &session.problem;
     int rank, size;
     PMPI_Comm_rank(comm, &rank);
     PMPI_Comm_size(comm, &size);
@@ -169,22 +186,35 @@ int session_begin(MPI_Comm comm, bool has_body)
         session.crew.role == STATUS_SPARE || !session.names ? STATUS_SPARE : session.names[rank];
     manager_enter(PHASE_RECOVERING);
 
-    if (session_meet(&meeting_problem))
-        return fail(problem, FTCKPT_ERR_FAULT, "%s", meeting_problem.text);
-    if (manager_is_present() && spans_the_job())
+    struct team all = {.comm = comm, .rank = rank, .size = size};
+    /* A rank that has died already is a matter for the meeting. */
+    code = compare_settings(&all, code, problem);
+    if (code && code != FTCKPT_ERR_FAULT)
+        return code;
+    if (session_meet(problem))
+        return FTCKPT_ERR_FAULT;
+    session.number = session.crew.memory.session;
+    process.sessions = session.number + 1U;
+    if (manager_is_present() && session_spans_the_job())
         segments_unname();
-    return agree_on_settings(code, problem);
+    return FTCKPT_OK;
 }
 
 char *session_store_path(int name)
 {
-    return store_path(session.settings.store, session.settings.job, name);
+    char *path = store_path(session.settings.store, session.settings.job, name);
+    if (!path || !session.crew.memory.replaying)
+        return path;
+    char *subdirectory = earlier_path(path, session.number);
+    free(path);
+    return subdirectory;
 }
 
 void session_committed(void)
 {
     session.crew.memory.committed = session.last.generation;
     hazards_note_commit();
+    earlier_retire();
 }
 
 static void run_all(struct cleanup **list)
@@ -218,6 +248,8 @@ void session_end(void)
 {
     warmer_stop(&session.warmer);
     session_forget();
+    earlier_remember();
+    memcpy(process.injected, session.crew.memory.injected, sizeof process.injected);
     exchange_release(&session.exchange);
     incremental_release(&session.incremental);
     guards_clear(&session.guards);

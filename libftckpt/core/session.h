@@ -114,6 +114,20 @@ static inline bool session_is_leader(void)
  */
 uint64_t session_own_run(uint64_t earliest);
 
+/* Whether the session has all ranks of the job. */
+bool session_spans_the_job(void);
+
+/* The rank's own store, and then the strays that it looks after. */
+static inline int session_store_count(void)
+{
+    return 1 + session.strays.count;
+}
+
+static inline struct store *session_store_at(int index)
+{
+    return index == 0 ? session.store : session.strays.stores[index - 1];
+}
+
 /* The directory of this session's files for the rank of that name, to be freed. */
 char *session_store_path(int name);
 

@@ -43,6 +43,9 @@ static void merge(struct crew_memory *all, const struct attendee *attendee)
         all->run = one->run;
     if (one->epoch > all->epoch)
         all->epoch = one->epoch;
+    if (one->session > all->session)
+        all->session = one->session;
+    all->replaying |= one->replaying;
     if (one->finished)
         all->status = one->status;
     all->finished |= one->finished;
@@ -257,6 +260,14 @@ bool crew_has_idle_member(const struct crew *crew, MPI_Comm comm)
     PMPI_Group_free(&parent);
     PMPI_Group_free(&group);
     return found != MPI_UNDEFINED;
+}
+
+int crew_count_neighbours(const struct crew *crew)
+{
+    int neighbours = 0;
+    for (int role = 0; role < crew->workers; role++)
+        neighbours += crew->hosts[role] == crew->host;
+    return neighbours;
 }
 
 void crew_disband(struct crew *crew)

@@ -16,11 +16,13 @@
 struct crew_memory {
     uint64_t run;
     uint16_t epoch;
+    uint16_t session;
     int32_t finished; /* every body has returned, and `status` is the result */
     int32_t status;
     int32_t unsafe;        /* a process cannot vouch for its memory */
     int32_t makes_errors;  /* the program has met MPI errors that no repair had caused */
     int32_t spans_domains; /* or ever did; else each rank counts as a domain of its own */
+    int32_t replaying;     /* a later session has a checkpoint already */
     int32_t displaced;     /* since the last recovery, a role may have left the host of its store */
     struct generation committed;
     struct placement placement; /* as last announced */
@@ -63,6 +65,9 @@ void crew_disband(struct crew *crew);
 
 /* Whether `comm` has a member that began as a spare or a parity keeper. */
 bool crew_has_idle_member(const struct crew *crew, MPI_Comm comm);
+
+/* The workers on this host. */
+int crew_count_neighbours(const struct crew *crew);
 
 static inline bool crew_is_worker(const struct crew *crew)
 {

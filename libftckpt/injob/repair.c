@@ -208,10 +208,7 @@ static int check_restart(void)
         return FTCKPT_OK;
     if (hazards_forbid_restart(session.settings.store, &hazard))
         return fail(problem, FTCKPT_ERR_FAULT, UNSAFE "%s", hazard.text);
-    int neighbours = 0;
-    for (int role = 0; role < crew->workers; role++)
-        neighbours += crew->hosts[role] == crew->host;
-    return headroom_check(run.footprint, neighbours, problem);
+    return headroom_check(run.footprint, crew_count_neighbours(crew), problem);
 }
 
 /* One life of the team, from a meeting to the next fault or the end, which crew->memory records. */
@@ -320,8 +317,7 @@ int repair_run_body(MPI_Comm comm, struct body body)
 
     int code = session_begin(comm, true);
     int first_role = rank < crew->workers + crew->keepers ? rank : STATUS_SPARE;
-    bool can_repair = code == FTCKPT_ERR_FAULT && crew->everyone.broken && crew->repairable;
-    int status = code && !can_repair ? session_give_up(code) : serve(first_role);
+    int status = code ? session_give_up(code) : serve(first_role);
     if (crew->role != first_role && session.names)
         world_set_rank(session.names[crew->role]);
     PMPI_Errhandler_free(&run.wanted_handler);

@@ -87,7 +87,8 @@ static void print_job(const struct kept *kept, const char *name, bool json, bool
     peek_at_record(&record, name);
     const char *state = judge_job(kept, &record);
     const struct checkpoint *memory = newest_in(kept, false), *durable = newest_in(kept, true);
-    g_autofree char *command = record.command ? g_strjoinv(" ", record.command) : g_strdup("");
+    g_autofree char *command =
+        record.computation.command ? g_strjoinv(" ", record.computation.command) : g_strdup("");
     g_autofree char *in_memory = format_step(memory), *on_disk = format_step(durable);
     record_clear(&record);
     if (state && json) {

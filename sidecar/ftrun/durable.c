@@ -47,8 +47,7 @@ static int check_manifests(const struct tier *tier, struct problem *problem)
 }
 
 /* The record on this host may be missing, or know less than the copy does. */
-static int consult_copy(struct job *job, const struct copy *copy, int workers,
-                        struct problem *problem)
+static int consult_copy(struct job *job, const struct copy *copy, struct problem *problem)
 {
     const struct settings *settings = job->settings;
     const char *path = tier_path(job->durable.tier);
@@ -61,16 +60,10 @@ static int consult_copy(struct job *job, const struct copy *copy, int workers,
             path, record->path);
     record_init(&saved);
     bool described = record_from_json(&saved, copy->record);
-    int result = described ? record_claim(&saved, job->options->command, workers, settings->store,
-                                          !settings->resume_anyway, problem)
-                           : 0;
+    struct computation undescribed = {.workers = copy->workers};
+    int result = computation_check(saved.found ? &saved.computation : &undescribed, &record->claim,
+                                   settings->resume_anyway || !saved.found, NULL, problem);
     record_clear(&saved);
-    if (result == 0 && copy->workers != workers)
-        return problem_set(
-            problem,
-            "the copies in %s were written by %d ranks and cannot be restored on %d; "
-            "--fresh discards them",
-            path, copy->workers, workers);
     if (result < 0 || generation_compare(copy->generation, record->commit) <= 0)
         return result;
     if (described)
@@ -86,7 +79,7 @@ static bool contains(const char *outer, const char *inner)
     return strncmp(outer, inner, length) == 0 && (inner[length] == '/' || !inner[length]);
 }
 
-int durable_open(struct job *job, int workers, struct problem *problem)
+int durable_open(struct job *job, struct problem *problem)
 {
     const struct settings *settings = job->settings;
     if (!settings->durable) {
@@ -109,7 +102,7 @@ int durable_open(struct job *job, int workers, struct problem *problem)
     if (!copy && tier_copies(tier)->len > 0 && !generation_exists(job->record.commit))
         return problem_set(problem, "%s holds no copy that can be used; --fresh starts over",
                            tier_path(tier));
-    return copy ? consult_copy(job, copy, workers, problem) : 0;
+    return copy ? consult_copy(job, copy, problem) : 0;
 }
 
 void durable_close(struct job *job)
@@ -203,6 +196,9 @@ void durable_stage(struct job *job)
     durable->staging = true;
     int result = tier_stage_in(durable->tier, ceiling, hosts, insist, &durable->staged, &problem);
     durable->staging = false;
+    /* The program must get to the later session anew. */
+    if (result == 0 && insist && durable->staged.session < job->record.commit.session)
+        job->record.commit = durable->staged;
     if (!job->memory_lost)
         return;
     durable->insisted_launch = job->launch.number + 1;

@@ -23,7 +23,7 @@ struct durable {
 
 /* Before the record is claimed: checks the job against its newest copy, and may adopt its record.
  */
-int durable_open(struct job *job, int workers, struct problem *problem);
+int durable_open(struct job *job, struct problem *problem);
 void durable_close(struct job *job);
 
 /* Adds the node module's configuration. */

@@ -83,6 +83,31 @@ bool intake_is_fresh(const struct job *job)
     return job->settings->fresh && !slurm_is_requeued();
 }
 
+static int claim_record(struct job *job, int workers, struct problem *problem)
+{
+    const struct settings *settings = job->settings;
+    struct record *record = &job->record;
+    if (job->named && record_open(record, job->name, intake_is_fresh(job), problem) < 0)
+        return -1;
+    computation_describe(&record->claim, job->options->command, workers, settings->store,
+                         settings->durable, job->named || settings->durable);
+    record->claimed_hosts =
+        hosts_are_local(&job->hosts) ? g_strdup(g_get_host_name()) : hosts_fold(job->hosts.all);
+    if (!job->named || intake_is_fresh(job))
+        record->born = (uint64_t)g_get_real_time();
+
+    struct problem warning = {""};
+    if (durable_open(job, problem) < 0 ||
+        (record->found && computation_check(&record->computation, &record->claim,
+                                            settings->resume_anyway, &warning, problem) < 0))
+        return -1;
+    if (*warning.text)
+        say("warning: %s", warning.text);
+    if (!record->found && record->born)
+        record_accept(record);
+    return 0;
+}
+
 int intake_job(struct job *job, struct problem *problem)
 {
     const struct settings *settings = job->settings;
@@ -99,13 +124,7 @@ int intake_job(struct job *job, struct problem *problem)
                    settings->scheme == SCHEME_RAID4 ? MIN(settings->group_size, 127) : 0);
     choose_name(job);
 
-    if (job->named && record_open(&job->record, job->name, intake_is_fresh(job), problem) < 0)
-        return -1;
-    if (!job->named || intake_is_fresh(job))
-        job->record.born = (uint64_t)g_get_real_time();
-    if (durable_open(job, workers, problem) < 0 ||
-        record_claim(&job->record, job->options->command, workers, settings->store,
-                     !settings->resume_anyway, problem) < 0 ||
+    if (claim_record(job, workers, problem) < 0 ||
         injections_init(&job->injections, settings->inject, workers, job->record.fired, problem) <
             0)
         return -1;

@@ -84,6 +84,7 @@ static bool workers_span_hosts(const struct placement *placement)
 static void place(struct job *job)
 {
     struct problem problem;
+    job->placement.spares = job->ladder.spares;
     for (int usable = -1; goes_on(job) && usable != count_usable_hosts(job);) {
         selection_update(job);
         usable = count_usable_hosts(job);
@@ -126,7 +127,8 @@ static void climb(struct job *job)
         durable_begin(job);
 
     for (place(job); goes_on(job); place(job)) {
-        record_save(&job->record);
+        if (record_is_accepted(&job->record))
+            record_save(&job->record);
         if (launch_start(job, &problem) < 0) {
             job_stop(job, EX_UNAVAILABLE, problem.text);
             return;
@@ -184,7 +186,9 @@ int job_run(const struct options *options)
         return EX_USAGE;
     }
     if (generation_exists(job.record.commit))
-        job_decide(&job, (struct ladder_input){.event = ON_COMMIT, .number = job.record.step});
+        job_decide(&job, (struct ladder_input){.event = ON_COMMIT,
+                                               .number = job.record.step,
+                                               .session = job.record.commit.session});
 
     GPtrArray *signals = control_catch_signals(&job);
     job.input = input_open(job.base);

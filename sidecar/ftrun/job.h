@@ -59,11 +59,13 @@ struct job {
     double fault_at;      /* of the first fault that is not yet recovered from; 0 if none */
     double halt_asked_at; /* or a move */
     int64_t step;         /* the furthest that a rank is known to be */
-    bool began_fresh;     /* the library found no checkpoint */
-    bool memory_lost;     /* the last launch could restore nothing from the stores */
-    bool out_of_time;     /* halting, as the allocation ends */
-    bool interrupted;     /* by Ctrl-C, once */
-    bool hurried;         /* the user wants it gone */
+    int session;      /* the program's calls of ftckpt_init or ftckpt_run before the present one */
+    bool has_begun;   /* the library has started the application in some launch */
+    bool began_fresh; /* the library found no checkpoint */
+    bool memory_lost; /* the last launch could restore nothing from the stores */
+    bool out_of_time; /* halting, as the allocation ends */
+    bool interrupted; /* by Ctrl-C, once */
+    bool hurried;     /* the user wants it gone */
     struct problem protection;
     struct tally tally;
 };

@@ -10,8 +10,16 @@
 #define ALWAYS (UNDECIDED | IN(LEAVING) | IN(OVER))
 
 enum {
+    MOST_FAILED_REPAIRS = 2,
     STRIKES_TO_GO_BACK = 4 /* the first fault, and three restores that end in it again */
 };
+
+static const struct position NOWHERE = {-1, 0};
+
+static bool is_past(struct position a, struct position b)
+{
+    return a.session != b.session ? a.session > b.session : a.step > b.step;
+}
 
 void ladder_init(struct ladder *ladder, int max_restarts, int spares)
 {
@@ -19,7 +27,9 @@ void ladder_init(struct ladder *ladder, int max_restarts, int spares)
                               .spares = spares,
                               .state = LADDER_OVER,
                               .status = STATUS_GO_ON,
-                              .best_step = INT64_MIN};
+                              .best = NOWHERE,
+                              .replayed = NOWHERE,
+                              .last = NOWHERE};
 }
 
 static void note_cause(struct ladder *ladder, const struct ladder_input *input)
@@ -46,7 +56,7 @@ static bool may_recover(struct ladder *ladder, const struct ladder_input *input)
     ladder->restarts++;
     ladder->strikes += input->own_fault;
     bool last_try = ladder->restarts == ladder->max_restarts;
-    if (ladder->best_step != INT64_MIN && input->own_fault &&
+    if (is_past(ladder->best, NOWHERE) && input->own_fault &&
         ladder->strikes >= (last_try ? 2 : STRIKES_TO_GO_BACK))
         ladder->avoid_newest = true;
     return true;
@@ -76,6 +86,8 @@ static void launch(struct ladder *ladder, const struct ladder_input *input)
     ladder->spares_left = ladder->spares;
     ladder->moving = ladder->counted = ladder->wounded = ladder->has_run = ladder->dismissed =
         false;
+    ladder->on_trial = ladder->has_repaired = false;
+    ladder->went_back |= ladder->avoid_newest;
     ladder->suspected_status = 0;
     ladder->cause.text[0] = '\0';
 }
@@ -88,14 +100,40 @@ static void run(struct ladder *ladder, const struct ladder_input *input)
     ladder->has_run = true;
 }
 
+/* Every repair counts, also one that no death has called for. */
+static void run_repaired(struct ladder *ladder, const struct ladder_input *input)
+{
+    if (!may_recover(ladder, input)) {
+        problem_describe(&ladder->cause, "an MPI call met a fault, though no rank had died");
+        give_up(ladder);
+        return;
+    }
+    run(ladder, input);
+    ladder->on_trial = ladder->has_repaired = true;
+}
+
 static void commit(struct ladder *ladder, const struct ladder_input *input)
 {
+    struct position here = {input->session, input->number};
+    ladder->on_trial = false;
+    if (here.session < ladder->best.session) {
+        if (is_past(here, ladder->replayed)) {
+            ladder->replayed = here;
+            ladder->restarts = 0;
+        }
+        return;
+    }
     ladder->avoid_newest = false;
     ladder->strikes = 0;
-    if (input->number > ladder->best_step) {
-        ladder->best_step = input->number;
+    /* A program may begin to count its steps anew. */
+    bool renumbered = !ladder->went_back && is_past(ladder->last, here);
+    if (renumbered || is_past(here, ladder->best)) {
+        ladder->best = here;
+        ladder->replayed = NOWHERE;
         ladder->restarts = 0;
+        ladder->went_back = false;
     }
+    ladder->last = here;
 }
 
 static void watch_repair(struct ladder *ladder, const struct ladder_input *input)
@@ -122,6 +160,37 @@ static void relaunch(struct ladder *ladder, const struct ladder_input *input)
         give_up(ladder);
 }
 
+/* The repair was counted already, and the job must not end worse than without it. */
+static void fail_repair(struct ladder *ladder, const struct ladder_input *input)
+{
+    if (++ladder->failed_repairs >= MOST_FAILED_REPAIRS)
+        ladder->spares = 0;
+    ladder->counted |= ladder->on_trial;
+    relaunch(ladder, input);
+}
+
+static void refuse_repair(struct ladder *ladder, const struct ladder_input *input)
+{
+    /* Outside ftckpt_run, the cause is a death that has been counted already. */
+    ladder->counted |= ladder->has_repaired && !ladder->wounded;
+    relaunch(ladder, input);
+}
+
+static void drop_spares(struct ladder *ladder, const struct ladder_input *input)
+{
+    ladder->counted |= ladder->spares > 0;
+    ladder->spares = 0;
+    relaunch(ladder, input);
+}
+
+static void break_launch(struct ladder *ladder, const struct ladder_input *input)
+{
+    if (ladder->on_trial && input->own_fault)
+        fail_repair(ladder, input);
+    else
+        relaunch(ladder, input);
+}
+
 static void repair(struct ladder *ladder, const struct ladder_input *input)
 {
     note_cause(ladder, input);
@@ -132,12 +201,17 @@ static void repair(struct ladder *ladder, const struct ladder_input *input)
     } else {
         ladder->spares_left--;
         ladder->wounded = true;
+        ladder->on_trial = false;
         ladder->state = LADDER_REPAIRING;
     }
 }
 
 static void suspect_quit(struct ladder *ladder, const struct ladder_input *input)
 {
+    if (ladder_is_repairing(ladder)) {
+        fail_repair(ladder, input);
+        return;
+    }
     if (!ladder->quit || (input->meant && !ladder->quit_is_meant)) {
         ladder->quit_is_meant = input->meant;
         note_cause(ladder, input);
@@ -240,11 +314,14 @@ static const struct {
     {ON_READY, WORKING, run},
     {ON_COMMIT, ALWAYS, commit},
     {ON_REPAIR, WORKING, watch_repair},
+    {ON_REPAIRED, WORKING, run_repaired},
+    {ON_REPAIR_REFUSED, UNDECIDED, refuse_repair},
+    {ON_REPAIR_FAILED, UNDECIDED, fail_repair},
+    {ON_SPARES_REFUSED, UNDECIDED, drop_spares},
     {ON_SPARE_LOST, WORKING, lose_spare},
     {ON_WORKER_LOST, WORKING, repair},
     {ON_WORKER_LOST, IN(SETTLING), relaunch},
-    {ON_BROKEN, UNDECIDED, relaunch},
-    {ON_QUIT, IN(REPAIRING), relaunch},
+    {ON_BROKEN, UNDECIDED, break_launch},
     {ON_QUIT, UNDECIDED, suspect_quit},
     {ON_DISMISSED, IN(REPAIRING), relaunch},
     {ON_DISMISSED, UNDECIDED, suspect_dismissal},

@@ -24,8 +24,12 @@ enum ladder_state {
 enum ladder_event {
     ON_LAUNCH,
     ON_READY,
-    ON_COMMIT, /* number: its step */
-    ON_REPAIR, /* the ranks have begun one */
+    ON_COMMIT,         /* number: its step */
+    ON_REPAIR,         /* the ranks have begun one */
+    ON_REPAIRED,       /* and the application begins again */
+    ON_REPAIR_REFUSED, /* it would not be safe, or no spare is left */
+    ON_REPAIR_FAILED,  /* the program cannot go on after it, though no further rank was lost */
+    ON_SPARES_REFUSED, /* no fault, but this job must do without them */
     ON_SPARE_LOST,
     ON_WORKER_LOST,    /* a spare could take its place */
     ON_BROKEN,         /* a fault that only a relaunch can mend */
@@ -45,14 +49,23 @@ enum ladder_event {
 struct ladder_input {
     enum ladder_event event;
     int64_t number;
+    int session;       /* ON_COMMIT: of its generation */
+    bool told;         /* the user has been given the cause */
     bool own_fault;    /* a crash or hang that the restored data could have caused */
     const char *cause; /* a clause, for the sentence that ends the job; may be NULL */
     bool meant;   /* ON_QUIT: known to be the program's own call, and not MPI giving up on a peer */
     bool earlier; /* ON_DISMISSED: known to have come before the end that was reported first */
 };
 
+/* Where in the program a checkpoint was taken. */
+struct position {
+    int session;
+    int64_t step;
+};
+
 struct ladder {
-    int max_restarts, spares; /* set by the caller */
+    int max_restarts;
+    int spares; /* for the next launch; 0 once repairs have been given up */
 
     enum ladder_state state;
     int status; /* ftrun's, or STATUS_GO_ON */
@@ -62,13 +75,19 @@ struct ladder {
     int restarts;      /* in a row, without a checkpoint at a later step */
     int spares_left;
 
-    int64_t best_step;
-    int strikes;   /* own faults since the last commit */
-    bool counted;  /* the recovery under way is among the restarts */
-    bool wounded;  /* a process has died since the application last began */
-    bool has_run;  /* in this launch */
-    bool on_trial; /* repaired in the job, and no checkpoint has been committed since */
-    bool quit;     /* `suspected_status` is the application's own */
+    int failed_repairs;
+
+    struct position best;     /* the furthest commit */
+    struct position replayed; /* the same among earlier sessions, as they run again */
+    struct position last;
+    bool went_back;    /* to an older checkpoint, and has not got past `best` since */
+    int strikes;       /* own faults since the last commit */
+    bool counted;      /* the recovery under way is among the restarts */
+    bool wounded;      /* a process has died since the application last began */
+    bool has_run;      /* in this launch */
+    bool has_repaired; /* in this launch */
+    bool on_trial;     /* repaired in the job, and no checkpoint has been committed since */
+    bool quit;         /* `suspected_status` is the application's own */
     bool quit_is_meant;
     bool dismissed;
     int suspected_status;
@@ -76,5 +95,12 @@ struct ladder {
 
 void ladder_init(struct ladder *ladder, int max_restarts, int spares);
 void ladder_step(struct ladder *ladder, const struct ladder_input *input);
+
+/* Whether what goes wrong now may be the doing of a repair. */
+static inline bool ladder_is_repairing(const struct ladder *ladder)
+{
+    return ladder->state == LADDER_REPAIRING ||
+           (ladder->on_trial && ladder->state < LADDER_LEAVING);
+}
 
 #endif

@@ -47,6 +47,7 @@ static char **make_environment(struct job *job)
     export(&environment, "FTCKPT_INJECT", "%s", injections);
     export(&environment, "FTCKPT_JOB", "%s", job->name);
     export(&environment, "FTCKPT_STORE", "%s", job->settings->store);
+    export(&environment, "FTCKPT_SPARES", "%.0d", job->placement.spares);
     environment = g_environ_unsetenv(environment, "FTCKPT_FRESH");
 
     const struct record *record = &job->record;
@@ -54,6 +55,10 @@ static char **make_environment(struct job *job)
     if (generation_exists(record->commit))
         generation_format(record->commit, commit);
     export(&environment, LAUNCH_ENV_BORN, "%.0" G_GUINT64_FORMAT, record->born);
+    export(&environment, LAUNCH_ENV_ORIGIN, "%.0" G_GUINT64_FORMAT, record->origin);
+    /* The library need not judge the stores of a job that ftrun knows. */
+    if (record->found || job->has_begun)
+        export(&environment, "FTCKPT_RESUME_ANYWAY", "1");
     export(&environment, LAUNCH_ENV_COMMIT, "%s", commit);
     export(&environment, LAUNCH_ENV_AVOID, "%s", job->ladder.avoid_newest ? commit : "");
     export(&environment, LAUNCH_ENV_FAULTS, "%d", MAX(record->faults, job->launch.number > 1));
@@ -72,7 +77,7 @@ static char **make_sidecar_command(const struct job *job)
     g_ptr_array_add(words, g_strdup_printf("%.0f", job->tick * 1e3));
     g_ptr_array_add(words,
                     g_strdup_printf("%.0f", CLAMP(3 * job->settings->node_timeout, 30, 1e6) * 1e3));
-    g_ptr_array_add(words, g_strdup(job->settings->spares ? "in-job" : "relaunch"));
+    g_ptr_array_add(words, g_strdup(job->placement.spares ? "in-job" : "relaunch"));
 
     /* The other hosts may have another PATH. */
     char **command = job->options->command;
@@ -107,7 +112,7 @@ static int spawn(struct job *job, struct problem *problem)
     struct mpirun_plan plan = {.hosts = &job->hosts,
                                .placement = &job->placement,
                                .passed = &job->options->passed,
-                               .in_job = job->settings->spares > 0,
+                               .in_job = job->placement.spares > 0,
                                .service_net = service_net,
                                .scratch = scratch,
                                .command = command};
@@ -137,7 +142,8 @@ static void announce(struct job *job)
     if (job->launch.number == 1)
         journal_event(&job->journal, "launch", fields);
     else
-        journal_tell(&job->journal, "launch", fields, "relaunching on %s%s", hosts,
+        journal_tell(&job->journal, "launch", fields, "relaunching on %s%s%s", hosts,
+                     job->placement.spares < job->settings->spares ? ", without spares" : "",
                      job->ladder.avoid_newest ? ", passing over the newest checkpoint" : "");
 }
 
@@ -152,7 +158,7 @@ int launch_start(struct job *job, struct problem *problem)
                         .started_at = clock_now()};
     for (int i = 0; i < launch->count; i++) {
         launch->processes[i].host = job->placement.host_of[i];
-        launch->processes[i].rank = i < launch->count - job->settings->spares ? i : STATUS_SPARE;
+        launch->processes[i].rank = i < launch->count - job->placement.spares ? i : STATUS_SPARE;
     }
     job->memory_lost = false;
     if (spawn(job, problem) < 0) {

@@ -31,6 +31,7 @@ struct launch {
     bool repaired;                              /* in the job, or at least begun */
     const struct rank_process *deserter;        /* a worker that exited with 0 without finalizing */
     const struct rank_process *first_dismissed; /* as the reports came in */
+    bool ready;                                 /* the application has begun */
     uint32_t epoch;                             /* repairs begun */
     bool quit_after_finalize;
 };

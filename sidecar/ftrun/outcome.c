@@ -17,6 +17,11 @@ static bool is_finished(const struct job *job)
     return job->ladder.status == 0 && !job->ladder.quit;
 }
 
+static bool is_refused(const struct job *job)
+{
+    return job->ladder.status == EX_USAGE && !job->ladder.quit;
+}
+
 /* Returns whether there is a checkpoint to resume from. */
 static bool settle_stores(struct job *job)
 {
@@ -30,9 +35,9 @@ static bool settle_stores(struct job *job)
     struct problem problem;
     if (!job->named && record_open(&job->record, job->name, true, &problem) < 0)
         say("warning: %s", problem.text);
-    if (saved)
+    if (saved && !(is_refused(job) && !record_is_accepted(&job->record)))
         record_save(&job->record);
-    else if (!job->record.found)
+    else if (!saved && !job->record.found && record_is_accepted(&job->record))
         record_forget(&job->record, job->record.born != 0);
     durable_conclude(job, true);
     return saved;
@@ -86,7 +91,7 @@ void outcome_conclude(struct job *job)
     const struct ladder *ladder = &job->ladder;
     bool resumable = settle_stores(job);
     double seconds = clock_now() - job->started_at;
-    if (job->launch.number && (ladder->status != EX_USAGE || ladder->quit)) {
+    if (job->launch.number && !is_refused(job)) {
         warn_of_unfired(job);
         summarize(job, seconds);
     }
@@ -107,8 +112,8 @@ void outcome_conclude(struct job *job)
         journal_tell(&job->journal, "job.end", fields, "%s%s",
                      ladder->status == EX_UNAVAILABLE && !ladder->quit ? "giving up: " : "",
                      ladder->cause.text);
-    if (resumable && is_halted(job))
-        say_how_to_resume(job);
-    else if (resumable && ladder->status != EX_USAGE)
+    if (resumable && job->memory_lost)
         say("the stores of job %s are kept; --fresh discards them", job->name);
+    else if (resumable && !is_refused(job))
+        say_how_to_resume(job);
 }

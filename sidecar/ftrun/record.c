@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 enum {
-    RECORD_VERSION = 1
+    RECORD_VERSION = 2
 };
 
 char *record_directory(void)
@@ -37,8 +37,10 @@ void record_clear(struct record *record)
         unlink(record->lock_path);
         close(record->lock);
     }
-    g_strfreev(record->command);
-    g_free(record->store);
+    computation_clear(&record->computation);
+    computation_clear(&record->claim);
+    g_free(record->hosts);
+    g_free(record->claimed_hosts);
     g_ptr_array_unref(record->fired);
     g_free(record->path);
     g_free(record->lock_path);
@@ -66,49 +68,39 @@ static int take_lock(struct record *record, const char *job, struct problem *pro
     }
 }
 
-static json_t *escape_all(char *const *texts, size_t count)
+/* Version 1 does not say where its job ran. */
+static void read_hosts(struct record *record, const json_t *json)
 {
-    json_t *array = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(array, json_from_path(texts[i]));
-    return array;
-}
-
-static void unescape_all(const json_t *array, GPtrArray *texts)
-{
-    for (size_t i = 0; i < json_array_size(array); i++) {
-        const char *text = json_string_value(json_array_get(array, i));
-        g_ptr_array_add(texts, g_strcompress(text ? text : ""));
-    }
+    const char *hosts = json_text(json, "hosts");
+    record->elsewhere |= !*hosts || json_flag(json, "elsewhere") ||
+                         (record->hosts && !g_str_equal(record->hosts, hosts));
+    g_free(record->hosts);
+    record->hosts = g_strdup(hosts);
 }
 
 bool record_from_json(struct record *record, json_t *json)
 {
     int version, finished = false;
-    json_int_t born, step;
-    json_t *command, *fired;
-    const char *commit, *store;
+    json_int_t born, step, origin = 0;
+    json_t *fired;
+    const char *commit;
     if (json_unpack(json, "{s:i, s:I, s?b}", "version", &version, "born", &born, "finished",
                     &finished) < 0 ||
-        version != RECORD_VERSION)
+        version < 1 || version > RECORD_VERSION)
         return false;
     record->born = (uint64_t)born;
+    read_hosts(record, json);
     if (finished)
         return true;
-    if (json_unpack(json, "{s:o, s:i, s:s, s:s, s:I, s:i, s:F, s:o}", "command", &command,
-                    "workers", &record->workers, "store", &store, "commit", &commit, "step", &step,
-                    "faults", &record->faults, "seconds", &record->seconds, "fired", &fired) < 0 ||
-        !generation_parse(commit, &record->commit))
+    if (json_unpack(json, "{s:s, s:I, s:i, s:F, s:o, s?I}", "commit", &commit, "step", &step,
+                    "faults", &record->faults, "seconds", &record->seconds, "fired", &fired,
+                    "origin", &origin) < 0 ||
+        !generation_parse(commit, &record->commit) ||
+        !computation_from_json(&record->computation, json))
         return false;
-    GPtrArray *words = g_ptr_array_new();
-    unescape_all(command, words);
-    g_ptr_array_add(words, NULL);
-    g_strfreev(record->command);
-    record->command = (char **)g_ptr_array_free(words, FALSE);
     g_ptr_array_set_size(record->fired, 0);
-    unescape_all(fired, record->fired);
-    g_free(record->store);
-    record->store = g_strcompress(store);
+    json_append_paths(fired, record->fired);
+    record->origin = (uint64_t)origin;
     record->step = step;
     record->found = true;
     return true;
@@ -135,41 +127,33 @@ int record_open(struct record *record, const char *job, bool fresh, struct probl
     if (take_lock(record, job, problem) < 0)
         return -1;
     record->writer = g_thread_pool_new(write_text, record->path, 1, FALSE, NULL);
-    if (fresh || !g_file_test(record->path, G_FILE_TEST_EXISTS))
+    if (!g_file_test(record->path, G_FILE_TEST_EXISTS))
         return 0;
     json_auto_t *json = text_read_json(record->path);
-    if (!record_from_json(record, json))
+    if (fresh)
+        read_hosts(record, json);
+    else if (!record_from_json(record, json))
         return problem_set(problem,
                            "%s is damaged, or from a later ftckpt; remove it to resume from the "
-                           "stores alone, or start again with --fresh",
+                           "stores alone",
                            record->path);
     return 0;
 }
 
-int record_claim(struct record *record, char **command, int workers, const char *store, bool strict,
-                 struct problem *problem)
+static void accept_hosts(struct record *record)
 {
-    g_auto(GStrv) resolved = g_strdupv(command);
-    g_autofree char *program = g_find_program_in_path(command[0]);
-    g_free(resolved[0]);
-    resolved[0] = g_canonicalize_filename(program ? program : command[0], NULL);
+    if (!record->claimed_hosts)
+        return;
+    record->elsewhere |= record->hosts && !g_str_equal(record->hosts, record->claimed_hosts);
+    g_free(record->hosts);
+    record->hosts = g_steal_pointer(&record->claimed_hosts);
+}
 
-    if (strict && record->found &&
-        (record->workers != workers ||
-         !g_strv_equal((const char *const *)record->command, (const char *const *)resolved))) {
-        g_autofree char *line = g_strjoinv(" ", record->command);
-        return problem_set(
-            problem,
-            "this job's checkpoints are those of \"-n %d %.500s\"; run that, or give "
-            "--fresh to discard them or --resume-anyway to use them",
-            record->workers, line);
-    }
-    g_strfreev(record->command);
-    record->command = g_steal_pointer(&resolved);
-    record->workers = workers;
-    g_free(record->store);
-    record->store = g_strdup(store);
-    return 0;
+void record_accept(struct record *record)
+{
+    if (!record_is_accepted(record))
+        computation_replace(&record->computation, &record->claim);
+    accept_hosts(record);
 }
 
 static void queue(struct record *record, json_t *json)
@@ -178,21 +162,31 @@ static void queue(struct record *record, json_t *json)
     json_decref(json);
 }
 
+static json_t *begin_json(const struct record *record, uint64_t born)
+{
+    return json_pack("{s:i, s:I, s:s*, s:b}", "version", RECORD_VERSION, "born", (json_int_t)born,
+                     "hosts", record->hosts, "elsewhere", record->elsewhere);
+}
+
 json_t *record_to_json(const struct record *record)
 {
     char commit[GENERATION_TEXT_SIZE];
-    return json_pack(
-        "{s:i, s:o, s:i, s:o, s:I, s:s, s:I, s:i, s:f, s:o}", "version", RECORD_VERSION, "command",
-        escape_all(record->command, g_strv_length(record->command)), "workers", record->workers,
-        "store", json_from_path(record->store), "born", (json_int_t)record->born, "commit",
-        generation_format(record->commit, commit), "step", (json_int_t)record->step, "faults",
-        record->faults, "seconds", record->seconds, "fired",
-        escape_all((char **)record->fired->pdata, record->fired->len));
+    if (!record->computation.command)
+        return NULL;
+    json_t *json = begin_json(record, record->born);
+    computation_to_json(&record->computation, json);
+    json_object_update_new(
+        json,
+        json_pack("{s:I, s:s, s:I, s:i, s:f, s:o}", "origin", (json_int_t)record->origin, "commit",
+                  generation_format(record->commit, commit), "step", (json_int_t)record->step,
+                  "faults", record->faults, "seconds", record->seconds, "fired",
+                  json_from_paths((char **)record->fired->pdata, record->fired->len)));
+    return json;
 }
 
 void record_save(struct record *record)
 {
-    if (record->writer)
+    if (record->writer && record->computation.command)
         queue(record, record_to_json(record));
 }
 
@@ -200,10 +194,13 @@ void record_forget(struct record *record, bool stores_remain)
 {
     if (!record->writer)
         return;
-    json_int_t born = MAX(g_get_real_time(), (json_int_t)record->commit.run + 1);
-    if (stores_remain)
-        queue(record, json_pack("{s:i, s:b, s:I}", "version", RECORD_VERSION, "finished", true,
-                                "born", born));
+    accept_hosts(record);
+    stores_remain |= record->elsewhere;
+    if (stores_remain) {
+        json_t *json = begin_json(record, MAX((uint64_t)g_get_real_time(), record->commit.run + 1));
+        json_object_set_new(json, "finished", json_true());
+        queue(record, json);
+    }
     record_finish(record);
     if (!stores_remain)
         unlink(record->path);

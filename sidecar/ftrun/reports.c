@@ -1,6 +1,7 @@
 #include "sidecar/ftrun/reports.h"
 
 #include "common/clock.h"
+#include "common/relaunch.h"
 #include "common/status.h"
 #include "diag/json.h"
 #include "sidecar/ftrun/job.h"
@@ -52,7 +53,8 @@ static void learn_commit(struct job *job, struct generation generation, int64_t 
     job->record.commit = generation;
     job->record.step = step;
     job->step = MAX(job->step, step);
-    job_decide(job, (struct ladder_input){.event = ON_COMMIT, .number = step});
+    job_decide(job, (struct ladder_input){
+                        .event = ON_COMMIT, .number = step, .session = generation.session});
     durable_committed(job);
     if (first || clock_now() > job->record_saved_at + RECORD_SECONDS) {
         record_save(&job->record);
@@ -69,6 +71,15 @@ static void on_committed(struct job *job, const struct status_note *note, int64_
     job->tally.checkpoint_seconds += note->seconds * (double)count;
     job->tally.last_checkpoint_seconds = note->seconds;
     job->tally.last_checkpoint_at = clock_now();
+    if (!record_is_accepted(&job->record)) {
+        record_accept(&job->record);
+        job->record_saved_at = 0;
+    }
+    /* An earlier session that runs again is no news for the record. */
+    if (note->generation.session < job->record.commit.session)
+        job_decide(job, (struct ladder_input){.event = ON_COMMIT,
+                                              .number = note->step,
+                                              .session = note->generation.session});
     learn_commit(job, note->generation, note->step);
     journal_event(&job->journal, "checkpoint", fields);
 }
@@ -84,7 +95,8 @@ static void on_ready(struct job *job, const struct status_note *note)
     json_t *fields = describe_generation(note->generation, step);
     json_object_set_new(fields, "rebuilt", json_from_text(note->text.text));
 
-    if (note->code || job->launch.number > 1) {
+    bool replay = note->generation.session < job->record.commit.session;
+    if (note->code || (job->launch.number > 1 && !job->launch.ready)) {
         double seconds = job->fault_at > 0 ? clock_now() - job->fault_at : note->seconds;
         const char *rung = note->code                                           ? "in-job"
                            : job->durable.insisted_launch == job->launch.number ? "durable"
@@ -92,16 +104,29 @@ static void on_ready(struct job *job, const struct status_note *note)
         json_object_update_new(fields, json_pack("{s:s, s:f}", "rung", rung, "seconds", seconds));
         journal_tell(&job->journal, "recovery", fields, "recovered %s in %.0f ms, from %s",
                      note->code ? "in the job" : "by relaunch", seconds * 1e3, origin);
-        job->tally.steps_repeated += MAX(job->step - step, 0);
     } else if (restored) {
         journal_tell(&job->journal, "resume", fields, "resuming from %s", origin);
     } else {
         journal_event(&job->journal, "ready", fields);
     }
-    job->began_fresh = !restored;
+    if (note->generation.session == job->session && (note->code || job->launch.number > 1))
+        job->tally.steps_repeated += MAX(job->step - step, 0);
+    if (!job->has_begun)
+        job->began_fresh = !restored && !replay && note->generation.session == 0;
+    job->has_begun = job->launch.ready = true;
+    if (note->origin)
+        job->record.origin = note->origin;
+    if (job->began_fresh && !record_is_accepted(&job->record)) {
+        record_accept(&job->record);
+        record_save(&job->record);
+    }
     job->fault_at = 0;
-    learn_commit(job, note->generation, step);
+    if (restored)
+        learn_commit(job, note->generation, step);
+    job->session = note->generation.session;
     job->step = step;
+    if (!note->code)
+        job->launch.epoch = 0;
     for (int i = 0; i < hosts_count(&job->hosts); i++) {
         struct host *host = hosts_at(&job->hosts, i);
         host->holds_stores = false;
@@ -109,7 +134,7 @@ static void on_ready(struct job *job, const struct status_note *note)
     for (int i = 0; i < job->launch.count; i++)
         hosts_at(&job->hosts, job->launch.processes[i].host)->holds_stores = true;
     watchdog_ready(job, step);
-    job_decide(job, (struct ladder_input){.event = ON_READY});
+    job_decide(job, (struct ladder_input){.event = note->code ? ON_REPAIRED : ON_READY});
 }
 
 static void on_injected(struct job *job, struct rank_process *process,
@@ -153,18 +178,25 @@ static void on_aborted(struct job *job, const struct rank_process *process, int 
                         .event = ON_QUIT, .number = code, .cause = cause, .meant = true});
 }
 
-static void on_repair_failed(struct job *job, const char *why)
+static void on_relaunch_asked(struct job *job, enum relaunch_reason reason, const char *why)
 {
-    if (job->ladder.state >= LADDER_SETTLING)
+    static const enum ladder_event events[] = {[RELAUNCH_THIS_TIME] = ON_REPAIR_REFUSED,
+                                               [RELAUNCH_REPAIR_FAILED] = ON_REPAIR_FAILED,
+                                               [RELAUNCH_WITHOUT_SPARES] = ON_SPARES_REFUSED};
+    if (job->ladder.state >= LADDER_SETTLING || reason >= G_N_ELEMENTS(events))
         return;
     if (job->fault_at == 0)
         job->fault_at = clock_now();
     journal_tell(&job->journal, "notice", NULL, "%s", why);
-    job_decide(job, (struct ladder_input){.event = ON_BROKEN, .cause = why});
+    job_decide(job, (struct ladder_input){.event = events[reason], .cause = why, .told = true});
 }
 
 static void on_refused(struct job *job, const struct status_note *note)
 {
+    if (note->kind != NOTE_LOST && ladder_is_repairing(&job->ladder)) {
+        job_decide(job, (struct ladder_input){.event = ON_REPAIR_FAILED, .cause = note->text.text});
+        return;
+    }
     job->memory_lost |= note->kind == NOTE_LOST && job->ladder.status == STATUS_GO_ON;
     job_decide(
         job, (struct ladder_input){.event = ON_REFUSED,
@@ -213,7 +245,7 @@ static enum disposition on_note(void *state, const struct message *message)
         on_injected(job, process, &note);
         break;
     case NOTE_RELAUNCH:
-        on_repair_failed(job, note.text.text);
+        on_relaunch_asked(job, (enum relaunch_reason)note.code, note.text.text);
         break;
     case NOTE_MISUSED:
     case NOTE_LOST:
@@ -257,14 +289,20 @@ static void on_death(struct job *job, const struct rank_process *process, int nu
         g_string_append(cause, " died");
     else
         g_string_append(cause, " was killed along with its sidecar");
-    if (number && !spare && (phase == PHASE_COMPUTING || phase == PHASE_CHECKPOINTING))
+    /* A survivor that crashes may well have been harmed by the repair. */
+    bool in_repair =
+        signal_is_crash(number) && !process->injected && ladder_is_repairing(&job->ladder);
+    if (in_repair)
+        g_string_append(cause, job->ladder.on_trial ? " after the repair" : " during the repair");
+    else if (number && !spare && (phase == PHASE_COMPUTING || phase == PHASE_CHECKPOINTING))
         g_string_append_printf(cause, " at step %" PRId64, step);
 
-    bool repairable = job->settings->spares && phase != PHASE_LAUNCHED && phase != PHASE_FINISHED;
-    struct ladder_input input = {.event = !repairable ? ON_BROKEN
-                                          : spare     ? ON_SPARE_LOST
-                                                      : ON_WORKER_LOST,
-                                 .own_fault = !process->injected &&
+    bool repairable = job->placement.spares && phase != PHASE_LAUNCHED && phase != PHASE_FINISHED;
+    struct ladder_input input = {.event = in_repair     ? ON_REPAIR_FAILED
+                                          : !repairable ? ON_BROKEN
+                                          : spare       ? ON_SPARE_LOST
+                                                        : ON_WORKER_LOST,
+                                 .own_fault = !process->injected && !in_repair &&
                                               (process->hung || signal_is_crash(number)) &&
                                               phase != PHASE_LAUNCHED,
                                  .cause = cause->str};
@@ -292,6 +330,10 @@ static void on_own_exit(struct job *job, const struct rank_process *process, int
         launch->quit_after_finalize |= phase == PHASE_FINISHED;
         job_decide(job, (struct ladder_input){
                             .event = ON_QUIT, .number = status, .cause = cause, .meant = meant});
+    } else if (phase != PHASE_FINISHED && job->ladder.on_trial) {
+        g_autofree char *who = reports_name_process(job, process);
+        g_autofree char *cause = g_strdup_printf("%s exited in the middle of the job", who);
+        job_decide(job, (struct ladder_input){.event = ON_REPAIR_FAILED, .cause = cause});
     } else if (process->rank >= 0 && process->rank < job->placement.workers) {
         if (phase != PHASE_FINISHED && !launch->deserter)
             launch->deserter = process;
@@ -349,7 +391,7 @@ static enum disposition on_exit_report(void *state, const struct message *messag
     bool cut_off = !message_flag(message, "meant") && launch_lost_a_connection(job, code);
     if (ending == ENDING_EXITED && !cut_off)
         on_own_exit(job, process, code, message);
-    else if (died && (!in_doubt || job->settings->spares))
+    else if (died && (!in_doubt || job->placement.spares))
         on_death(job, process, code, message);
     else
         on_outside_end(job, process, ending, message_flag(message, "first"));

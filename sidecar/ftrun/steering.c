@@ -5,6 +5,7 @@
 void job_decide(struct job *job, struct ladder_input input)
 {
     enum ladder_state before = job->ladder.state;
+    int failed_repairs = job->ladder.failed_repairs;
     bool was_halting = job->ladder.halting || job->ladder.moving;
     ladder_step(&job->ladder, &input);
     bool begins_halt = !was_halting && (job->ladder.halting || job->ladder.moving);
@@ -12,9 +13,14 @@ void job_decide(struct job *job, struct ladder_input input)
         job->halt_asked_at = clock_now();
     if (job->ladder.state != before)
         job->state_since = clock_now();
-    if (before == LADDER_REPAIRING &&
-        (input.event == ON_QUIT || input.event == ON_DISMISSED || input.event == ON_LAUNCHER_ENDED))
+    bool has_failed = job->ladder.failed_repairs > failed_repairs;
+    if (has_failed && job->fault_at == 0)
+        job->fault_at = clock_now();
+    if (has_failed && !input.told)
         journal_tell(&job->journal, "notice", NULL, "the repair has failed: %s", input.cause);
+    if (has_failed && job->ladder.spares == 0)
+        journal_tell(&job->journal, "notice", NULL,
+                     "repairs keep failing in this job, so it recovers by relaunch from now on");
     if (begins_halt || (job->ladder.state == LADDER_OVER && before != LADDER_OVER))
         launch_send_orders(job);
 }
@@ -29,6 +35,7 @@ void job_fault(struct job *job, const char *kind, json_t *fields, struct ladder_
     job->record.faults++;
     if (job->fault_at == 0 && input.event != ON_SPARE_LOST)
         job->fault_at = clock_now();
+    input.told = true;
     job_decide(job, input);
 }
 

@@ -25,18 +25,21 @@ Test(record, version_1_stays_readable)
     cr_assert(record.found && record.born == 5 && record.commit.sequence == 2 &&
               record.step == 120);
     cr_assert_eq(record.fired->len, 1);
+    cr_assert(record.elsewhere, "it does not say where its job ran");
     char *command[] = {"/bin/x", "\377", NULL};
-    cr_assert_eq(record_claim(&record, command, 8, "/s", true, &problem), 0);
-    cr_assert_eq(record_claim(&record, command, 9, "/s", true, &problem), -1);
+    computation_describe(&record.claim, command, 8, "/s", NULL, true);
+    cr_assert_eq(computation_check(&record.computation, &record.claim, false, NULL, &problem), 0);
+    record.claim.workers = 9;
+    cr_assert_eq(computation_check(&record.computation, &record.claim, true, NULL, &problem), -1);
 }
 
 Test(record, one_that_cannot_be_read_is_no_first_start)
 {
     struct record record;
     cr_assert_eq(open_text(&record, "{\"version\": 1, \"born\""), -1);
-    assert_contains(problem.text, "--fresh");
+    assert_contains(problem.text, "remove it");
     record_clear(&record);
-    cr_assert_eq(open_text(&record, "{\"version\": 2, \"born\": 1, \"finished\": true}"), -1);
+    cr_assert_eq(open_text(&record, "{\"version\": 3, \"born\": 1, \"finished\": true}"), -1);
 }
 
 Test(record, stores_that_a_finished_job_could_not_delete_are_marked_stale)
