@@ -25,7 +25,7 @@ static void handle_error(MPI_Comm *comm, int *error, ...)
 {
     if (intercept_muted)
         return;
-    if (ulfm_is_fault(*error)) {
+    if (ulfm_is_fault(*comm, *error)) {
         callbacks.on_fault(*comm);
         return;
     }

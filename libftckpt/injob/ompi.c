@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <mpi.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* The start of mca_base_component_t, in version 2.1 of Open MPI's component architecture. */
@@ -43,9 +42,14 @@ bool ompi_is_tested(struct problem *why)
     return false;
 }
 
+/*
+ * Open MPI 5.0.8 to 5.0.11: ob1 keeps one request for all blocking sends. If the receiver of a long
+ * message dies, that request still has the rest of it scheduled, and the next long send waits
+ * behind that for ever. So we take the request away, and ob1 allocates another.
+ */
 void ompi_retire_send_request(void)
 {
     void **cached = dlsym(RTLD_DEFAULT, "mca_pml_ob1_sendreq");
-    if (cached && !getenv("NOFIX"))
+    if (cached)
         *cached = NULL;
 }

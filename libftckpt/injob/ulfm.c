@@ -33,10 +33,29 @@ bool ulfm_is_on(void)
     return found && *enabled;
 }
 
-bool ulfm_is_fault(int mpi_error)
+/* MPI_SUCCESS if the communicator is whole, as far as this process knows. */
+static int known_fault(MPI_Comm comm)
+{
+    int revoked = 0, dead = 0;
+    MPI_Group failed;
+    PMPIX_Comm_is_revoked(comm, &revoked);
+    if (!revoked && PMPIX_Comm_get_failed(comm, &failed) == MPI_SUCCESS) {
+        PMPI_Group_size(failed, &dead);
+        PMPI_Group_free(&failed);
+    }
+    return revoked ? MPIX_ERR_REVOKED : dead ? MPIX_ERR_PROC_FAILED : MPI_SUCCESS;
+}
+
+/*
+ * Open MPI 5.0.8 to 5.0.11: if the fault falls between two rounds of a nonblocking collective, such
+ * as MPI_Ibarrier, the error is MPI_ERR_OTHER, and the program's handler would abort on it.
+ */
+bool ulfm_is_fault(MPI_Comm comm, int mpi_error)
 {
     int class;
     MPI_Error_class(mpi_error, &class);
+    if (class == MPI_ERR_OTHER || class == MPI_ERR_INTERN || class == MPI_ERR_UNKNOWN)
+        return known_fault(comm) != MPI_SUCCESS;
     return class == MPIX_ERR_PROC_FAILED || class == MPIX_ERR_PROC_FAILED_PENDING ||
            class == MPIX_ERR_REVOKED;
 }
@@ -60,15 +79,9 @@ void ulfm_revoke(MPI_Comm comm)
 
 void ulfm_raise_known_fault(MPI_Comm comm)
 {
-    int revoked = 0, dead = 0;
-    MPI_Group failed;
-    PMPIX_Comm_is_revoked(comm, &revoked);
-    if (!revoked && PMPIX_Comm_get_failed(comm, &failed) == MPI_SUCCESS) {
-        PMPI_Group_size(failed, &dead);
-        PMPI_Group_free(&failed);
-    }
-    if (revoked || dead)
-        PMPI_Comm_call_errhandler(comm, revoked ? MPIX_ERR_REVOKED : MPIX_ERR_PROC_FAILED);
+    int error = known_fault(comm);
+    if (error != MPI_SUCCESS)
+        PMPI_Comm_call_errhandler(comm, error);
 }
 
 int ulfm_shrink(MPI_Comm comm, MPI_Comm *survivors)
@@ -224,9 +237,9 @@ bool ulfm_is_on(void)
     return false;
 }
 
-bool ulfm_is_fault(int mpi_error)
+bool ulfm_is_fault(MPI_Comm comm, int mpi_error)
 {
-    (void)mpi_error;
+    (void)comm, (void)mpi_error;
     return false;
 }
 

@@ -10,8 +10,8 @@
 /* Whether the MPI has ULFM, and mpirun has switched it on. */
 bool ulfm_is_on(void);
 
-/* Whether an MPI error comes from a lost process, and not from a mistake. */
-bool ulfm_is_fault(int mpi_error);
+/* Whether an MPI error on `comm` comes from a lost process, and not from a mistake. */
+bool ulfm_is_fault(MPI_Comm comm, int mpi_error);
 
 /*
  * Whether a fault in the call of this name can lose a new communicator's id. A peer may have sent
