@@ -46,9 +46,20 @@ bool ompi_is_tested(struct problem *why)
  * Open MPI 5.0.8 to 5.0.11: ob1 keeps one request for all blocking sends. If the receiver of a long
  * message dies, that request still has the rest of it scheduled, and the next long send waits
  * behind that for ever. So we take the request away, and ob1 allocates another.
+ *
+ * With MPI_THREAD_MULTIPLE the request has gone back to the top of a free list, perhaps under a few
+ * others of the same collective. Persistent sends that are never started or freed take those out.
  */
 void ompi_retire_send_request(void)
 {
+    enum {
+        TOP_OF_FREE_LIST = 8
+    };
+    int level;
+    PMPI_Query_thread(&level);
+    MPI_Request taken;
+    for (int i = 0; level == MPI_THREAD_MULTIPLE && i < TOP_OF_FREE_LIST; i++)
+        PMPI_Send_init(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_SELF, &taken);
     void **cached = dlsym(RTLD_DEFAULT, "mca_pml_ob1_sendreq");
     if (cached)
         *cached = NULL;
