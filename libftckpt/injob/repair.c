@@ -282,8 +282,10 @@ static int serve(int first_role)
 static void check_platform(void)
 {
     struct problem why;
-    if (ompi_is_tested(&why) && wrappers_are_complete(&why))
+    if (ompi_is_tested(&why) && wrappers_are_complete(&why)) {
+        ompi_drain_at_deaths();
         return;
+    }
     hazards_note("%s", why.text);
     if (manager_is_present())
         relaunch_ask(RELAUNCH_WITHOUT_SPARES, "%s", why.text);
