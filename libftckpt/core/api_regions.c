@@ -4,7 +4,7 @@
 #include "libftckpt/core/checkpoint.h"
 #include "libftckpt/core/recovery.h"
 #include "libftckpt/injob/standby.h"
-#include "libftckpt/output/table.h"
+#include "libftckpt/output/rollback.h"
 
 #include <stdlib.h>
 #include <string.h>

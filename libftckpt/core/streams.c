@@ -34,7 +34,8 @@ enum {
     FIRST_NEW_UNIT = -10,
     LAST_NEW_UNIT = -4096,
     STANDARD_OUTPUT = 6,
-    LAST_USUAL_UNIT = 9999
+    LAST_USUAL_UNIT = 99,
+    LAST_SEARCHED_UNIT = 99999
 };
 
 static const long UNITS_POLL_NANOSECONDS = 100000000;
@@ -111,7 +112,7 @@ void streams_flush(void)
 static bool seek_fortran(int fd, int64_t offset)
 {
     int32_t from_start = 0, status;
-    for (int32_t unit = LAST_NEW_UNIT; fortran_seek && unit <= LAST_USUAL_UNIT; unit++) {
+    for (int32_t unit = LAST_NEW_UNIT; fortran_seek && unit <= LAST_SEARCHED_UNIT; unit++) {
         if (fortran_descriptor && (unit <= FIRST_NEW_UNIT || unit >= 0) &&
             fortran_descriptor(&unit) == fd) {
             fortran_seek(&unit, &offset, &from_start, &status);

@@ -1,7 +1,7 @@
 /* The public calls that name output files. */
 #include "libftckpt/core/calls.h"
+#include "libftckpt/output/rollback.h"
 #include "libftckpt/output/stream.h"
-#include "libftckpt/output/table.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -31,7 +31,7 @@ static int check_writer(const struct label *label, const char *path, struct prob
 int claim_check(int fd, const char *path, struct problem *problem)
 {
     struct label label;
-    return label_read(fd, path, &label) ? check_writer(&label, path, problem) : FTCKPT_OK;
+    return label_read(fd, path, &label) ? check_writer(&label, path, problem) : FTCKPT_FRESH;
 }
 
 const char *claim_backup_path(const char *path, char backup[PATH_MAX])

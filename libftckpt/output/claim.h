@@ -30,7 +30,9 @@ int claim_open(struct claim *claim, const char *path, struct problem *problem);
 int claim_settle(struct claim *claim, struct prefix base, struct problem *problem);
 void claim_close(struct claim *claim);
 
-/* FTCKPT_ERR_ORDER if another rank has claimed the file since, as it can where locks do not work.
+/*
+ * FTCKPT_ERR_ORDER if another rank has claimed the file since, as it can where locks do not work.
+ * FTCKPT_FRESH if the file has no label.
  */
 int claim_check(int fd, const char *path, struct problem *problem);
 

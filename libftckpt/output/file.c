@@ -24,6 +24,12 @@ static int fail_on(const struct output_file *file, const char *action, struct pr
                 file->path);
 }
 
+/* The user makes this file to accept a damaged one. It is good until the next checkpoint. */
+static const char *consent_path(const struct output_file *file, char path[PATH_MAX])
+{
+    return hidden_path(file->path, "ftckpt-accept", path);
+}
+
 static struct prefix sum_end(int fd, uint64_t length)
 {
     uint8_t end[END_BYTES];
@@ -48,6 +54,7 @@ static int cut(struct output_file *file, int fd, struct prefix content, struct p
         streams_seek(fd, (off_t)content.bytes);
     free(file->copy);
     file->copy = NULL;
+    file->inode = status.st_ino;
     file->content = file->saved = content;
     file->end = sum_end(fd, content.bytes);
     file->measured = (struct stat){0};
@@ -57,9 +64,10 @@ static int cut(struct output_file *file, int fd, struct prefix content, struct p
 }
 
 /* The program resumes from a checkpoint that it took before it came to name its files. */
-static bool predates_its_use(const struct output_file *file)
+static bool predates_its_use(const struct output_file *file, const struct claim *claim)
 {
-    return session.resumed && (file->in_set_up || session.last.data->header.version < 2);
+    return session.resumed && claim->is_first &&
+           ((file->in_set_up && !claim->was_labelled) || session.last.data->header.version < 2);
 }
 
 static int find_base(struct output_file *file, const struct claim *claim, bool empties)
@@ -71,7 +79,7 @@ static int find_base(struct output_file *file, const struct claim *claim, bool e
         file->base = claim->label.base;
         return 0;
     }
-    bool inherited = !claim->was_labelled && status.st_size > 0 && predates_its_use(file);
+    bool inherited = status.st_size > 0 && predates_its_use(file, claim);
     if (inherited)
         manager_say(NOTE_NOTICE, 0,
                     "the checkpoint does not know %.500s, so its %jd bytes are kept; what was "
@@ -144,14 +152,39 @@ static int read_changes(struct output_file *file, int fd, uint64_t size, size_t 
     return FTCKPT_OK;
 }
 
+static void start_over(struct output_file *file)
+{
+    free(file->copy);
+    file->copy = NULL;
+    file->base = file->content = file->end = (struct prefix){0};
+    file->measured = (struct stat){0};
+    file->restored = false;
+}
+
+/* Another file has taken the name, as when a program rotates its log. */
+static int adopt_replacement(struct output_file *file, ino_t inode, struct problem *problem)
+{
+    struct claim claim;
+    start_over(file);
+    file->inode = inode;
+    int code = claim_open(&claim, file->path, problem);
+    code = code ? code : claim_settle(&claim, file->base, problem);
+    claim_close(&claim);
+    return code;
+}
+
 int output_file_measure(struct output_file *file, size_t room, struct problem *problem)
 {
     struct stat status;
     if ((errno = file->write_error))
         return fail_on(file, "write", problem);
     bool flushed = flush_own_stream(file);
-    if (stat(file->path, &status) < 0)
-        return errno == ENOENT ? FTCKPT_FRESH : fail_on(file, "find", problem);
+    if (stat(file->path, &status) < 0) {
+        if (errno != ENOENT)
+            return fail_on(file, "find", problem);
+        start_over(file);
+        return FTCKPT_FRESH;
+    }
     if (is_unchanged(&status, &file->measured))
         return FTCKPT_OK;
     if (!flushed && (uint64_t)status.st_size > file->content.bytes && !file->has_hidden_buffer) {
@@ -165,6 +198,8 @@ int output_file_measure(struct output_file *file, size_t room, struct problem *p
     if (fd < 0)
         return fail_on(file, "read", problem);
     int code = claim_check(fd, file->path, problem);
+    if (code == FTCKPT_FRESH || (!code && status.st_ino != file->inode))
+        code = adopt_replacement(file, status.st_ino, problem);
     code = code ? code : read_changes(file, fd, (uint64_t)status.st_size, room, problem);
     if (!code &&
         (file->measured.st_ino == status.st_ino ? fdatasync(fd) : content_sync(fd, file->path)) < 0)
@@ -172,6 +207,9 @@ int output_file_measure(struct output_file *file, size_t room, struct problem *p
     close(fd);
     file->measured = code ? (struct stat){0} : status;
     file->restored &= code != FTCKPT_OK;
+    char consent[PATH_MAX];
+    if (file->accepted && !code)
+        file->accepted = unlink(consent_path(file, consent)) < 0 && errno != ENOENT;
     return code;
 }
 
@@ -199,10 +237,11 @@ static int refuse_damage(const struct output_file *file, int fd, const struct ou
     /* A return to the older checkpoint has cut it, and the job then failed again. */
     if (!session.settings.lean && record->older.bytes > 0 && content_begins_with(fd, record->older))
         return FTCKPT_ERR_REJECTED;
+    char consent[PATH_MAX];
     return fail(problem, FTCKPT_ERR_REGION,
-                "%s; put it back where this rank can reach it, or go on with it as it is by "
-                "--resume-anyway",
-                problem->text);
+                "%s; put it back where this rank can reach it, or create %.200s beside it to go on "
+                "with it as it is",
+                problem->text, basename(consent_path(file, consent)));
 }
 
 /* For a file that does not begin with what the checkpoint recorded. */
@@ -210,7 +249,7 @@ static int repair(struct output_file *file, const struct claim *claim,
                   const struct output_record *record, const uint8_t *copy, struct prefix *content,
                   struct problem *problem)
 {
-    char backup[PATH_MAX];
+    char backup[PATH_MAX], consent[PATH_MAX];
     struct stat status;
     if (fstat(claim->fd, &status) < 0)
         return fail_on(file, "read", problem);
@@ -227,10 +266,11 @@ static int repair(struct output_file *file, const struct claim *claim,
         return FTCKPT_OK;
 
     int code = refuse_damage(file, claim->fd, record, size, problem);
-    if (code == FTCKPT_ERR_REJECTED || !session.settings.resume_anyway)
+    if (code == FTCKPT_ERR_REJECTED || access(consent_path(file, consent), F_OK) < 0)
         return code;
     manager_say(NOTE_NOTICE, 0, "%.500s is not as it was at the checkpoint, and is used as it is",
                 file->path);
+    file->accepted = true;
     *content = (struct prefix){0};
     return content_extend(claim->fd, content, MIN(size, record->content.bytes)) < 0
                ? fail_on(file, "read", problem)

@@ -28,7 +28,8 @@ struct output_file {
     struct prefix saved;   /* in the last checkpoint */
     struct prefix end;     /* the last few bytes of `content` */
     uint8_t *copy;         /* of `content`, or NULL */
-    struct stat measured;  /* zero while `content` is not known to be on stable storage */
+    ino_t inode;
+    struct stat measured; /* zero while `content` is not known to be on stable storage */
 
     struct filebuf filebuf;
     bool has_hidden_buffer; /* and the user has been told */
@@ -38,6 +39,7 @@ struct output_file {
     bool named;      /* by the program, since it last started */
     bool restored;   /* and not measured since */
     bool damaged;    /* it could not be restored */
+    bool accepted;   /* by the user, though it was damaged */
     bool in_set_up;  /* first named between a resume and the first step */
     bool listed;     /* in the checkpoint being restored */
 };
@@ -54,7 +56,8 @@ int output_file_begin(struct output_file *file, bool empties, struct problem *pr
 
 /*
  * Brings `content` up to date and puts it on stable storage. A file of up to `room` bytes is
- * copied. FTCKPT_FRESH if the file is gone, and FTCKPT_ERR_ORDER if the job must not go on.
+ * copied. FTCKPT_FRESH if the file is gone, which makes it empty, and FTCKPT_ERR_ORDER if the job
+ * must not go on.
  */
 int output_file_measure(struct output_file *file, size_t room, struct problem *problem);
 

@@ -8,9 +8,6 @@
 
 #include <search.h>
 #include <string.h>
-#include <unistd.h>
-
-static const uint32_t OUTPUT_VERSION = 1;
 
 /* So much of a rank's output is also kept in the checkpoint, and outlives its file system. */
 static const size_t COPY_ROOM = 4 << 20;
@@ -19,7 +16,6 @@ static struct {
     bool active;
     void *tree;
     struct output_file *first, **end;
-    bool has_moved; /* some file has an other_path */
     struct buffer saved;
 } table;
 
@@ -28,7 +24,7 @@ static int compare(const void *a, const void *b)
     return strcmp(((const struct output_file *)a)->path, ((const struct output_file *)b)->path);
 }
 
-static struct output_file *find(const char *path)
+struct output_file *table_find(const char *path)
 {
     struct output_file **node =
         tfind(&(struct output_file){.path = (char *)path}, &table.tree, compare);
@@ -44,7 +40,7 @@ static void destroy(void *item)
     free(file);
 }
 
-static struct output_file *add(const char *path)
+struct output_file *table_add(const char *path)
 {
     struct output_file *file = calloc(1, sizeof *file);
     if (!file)
@@ -65,6 +61,19 @@ static void drop(struct output_file **link)
         table.end = link;
     tdelete(file, &table.tree, compare);
     destroy(file);
+}
+
+void table_drop(const struct output_file *file)
+{
+    struct output_file **link = &table.first;
+    while (*link != file)
+        link = &(*link)->next;
+    drop(link);
+}
+
+struct output_file *table_first(void)
+{
+    return table.first;
 }
 
 static int measure(struct output_file *file, size_t room, struct problem *problem)
@@ -130,9 +139,9 @@ static int save(void *unused, const void **addr, size_t *bytes, struct problem *
             drop(link);
             continue;
         }
-        if (code == FTCKPT_OK && !append_file(file, &room))
+        if (!append_file(file, &room))
             return fail_memory(problem);
-        header.count += code == FTCKPT_OK;
+        header.count++;
         link = &file->next;
     }
     if (!pad())
@@ -176,7 +185,7 @@ static void close_table(void *unused)
     memset(&table, 0, sizeof table);
 }
 
-static int open_table(struct problem *problem)
+int table_open(struct problem *problem)
 {
     if (table.active)
         return FTCKPT_OK;
@@ -192,182 +201,7 @@ static int open_table(struct problem *problem)
     return output_add_region(problem);
 }
 
-struct listing {
-    struct output_record record;
-    const char *path;
-    const uint8_t *copy;
-};
-
-static const char *take_text(struct cursor *cursor, size_t bytes)
+bool table_is_open(void)
 {
-    const char *text = (const char *)cursor_take(cursor, bytes);
-    return text && bytes > 0 && bytes <= PATH_MAX && !text[bytes - 1] ? text : NULL;
-}
-
-static bool take_entry(struct cursor *cursor, struct listing *entry)
-{
-    const uint8_t *record = cursor_take(cursor, sizeof entry->record);
-    if (!record)
-        return false;
-    memcpy(&entry->record, record, sizeof entry->record);
-    entry->path = take_text(cursor, entry->record.path_bytes);
-    bool copied = entry->record.flags & OUTPUT_COPIED;
-    entry->copy = copied ? cursor_take(cursor, entry->record.content.bytes) : NULL;
-    return entry->path && entry->path[0] == '/' && (!copied || entry->copy);
-}
-
-static bool is_inside(const char *path, const char *directory)
-{
-    size_t length = strlen(directory);
-    return strncmp(path, directory, length) == 0 && path[length] == '/';
-}
-
-/*
- * In another working directory, a relative name moves along and an absolute one stays. That is a
- * guess, since programs change directory and build absolute names; `named` puts it right.
- */
-static struct output_file *place(const struct listing *entry, const char *directory,
-                                 const char *named)
-{
-    char *moved = paths_rebase(entry->path, directory, paths_start());
-    if (!moved)
-        return NULL;
-    bool moves = is_inside(entry->path, directory) &&
-                 (entry->record.flags & OUTPUT_RELATIVE || access(directory, F_OK) < 0);
-    const char *path = moves ? moved : entry->path, *other = moves ? entry->path : moved;
-    const struct output_file *rival = find(other);
-    if ((named && strcmp(named, other) == 0) || (rival && rival->named && rival->other_path)) {
-        const char *guess = path;
-        path = other;
-        other = guess;
-    }
-    struct output_file *file = find(path);
-    file = file ? file : add(path);
-    if (file && strcmp(path, other) != 0 && !file->other_path) {
-        file->other_path = strdup(other);
-        table.has_moved = true;
-    }
-    free(moved);
-    return file;
-}
-
-static int restore_file(struct output_file *file, const struct listing *entry,
-                        struct problem *problem)
-{
-    uint32_t flags = entry->record.flags;
-    file->flags |= flags & (OUTPUT_RELATIVE | OUTPUT_PROTECTED | OUTPUT_REWRITTEN);
-    file->listed = true;
-    if (access(file->path, F_OK) < 0) {
-        /* The user may well take finished files away. */
-        if (!file->named && !entry->copy && !(flags & (OUTPUT_OPEN | OUTPUT_PROTECTED)) &&
-            (!file->other_path || access(file->other_path, F_OK) < 0)) {
-            if (!file->damaged)
-                manager_say(NOTE_NOTICE, 0, "the closed output file %.500s is gone", file->path);
-            file->damaged = true;
-            return FTCKPT_OK;
-        }
-        paths_make_parents(file->path);
-    }
-    int code = output_file_restore(file, &entry->record, entry->copy, problem);
-    /* No retry can help, and the checkpoint is good. */
-    return code == FTCKPT_ERR_STORE ? FTCKPT_ERR_REGION : code;
-}
-
-/* Restores the checkpoint's files, or only the one that the program has `named`. */
-static int restore_listed(const char *named, struct problem *problem)
-{
-    struct image_region stored;
-    struct output_header header = {0};
-    if (!image_find(&session.last.image, OUTPUT_REGION, &stored))
-        return FTCKPT_OK;
-    struct cursor cursor = {stored.data, stored.bytes};
-    if (cursor_take(&cursor, sizeof header))
-        memcpy(&header, stored.data, sizeof header);
-    const char *directory = take_text(&cursor, header.directory_bytes);
-    if (header.version != OUTPUT_VERSION || !directory)
-        return fail(problem, FTCKPT_ERR_STORE,
-                    "the checkpoint's output files are in format %u; this ftckpt reads %u",
-                    header.version, OUTPUT_VERSION);
-    int code = FTCKPT_OK;
-    for (uint32_t i = 0; !code && i < header.count; i++) {
-        struct listing entry;
-        if (!take_entry(&cursor, &entry))
-            return fail(problem, FTCKPT_ERR_STORE, "the checkpoint's list of output is malformed");
-        if (named && strcmp(strrchr(named, '/'), strrchr(entry.path, '/')) != 0)
-            continue;
-        struct output_file *file = place(&entry, directory, named);
-        if (!file)
-            return fail_memory(problem);
-        if (!named || strcmp(named, file->path) == 0)
-            code = restore_file(file, &entry, problem);
-    }
-    return code;
-}
-
-bool output_in_use(void)
-{
-    struct image_region stored;
-    return table.active || image_find(&session.last.image, OUTPUT_REGION, &stored);
-}
-
-int output_restore(struct problem *problem)
-{
-    int code = output_in_use() ? open_table(problem) : FTCKPT_OK;
-    if (code || !table.active)
-        return code;
-    streams_flush();
-    for (struct output_file *file = table.first; file; file = file->next)
-        file->listed = false;
-    code = restore_listed(NULL, problem);
-    for (struct output_file *file = table.first; !code && file; file = file->next)
-        if (!file->listed && !file->in_set_up)
-            code =
-                restore_file(file, &(struct listing){.record = {file->base, file->base}}, problem);
-    return code;
-}
-
-/* The guess at where a file had moved was wrong, and the program has not used that place. */
-static void drop_guess(const char *path)
-{
-    for (struct output_file **link = &table.first; table.has_moved && *link; link = &(*link)->next)
-        if (!(*link)->named && (*link)->other_path && strcmp((*link)->other_path, path) == 0) {
-            drop(link);
-            return;
-        }
-}
-
-int output_name(const char *path, uint32_t flags, struct output_file **named,
-                struct problem *problem)
-{
-    int code = open_table(problem);
-    if (code)
-        return code;
-    struct output_file *file = find(path);
-    bool is_known = file && !file->damaged && (file->named || file->listed);
-    if (!file && !(file = add(path)))
-        return fail_memory(problem);
-    file->flags |= flags;
-    file->named = true;
-    *named = file;
-    if (is_known)
-        return FTCKPT_OK;
-
-    if (flags & OUTPUT_PROTECTED)
-        streams_flush();
-    file->listed = false;
-    code = restore_listed(path, problem);
-    drop_guess(path);
-    /* The restore that is still to come tells all ranks of a damaged file. */
-    if (file->listed && session.must_restore)
-        return code == FTCKPT_ERR_ORDER ? code : FTCKPT_OK;
-    if (code || file->listed)
-        return code ? FTCKPT_ERR_ORDER : FTCKPT_OK;
-    file->in_set_up = session.resumed && session.last.verified;
-    if ((code = output_file_begin(file, !(flags & OUTPUT_PROTECTED), problem))) {
-        struct output_file **link = &table.first;
-        while (*link != file)
-            link = &(*link)->next;
-        drop(link);
-    }
-    return code;
+    return table.active;
 }

@@ -12,22 +12,25 @@
 
 #define OUTPUT_REGION "ftckpt:output"
 
+enum {
+    OUTPUT_VERSION = 1
+};
+
 struct output_header {
     uint32_t version, count, directory_bytes;
 };
 
-/* The file at the absolute `path`, rolled back if it is new to the table. */
-int output_name(const char *path, uint32_t flags, struct output_file **named,
-                struct problem *problem);
+/* It stays open until the session's cleanups have run. */
+int table_open(struct problem *problem);
+bool table_is_open(void);
+
+struct output_file *table_first(void);
+struct output_file *table_find(const char *path);
+struct output_file *table_add(const char *path); /* NULL if memory is short */
+void table_drop(const struct output_file *file);
 
 /* Around the loading of regions: unlike those, this one need not be in the checkpoint. */
 void output_remove_region(void);
 int output_add_region(struct problem *problem);
-
-/* Whether a restore has files to roll back on this rank. */
-bool output_in_use(void);
-
-/* Rolls every file back to session.last. FTCKPT_ERR_REJECTED asks for the older checkpoint. */
-int output_restore(struct problem *problem);
 
 #endif

@@ -84,6 +84,14 @@ Test(output, first_opened_after_the_checkpoint_or_closed_before_it)
                         format_text("%d\n%d\n", 2 * pair - 1, 2 * pair));
 }
 
+Test(output, a_protected_file_keeps_its_past_through_a_fault_before_any_checkpoint)
+{
+    scratch_write("series.0", "past\n");
+    scratch_write("series.1", "past\n");
+    resume("--inject kill:rank=1,step=9 --inject lose:rank=0,step=25", "own", 0);
+    assert_series("past\n", lines(0, 0, NARROW));
+}
+
 Test(output, follows_a_return_to_the_older_checkpoint_and_a_fault_just_after)
 {
     struct process job = resume("--inject kill:rank=2,step=25", "own early wide reject", 0);
@@ -108,6 +116,21 @@ Test(output, a_small_file_is_written_again_from_the_checkpoint)
     cr_assert_eq(unlink(scratch_path("series.1")), 0);
     assert_contains(resume("", "", 0).err, "series.0 was missing or damaged");
     assert_series("", lines(0, 0, NARROW));
+}
+
+Test(output, a_large_damaged_file_stops_the_job_and_costs_no_checkpoint)
+{
+    interrupt("", "wide");
+    flip_a_byte("series.1");
+    struct process job = resume("", "wide", 64);
+    assert_contains(job.err, "series.1 differs from");
+    cr_assert_null(strstr(job.err, "--fresh"), "%s", job.err);
+    const char *consent = scratch_write(".series.1.ftckpt-accept", "");
+    job = resume("", "wide", 0);
+    cr_assert_neq(access(consent, F_OK), 0);
+    assert_contains(job.out, "restored 20");
+    assert_contains(job.err, "series.1 is not as it was");
+    assert_file("series.0", "", lines(0, 0, WIDE));
 }
 
 static void move(const char *words, int width, bool removes)
@@ -144,6 +167,14 @@ Test(output, follows_a_return_to_a_durable_copy)
     assert_series("", lines(0, 0, NARROW));
 }
 
+Test(output, may_be_rotated_after_a_restore)
+{
+    job_with_loss(QUICKEST, SERIES " rotate");
+    assert_series("", lines(0, 27, NARROW));
+    cr_assert_str_eq(format_text("%s%s", read_text(scratch_path("old.1")), lines(0, 27, NARROW)),
+                     lines(0, 0, NARROW));
+}
+
 Test(output, two_ranks_may_not_name_one_file)
 {
     assert_contains(resume("", "one-name", 64).err, "ranks 0 and 1 both name");
@@ -161,6 +192,25 @@ Test(output, a_checkpoint_that_knows_no_file_costs_none_of_it)
     const char *before = read_text(scratch_path("series.0"));
     assert_contains(resume("--resume-anyway", "", 0).err, "the checkpoint does not know");
     assert_file("series.0", before, lines(0, 20, NARROW));
+}
+
+static void check_phases(const char *options, const char *words)
+{
+    resume(options, words, 0);
+    assert_series(format_text("%s%s", lines(0, 0, WIDE), lines(1, 0, WIDE)), lines(2, 0, WIDE));
+    cr_assert_eq(access(scratch_path("died-late"), F_OK), 0);
+    cr_assert_neq(access(scratch_path(".series.0.ftckpt-backup"), F_OK), 0);
+}
+
+Test(output, spans_sessions_that_run_again)
+{
+    check_phases("", "phases wide short-first");
+}
+
+Test(output, spans_sessions_on_a_spare)
+{
+    skip_without_ulfm();
+    check_phases("--spares 1", "phases wide own");
 }
 
 Test(output, of_cxx_streams)

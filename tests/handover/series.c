@@ -130,6 +130,11 @@ static int body(MPI_Comm comm, void *unused)
                     0);
         if (series && step % 4 == 3)
             require(fflush(series) == 0 && fileno(series) > 2);
+        if (series && has("rotate") && step == 26) {
+            require(fclose(series) == 0 &&
+                    !rename(rank ? "series.1" : "series.0", rank ? "old.1" : "old.0"));
+            series = open_series();
+        }
         if (has("parts"))
             write_parts((int)step);
         if (phase == 2 && (step == 5 || step == 25))

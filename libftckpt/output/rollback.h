@@ -1,0 +1,17 @@
+/* Bringing a rank's output files back to a checkpoint: all at a restore, or one as it is named. */
+#ifndef LIBFTCKPT_OUTPUT_ROLLBACK_H
+#define LIBFTCKPT_OUTPUT_ROLLBACK_H
+
+#include "libftckpt/output/table.h"
+
+/* The file at the absolute `path`, rolled back if it is new to the table. */
+int output_name(const char *path, uint32_t flags, struct output_file **named,
+                struct problem *problem);
+
+/* Whether a restore has files to roll back on this rank. */
+bool output_in_use(void);
+
+/* Rolls every file back to session.last. FTCKPT_ERR_REJECTED asks for the older checkpoint. */
+int output_restore(struct problem *problem);
+
+#endif
