@@ -1,10 +1,11 @@
 /*
  * An application that checks itself. Its bytes are a function of rank and step, so it knows after
- * each restore whether every one is right, and exits with WRONG_BYTES if not. It prints "resumed at
- * step N" or "fresh start" whenever it begins, and at the end "result HASH".
+ * each restore whether every one is right, and exits with WORKLOAD_WRONG if not. It prints "resumed
+ * at step N" or "fresh start" whenever it begins, and at the end "result HASH".
  */
 #include "tests/programs/workload.h"
 #include "common/clock.h"
+#include "tests/programs/habits.h"
 
 #include <ftckpt.h>
 #include <glib.h>
@@ -18,16 +19,13 @@
 #include <mpi-ext.h>
 #endif
 
-enum {
-    WRONG_BYTES = 99
-};
-
 static int steps = 40, regions = 1, hot_percent = 100, crash_step = -1, crash_resumed = -1;
 static int final_status;
 static gint64 bytes = 100003, skew = 1009, growth, drift;
 static double delay;
 static gboolean use_init, use_alloc, threads, derived, halves, own_handler, until_stop;
 static int gates;
+static char *habits;
 
 static const GOptionEntry options[] = {
     {"init", 0, 0, G_OPTION_ARG_NONE, &use_init, "use ftckpt_init, not ftckpt_run", NULL},
@@ -49,6 +47,7 @@ static const GOptionEntry options[] = {
     {"crash-resumed", 0, 0, G_OPTION_ARG_INT, &crash_resumed, "or on resuming from here", "STEP"},
     {"gates", 0, 0, G_OPTION_ARG_INT, &gates, "every N steps, wait for the file open-STEP", "N"},
     {"status", 0, 0, G_OPTION_ARG_INT, &final_status, "end with this; not 0 keeps the store", "N"},
+    {"habits", 0, 0, G_OPTION_ARG_STRING, &habits, "some of those in workload.h", "NAME,..."},
     {"until-stop", 0, 0, G_OPTION_ARG_NONE, &until_stop,
      "run until the file stop exists; the file revoke causes a repair", NULL},
     {0}};
@@ -71,7 +70,7 @@ static bool visit(const struct state *state, int64_t step, bool compare, bool al
 {
     size_t hot = state->bytes / 100 * (size_t)hot_percent;
     size_t hot_from = (state->bytes - hot) / (size_t)state->size * (size_t)state->rank / 8 * 8;
-    if (drift) {
+    if (drift && hot < state->bytes) {
         hot_from = (hot_from + (size_t)(step * drift)) % (state->bytes - hot) / 8 * 8;
         all = true;
     }
@@ -111,6 +110,7 @@ static void advance(struct state *state, int64_t step)
 {
     uint64_t word = workload_mix(state->chain + (uint64_t)state->rank + (uint64_t)step);
     int rank_in_pair = state->rank % 2;
+    habits_step(step, state->chain);
     if (derived && rank_in_pair == 1)
         talk_in_pairs(state);
     if (derived && rank_in_pair == 0) {
@@ -183,6 +183,7 @@ static int set_up(struct state *state)
         ftckpt_stored_size("part 0", &state->bytes);
     protect(state);
     ftckpt_protect("chain", &state->chain, sizeof state->chain);
+    habits_set_up(state->comm);
     if (own_handler)
         MPI_Comm_set_errhandler(state->comm, MPI_ERRORS_ARE_FATAL);
     if (derived) {
@@ -218,7 +219,7 @@ static bool pass_gate(const struct state *state, int64_t step)
 static void quit_as_wrong(const struct state *state, int64_t step)
 {
     printf("WRONG BYTES on rank %d at step %" PRId64 "\n", state->rank, step);
-    exit(WRONG_BYTES);
+    exit(WORKLOAD_WRONG);
 }
 
 static int body(MPI_Comm comm, void *unused)
@@ -235,6 +236,7 @@ static int body(MPI_Comm comm, void *unused)
     if (!visit(&state, step, restored == FTCKPT_OK, true) ||
         state.bytes != bytes_at(state.rank, step))
         quit_as_wrong(&state, step);
+    habits_begin(step, restored == FTCKPT_OK);
     if (state.rank == 0 && restored == FTCKPT_OK)
         printf("resumed at step %" PRId64 "\n", step);
     else if (state.rank == 0)
@@ -266,20 +268,23 @@ int main(int argc, char **argv)
     g_option_context_add_main_entries(parser, options, NULL);
     if (!g_option_context_parse(parser, &argc, &argv, &error))
         g_error("%s", error->message);
+    if (habits && !habits_choose(habits))
+        g_error("no such habits: %s", habits);
     setvbuf(stdout, NULL, _IOLBF, 0);
 
     int provided, rank, status;
-    MPI_Init_thread(&argc, &argv, threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
+    MPI_Init_thread(&argc, &argv, threads ? MPI_THREAD_MULTIPLE : habits_thread_level(), &provided);
     MPI_Comm comm = MPI_COMM_WORLD;
     MPI_Comm_rank(comm, &rank);
     if (halves)
         MPI_Comm_split(MPI_COMM_WORLD, rank % 2, 0, &comm);
-    if (use_init) {
+    status = habits_run_earlier_sessions(comm, use_init);
+    if (!status && use_init) {
         status = ftckpt_init(comm) < 0 ? 1 : body(comm, NULL);
         if (halves)
             MPI_Barrier(MPI_COMM_WORLD);
         ftckpt_finalize();
-    } else {
+    } else if (!status) {
         status = ftckpt_run(comm, body, NULL);
     }
     MPI_Finalize();

@@ -123,7 +123,7 @@ static void end_rank(struct resident victim, const char *kind)
         kind = "kill";
     burst.losses += g_str_equal(kind, "lose");
     if (g_str_equal(kind, "sidecar"))
-        victim.pid = victim.parent;
+        victim.pid = census_sidecar_of(victim);
     if (g_str_equal(kind, "lose")
             ? !harm_lose(victim)
             : !harm_signal(victim, g_str_equal(kind, "stop") ? SIGSTOP : SIGKILL))
@@ -289,9 +289,11 @@ static bool can_damage(void)
     return subject.tolerance > 0;
 }
 
+/* The limit that stands in for a full store would hold for the time series too. */
 static bool can_fill(void)
 {
-    return chaos.grows;
+    return chaos.grows &&
+           (subject.hosts || !(subject_has(HABIT_SERIES) || subject_has(HABIT_OWN_SERIES)));
 }
 
 static bool has_spare(void)
@@ -356,9 +358,9 @@ void burst_within_tolerance(void)
     fault->strike(fault->kind);
     subject_await_health();
     subject_assert(subject_count("durable") == fallbacks, "memory should have been enough");
-    const char *rung = burst.needs_launch || spares < (int)deaths->len ? "-"
-                       : subject_count("launch") == launches           ? "in-job"
-                                                                       : "relaunch";
+    const char *rung = burst.needs_launch || !chaos.can_repair || spares < (int)deaths->len ? "-"
+                       : subject_count("launch") == launches ? "in-job"
+                                                             : "relaunch";
     if (deaths->len > 0 && g_str_equal(rung, "relaunch"))
         subject_remark_on_relaunch();
     for (guint i = 0; i < deaths->len; i++)

@@ -12,7 +12,7 @@ void burst_within_tolerance(void);
 bool burst_beyond_tolerance(void);
 
 /* A line for each fault that found its mark, "KIND WHEN RUNG". The rung is given for
- * the death of a rank that a spare could have made good, and is "-" otherwise. */
+ * the death of a rank that a spare could safely have made good, and is "-" otherwise. */
 const GPtrArray *bursts_landed(void);
 
 #endif

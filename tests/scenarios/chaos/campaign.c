@@ -1,12 +1,14 @@
 /*
  * Bursts of random faults at random instants, against jobs that check their own bytes. A seed fixes
- * the job and its faults. CHAOS_SEED is the first, and CHAOS_JOBS how many.
+ * the job and its faults. CHAOS_SEED is the first, and CHAOS_JOBS how many. CHAOS_HABITS names the
+ * habits of all, in place of those drawn.
  */
 #include "tests/scenarios/chaos/bursts.h"
 #include "tests/scenarios/chaos/draw.h"
 #include "tests/scenarios/chaos/subject.h"
 
 #include <criterion/parameterized.h>
+#include <unistd.h>
 
 ParameterizedTestParameters(chaos, nothing_is_lost)
 {
@@ -22,6 +24,8 @@ static void start_afresh(void)
 {
     subject.options = format_text("%s --fresh", subject.options);
     subject.floor = 0;
+    /* A first start keeps what is in a file that the program opens itself. */
+    unlink(scratch_path("own-series"));
     int starts = subject_count("ready");
     subject_launch();
     subject_await(subject_count("ready") > starts);
@@ -46,6 +50,7 @@ ParameterizedTest(const guint32 *seed, chaos, nothing_is_lost)
         start_afresh();
     subject_finish();
     for (guint i = 0; i < bursts_landed()->len; i++)
-        subject_tally("%s %s %s %s %u", (char *)bursts_landed()->pdata[i],
-                      subject.hosts ? "hosts" : "one-host", chaos.scheme, chaos.mode, *seed);
+        subject_tally("%s %s %s %s %u %s", (char *)bursts_landed()->pdata[i],
+                      subject.hosts ? "hosts" : "one-host", chaos.scheme, chaos.mode, *seed,
+                      subject_habits());
 }

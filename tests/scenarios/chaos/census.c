@@ -132,6 +132,12 @@ struct resident census_find_name(const char *name)
     return (struct resident){0};
 }
 
+pid_t census_sidecar_of(struct resident rank)
+{
+    struct resident parent = {.pid = rank.parent};
+    return read_resident(&parent) && g_str_equal(parent.name, "sh") ? parent.parent : rank.parent;
+}
+
 int census_count_spares(void)
 {
     g_autoptr(GArray) census = census_take();

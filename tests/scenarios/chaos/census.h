@@ -34,6 +34,9 @@ GArray *census_take(void);
 /* The youngest with that rank: one of an earlier launch may live on, on a host that is cut off. */
 struct resident census_find_rank(int rank);
 struct resident census_find_name(const char *name);
+/* Its parent, or that of its wrapper script. */
+pid_t census_sidecar_of(struct resident rank);
+
 int census_count_spares(void);
 
 /* Reads a rank's status page again. False if it has gone. */

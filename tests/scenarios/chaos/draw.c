@@ -50,9 +50,23 @@ static const char *draw_scheme(void)
                        4 + chaos_below(5));
 }
 
+/* From lots of their own, so that a seed gives the same job whatever CHAOS_HABITS says. */
+static void draw_habits(guint32 seed)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed_array((guint32[]){seed, CHAOS_BURSTS}, 2);
+    const char *given = getenv("CHAOS_HABITS");
+    g_auto(GStrv) names = g_strsplit(given ? given : "", ",", 0);
+    for (int habit = 0; habit < HABITS; habit++)
+        if (given ? g_strv_contains((const char *const *)names, workload_habit_name(habit))
+                  : g_rand_int_range(random, 0, habit < FIRST_UNSAFE_HABIT ? 4 : 12) == 0)
+            subject.habits |= 1U << habit;
+    chaos.can_repair = subject.habits >> FIRST_UNSAFE_HABIT == 0;
+}
+
 void chaos_draw(guint32 seed)
 {
     chaos.random = g_rand_new_with_seed(seed);
+    draw_habits(seed);
     const char *hosts = draw_hosts(seed), *arguments;
     const char *mode = draw_mode(&arguments), *scheme = draw_scheme();
     int spares = chaos_below(4) ? CHAOS_BURSTS + chaos_below(4) : 0;

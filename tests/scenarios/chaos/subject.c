@@ -18,6 +18,7 @@ static GString *story;
 static GHashTable *counts, *fixtures, *segments;
 static FILE *events;
 static int64_t checkpoint_step;
+static bool may_start_afresh;
 
 static const char *tail(const char *text)
 {
@@ -68,7 +69,8 @@ static void hear(const json_t *event)
     else if (g_str_equal(name, "protection"))
         subject.tolerance = (int)json_integer_value(json_object_get(event, "losses"));
     else if (rung || g_str_equal(name, "resume") || g_str_equal(name, "ready"))
-        subject_assert(step >= subject.floor,
+        subject_assert(step >= subject.floor ||
+                           (subject_has(HABIT_SESSIONS) && step < WORKLOAD_EARLIER_STEPS),
                        format_text("step %jd was committed, and the job went back to %jd",
                                    (intmax_t)subject.floor, (intmax_t)step));
 }
@@ -116,16 +118,31 @@ void subject_prepare(void)
         g_hash_table_add(fixtures, GINT_TO_POINTER(resident->pid));
 }
 
+const char *subject_habits(void)
+{
+    const char *names = "";
+    for (int habit = 0; habit < HABITS; habit++)
+        if (subject_has(habit))
+            names = format_text("%s%s%s", names, *names ? "," : "", workload_habit_name(habit));
+    return names;
+}
+
 void subject_launch(void)
 {
+    /* It hides how the rank ended, as a script does that tidies up afterwards. */
+    const char *wrapper = subject_has(HABIT_WRAPPER)
+                              ? format_text("sh %s ", scratch_write("wrapper", "\"$@\"\ntrue\n"))
+                              : "";
     const char *bin = subject.has_crash_points ? BUILD_DIR "/tests/scenarios/chaos/bin/" : "";
-    const char *command =
-        format_text("%sftrun --job j --events events --store %s --interval 2steps "
-                    "--repair-timeout 10s --max-restarts 10 -n %d %s %sworkload --until-stop %s",
-                    bin, subject.store, subject.ranks, subject.options, bin, subject.arguments);
+    const char *command = format_text(
+        "%sftrun --job j --events events --store %s --interval 2steps "
+        "--repair-timeout 10s --max-restarts 10 -n %d %s %s%sworkload --until-stop --habits=%s %s",
+        bin, subject.store, subject.ranks, subject.options, wrapper, bin, subject_habits(),
+        subject.arguments);
+    may_start_afresh = subject.floor == 0;
     unlink(scratch_path("stop"));
-    subject.ftrun =
-        (subject.hosts ? cluster_start : process_start)("env CRASH_POINT_DIR=$PWD %s", command);
+    subject.ftrun = (subject.hosts ? cluster_start : process_start)(
+        "env OMP_WAIT_POLICY=passive CRASH_POINT_DIR=$PWD %s", command);
 }
 
 void subject_pause(double deadline, const char *awaited)
@@ -199,6 +216,10 @@ void subject_await_end(void)
     process_wait(&subject.ftrun);
     follow_events();
     subject_assert(!strstr(subject.ftrun.out, "WRONG"), "wrong bytes were restored");
+    /* The events of earlier sessions, which do go back, would hide this. */
+    subject_assert(!subject_has(HABIT_SESSIONS) ||
+                       count_of(subject.ftrun.out, "fresh start") <= may_start_afresh,
+                   "the last session started over");
     double deadline = clock_now() + TEST_DEADLINE;
     for (const char *straggler; (straggler = find_straggler()); clock_sleep(0.02))
         subject_assert(clock_now() < deadline, straggler);
@@ -222,13 +243,39 @@ static void assert_no_memory_is_left(void)
     subject_assert(access(scratch_path("durable/j"), F_OK) != 0, "durable copies are left");
 }
 
+static void assert_series(const char *name, int steps)
+{
+    g_autoptr(GString) expected = g_string_new("");
+    uint64_t chain = 0;
+    for (uint64_t i = 0; subject_has(HABIT_SESSIONS) && i < WORKLOAD_EARLIER_SESSIONS; i++)
+        for (int64_t step = 0; step < WORKLOAD_EARLIER_STEPS; step++)
+            g_string_append_printf(expected, WORKLOAD_LINE, step, i);
+    for (int step = 0; step < steps; step++) {
+        g_string_append_printf(expected, WORKLOAD_LINE, (int64_t)step, chain);
+        chain = workload_advance(chain, subject.ranks, step);
+    }
+    g_autofree char *found = NULL;
+    size_t bytes = 0, same = 0;
+    subject_assert(g_file_get_contents(scratch_path("%s", name), &found, &bytes, NULL), name);
+    while (same < MIN(bytes, expected->len) && found[same] == expected->str[same])
+        same++;
+    subject_assert(same == bytes && same == expected->len,
+                   format_text("%s has %zu bytes for %zu, and is wrong from byte %zu: %.100s", name,
+                               bytes, expected->len, same, found + same));
+}
+
 void subject_finish(void)
 {
     scratch_write("stop", "");
     subject_await_end();
     const char *end = g_strrstr(subject.ftrun.err, "ended at step ");
     subject_assert(subject.ftrun.status == 0 && end, "the job did not finish");
-    assert_result(subject.ftrun, subject.ranks, atoi(end + strlen("ended at step ")));
+    int steps = atoi(end + strlen("ended at step "));
+    assert_result(subject.ftrun, subject.ranks, steps);
+    if (subject_has(HABIT_SERIES))
+        assert_series("series", steps);
+    if (subject_has(HABIT_OWN_SERIES))
+        assert_series("own-series", steps);
     assert_no_memory_is_left();
     subject.floor = subject.highest_step = subject.flushed_step = checkpoint_step = 0;
 }

@@ -5,6 +5,7 @@
 #ifndef TESTS_SCENARIOS_CHAOS_SUBJECT_H
 #define TESTS_SCENARIOS_CHAOS_SUBJECT_H
 
+#include "tests/programs/workload.h"
 #include "tests/scenarios/chaos/census.h"
 #include "tests/scenarios/library/jobs.h"
 
@@ -13,6 +14,7 @@ extern struct subject {
     int ranks;
     int hosts; /* n1..nN, each with a small file system for its store; 0 for this host alone */
     bool has_crash_points;
+    unsigned habits;                 /* a bit for each */
     const char *options, *arguments; /* of ftrun, and of the workload */
 
     const char *store; /* as the job's processes see it */
@@ -23,6 +25,14 @@ extern struct subject {
     int64_t flushed_step;
     int tolerance; /* as the job last announced it */
 } subject;
+
+static inline bool subject_has(enum habit habit)
+{
+    return subject.habits >> habit & 1;
+}
+
+/* Their names, with commas between. */
+const char *subject_habits(void);
 
 void subject_prepare(void);
 
@@ -61,7 +71,7 @@ bool subject_is_fixture(pid_t pid);
 /* Waits for the end of an ftrun that was killed or gives up, and of all that it started. */
 void subject_await_end(void);
 
-/* Lets the job finish, and checks its result and that it leaves nothing behind. */
+/* Lets the job finish, and checks its result, its output and that it leaves nothing behind. */
 void subject_finish(void);
 
 /* The number in an environment variable. */

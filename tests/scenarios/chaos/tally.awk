@@ -1,4 +1,4 @@
-# Sums up the lines of a chaos campaign: KIND WHEN RUNG LAYOUT SCHEME MODE SEED.
+# Sums up the lines of a chaos campaign: KIND WHEN RUNG LAYOUT SCHEME MODE SEED HABITS.
 function show(column, title,    key, parts, line) {
     for (key in seen) {
         split(key, parts, SUBSEP)
@@ -10,12 +10,15 @@ function show(column, title,    key, parts, line) {
 {
     for (column = 1; column <= 6; column++)
         seen[column, $column]++
+    for (count = split($8, habits, ","); count > 0; count--)
+        seen[8, habits[count]]++
 }
 END {
     printf "%d faults landed\n", NR
     show(1, "kinds"); show(2, "inside"); show(4, "layouts"); show(5, "schemes"); show(6, "modes")
+    show(8, "habits")
     stayed = seen[3, "in-job"]; could = stayed + seen[3, "relaunch"]
     if (could)
-        printf "%d of %d rank faults with a spare left stayed in the job (%.1f%%)\n", stayed, could,
-            100 * stayed / could
+        printf "%d of %d rank faults that a spare could safely repair stayed in the job (%.1f%%)\n",
+            stayed, could, 100 * stayed / could
 }
