@@ -49,6 +49,7 @@ include tests/build.am
 include tests/fuzz/build.am
 include tests/hangs/build.am
 include tests/limits/build.am
+include tests/repair/build.am
 
 CLEANFILES += $(check_PROGRAMS:=.tap)
 

@@ -31,7 +31,7 @@ static int arrive(const char *call, int64_t step)
     if (session.must_restore) {
         problem_describe(problem,
                          "%s was called before ftckpt_restore, though there is a checkpoint of "
-                         "step %lld; restore it, or discard it with --fresh",
+                         "step %lld; restore it first",
                          call, (long long)session.last.step);
         code = session_give_up(FTCKPT_ERR_ORDER);
         session.failure = FTCKPT_OK;

@@ -183,14 +183,6 @@ static void drop_spares(struct ladder *ladder, const struct ladder_input *input)
     relaunch(ladder, input);
 }
 
-static void break_launch(struct ladder *ladder, const struct ladder_input *input)
-{
-    if (ladder->on_trial && input->own_fault)
-        fail_repair(ladder, input);
-    else
-        relaunch(ladder, input);
-}
-
 static void repair(struct ladder *ladder, const struct ladder_input *input)
 {
     note_cause(ladder, input);
@@ -321,7 +313,7 @@ static const struct {
     {ON_SPARE_LOST, WORKING, lose_spare},
     {ON_WORKER_LOST, WORKING, repair},
     {ON_WORKER_LOST, IN(SETTLING), relaunch},
-    {ON_BROKEN, UNDECIDED, break_launch},
+    {ON_BROKEN, UNDECIDED, relaunch},
     {ON_QUIT, UNDECIDED, suspect_quit},
     {ON_DISMISSED, IN(REPAIRING), relaunch},
     {ON_DISMISSED, UNDECIDED, suspect_dismissal},

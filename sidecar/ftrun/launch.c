@@ -7,7 +7,8 @@
 #include "sidecar/ftrun/job.h"
 #include "sidecar/ftrun/mpirun.h"
 #include "sidecar/ftrun/subnet.h"
-#include "sidecar/rank/activity.h"
+#include "sidecar/job/protocol.h"
+#include "sidecar/rank/procfs.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -255,11 +256,14 @@ static bool has_settled(const struct job *job)
     return quiet > (launch->quit_after_finalize ? job->settings->exit_timeout : SETTLE_SECONDS);
 }
 
-static bool has_left(const struct job *job)
+static bool has_left(struct job *job)
 {
     const struct launch *launch = &job->launch;
+    if (launch->ended == launch->count || !launch->mpirun)
+        return true;
     double quiet = clock_now() - MAX(job->state_since, launch->last_exit_at);
-    return launch->ended == launch->count || !launch->mpirun || quiet > job->settings->exit_timeout;
+    bool may_linger = job->ladder.status == 0 || job->ladder.status == EX_TEMPFAIL;
+    return quiet > job->settings->exit_timeout && !(may_linger && watchdog_sees_late_work(job));
 }
 
 static void settle(struct job *job)

@@ -117,7 +117,7 @@ static void relaunch_stalled(struct job *job, bool deadlock)
                         state == LADDER_RUNNING ? ", and no one rank is to blame" : "",
                         *doings ? ": " : "", doings);
     job_fault(job, kind, NULL,
-              (struct ladder_input){.event = ON_BROKEN,
+              (struct ladder_input){.event = in_repair ? ON_REPAIR_FAILED : ON_BROKEN,
                                     .own_fault = state == LADDER_RUNNING && !in_repair,
                                     .cause = cause});
 }

@@ -303,6 +303,27 @@ bool watchdog_halt_is_overdue(const struct job *job)
            job->settings->launch_timeout + HALT_STEPS * watchdog->gap;
 }
 
+bool watchdog_sees_late_work(struct job *job)
+{
+    struct watchdog *watchdog = &job->watchdog;
+    if (watchdog->surveyed_at <= job->state_since) {
+        survey(job);
+        return true;
+    }
+    if (!has_all_answers(job) && clock_now() < watchdog->surveyed_at + SURVEY_SECONDS)
+        return true;
+    watchdog->surveyed_at = 0;
+    for (unsigned i = 0; i < watchdog->evidence->len; i++) {
+        const struct evidence *evidence = &g_array_index(watchdog->evidence, struct evidence, i);
+        if (evidence->phase == PHASE_FINISHED && evidence->activity != ACTIVITY_IN_MPI &&
+            evidence->activity != ACTIVITY_STOPPED) {
+            job->launch.last_exit_at = clock_now();
+            return true;
+        }
+    }
+    return false;
+}
+
 void watchdog_subscribe(struct module *module)
 {
     module_subscribe(module, "job.progress", on_progress);

@@ -40,4 +40,10 @@ void watchdog_check(struct job *job);
 /* Whether a halt or a move has waited too long for its checkpoint. */
 bool watchdog_halt_is_overdue(const struct job *job);
 
+/*
+ * For a launch whose time to exit is up: whether a rank still works or sleeps after ftckpt_run, or
+ * the survey of that is under way. If one does, the time begins again.
+ */
+bool watchdog_sees_late_work(struct job *job);
+
 #endif

@@ -10,6 +10,13 @@
 /* On this host, with its stores in the test's directory. */
 #define FTRUN "ftrun --store store --events events --interval 5steps "
 
+/* The same without ftrun, as the job "j". */
+#define PLAIN_MPIRUN                                                                               \
+    "env FTCKPT_STORE=$PWD/store FTCKPT_JOB=j FTCKPT_INTERVAL=5steps "                             \
+    "OMPI_MCA_mpi_yield_when_idle=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe "         \
+    "OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_pml=ob1 "                                        \
+    "OMPI_MCA_btl=^ofi,uct,openib " MPIRUN_PATH
+
 /* Holds at steps 10, 20 and 30 until open_gate. */
 #define GATED "workload --steps 40 --gates 10"
 

@@ -165,8 +165,43 @@ Test(ladder, in_any_order_of_events_restarts_are_bounded_and_success_needs_every
             done |= input.event == ON_WORKERS_DONE;
             ladder_step(&ladder, &input);
         }
-        /* Two restarts before the one new step, and two after it. */
-        if ((ladder.status == 0 && !done) || launches > 1 + 2 + 2)
+        /* Two restarts before the one new step, two after it, and one to shed the spares. */
+        if ((ladder.status == 0 && !done) || launches > 1 + 2 + 2 + 1)
             cr_assert_fail("trial %d: status %d after %d launches", trial, ladder.status, launches);
     }
+}
+
+#define REPAIR WORKER_LOST, EVENT(REPAIRED)
+
+Test(ladder, what_goes_wrong_between_a_repair_and_a_commit_is_a_free_relaunch)
+{
+    cr_assert(ends_with(AFTER(1, 2, START, REPAIR, QUIT(2)), STATUS_GO_ON));
+    cr_assert(ends_with(AFTER(1, 2, START, REPAIR, EVENT(REPAIR_FAILED)), STATUS_GO_ON));
+    cr_assert(ends_with(AFTER(1, 2, START, REPAIR, COMMIT(5), QUIT(2), EVENT(TIMEOUT)), 2));
+    cr_assert(ends_with(AFTER(1, 2, START, REPAIR, WORKER_LOST), EX_UNAVAILABLE));
+}
+
+Test(ladder, the_second_failed_repair_is_the_last)
+{
+    cr_assert_eq(AFTER(3, 2, START, REPAIR, QUIT(2)).spares, 2);
+    cr_assert_eq(AFTER(3, 2, START, REPAIR, QUIT(2), START, COMMIT(5), REPAIR, QUIT(2)).spares, 0);
+}
+
+Test(ladder, a_repair_without_a_death_counts_too)
+{
+    cr_assert_eq(AFTER(2, 1, START, EVENT(REPAIRED), EVENT(REPAIRED)).state, LADDER_RUNNING);
+    cr_assert(ends_with(AFTER(2, 1, START, EVENT(REPAIRED), EVENT(REPAIRED), EVENT(REPAIRED)),
+                        EX_UNAVAILABLE));
+}
+
+Test(ladder, a_later_session_or_steps_that_begin_anew_are_progress)
+{
+    struct ladder_input later = {.event = ON_COMMIT, .number = 5, .session = 1};
+    cr_assert_eq(AFTER(1, 0, START, COMMIT(90), KILLED, START, later).restarts, 0);
+    cr_assert_eq(AFTER(1, 0, START, COMMIT(90), KILLED, START, COMMIT(5)).restarts, 0);
+    cr_assert_eq(AFTER(1, 0, START, COMMIT(90), KILLED, START, COMMIT(90)).restarts, 1);
+    /* An earlier session that runs again gets no further the second time. */
+    cr_assert(ends_with(
+        AFTER(1, 0, START, later, KILLED, START, COMMIT(90), KILLED, START, COMMIT(90), KILLED),
+        EX_UNAVAILABLE));
 }

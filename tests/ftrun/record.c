@@ -33,6 +33,24 @@ Test(record, version_1_stays_readable)
     cr_assert_eq(computation_check(&record.computation, &record.claim, true, NULL, &problem), -1);
 }
 
+Test(record, version_2_stays_readable)
+{
+    struct record record;
+    cr_assert_eq(
+        open_text(&record,
+                  "{\"version\": 2, \"born\": 0, \"hosts\": \"n[1-2]\", \"elsewhere\": false,"
+                  "\"command\": [\"/bin/x\", \"in\"], \"workers\": 8, \"store\": \"/s\","
+                  "\"directory\": \"/case\", \"durable\": \"/d\", \"origin\": 6,"
+                  "\"files\": {\"in\": \"3:00000000000000ff\"}, \"commit\": \"7.1.2.3\","
+                  "\"step\": 120, \"faults\": 3, \"seconds\": 1.5, \"fired\": []}"),
+        0);
+    cr_assert(record.found && record.origin == 6 && record.commit.session == 3 &&
+              !record.elsewhere);
+    cr_assert_str_eq(record.computation.directory, "/case");
+    cr_assert_str_eq(record.computation.durable, "/d");
+    cr_assert_eq(json_object_size(record.computation.files), 1);
+}
+
 Test(record, one_that_cannot_be_read_is_no_first_start)
 {
     struct record record;

@@ -118,3 +118,12 @@ Test(hangs, a_launch_that_starts_no_rank_has_a_deadline)
     assert_nothing_left();
 }
 #endif
+
+Test(hangs, a_deadlock_after_a_repair_needs_no_timeout)
+{
+    skip_without_ulfm();
+    assert_recovers("--spares 1 --hang-timeout off --inject kill:rank=1,step=7 "
+                    "misbehave repair-deadlock",
+                    "in-job", "rank 0 waits in MPI_Recv");
+    cr_assert_str_eq(event_field("recovery", 1, "rung"), "relaunch");
+}
