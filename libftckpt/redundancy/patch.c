@@ -37,11 +37,10 @@ static uint8_t *flags_of(const struct guard *guard, int member, enum part part)
            (part == PART_PARITY ? blocks_of(guard, member, PART_DATA) : 0);
 }
 
-static int prepare(struct patch *patch, struct guard *guard, struct generation generation,
-                   struct problem *problem)
+static int prepare(struct patch *patch, struct generation generation, struct problem *problem)
 {
+    struct guard *guard = patch->guard;
     const struct layout *layout = guard->layout;
-    patch->guard = guard;
     for (int member = 0; member < (int)layout->group.count; member++) {
         size_t bytes;
         report_entry(guard, member, &bytes);
@@ -99,15 +98,16 @@ static int share_stripe(struct patch *patch, size_t round, int stripe, int own)
             struct piece mine = piece_held(patch, round, stripe, own, part);
             struct piece theirs = piece_held(patch, round, stripe, column, part);
             uint8_t *cells = *column_part(&patch->decoder.columns[column], part);
-            if (sends && mine.bytes > 0)
-                requests[count++] = team_send(team, patch->extents[part]->payload + mine.offset,
-                                              mine.bytes, rank, TAG_GATHER);
-            if (!receives)
+            const struct extent *extent = patch->extents[part];
+            if (sends && extent && mine.bytes > 0)
+                requests[count++] =
+                    team_send(team, extent->payload + mine.offset, mine.bytes, rank, TAG_GATHER);
+            if (!receives || !cells)
                 continue;
             memset(cells + theirs.bytes, 0, theirs.padded - theirs.bytes);
-            if (theirs.bytes > 0 && column == own)
-                memcpy(cells, patch->extents[part]->payload + mine.offset, mine.bytes);
-            else if (theirs.bytes > 0)
+            if (column == own && extent && mine.bytes > 0)
+                memcpy(cells, extent->payload + mine.offset, mine.bytes);
+            else if (column != own && theirs.bytes > 0)
                 requests[count++] = team_receive(team, cells, theirs.bytes, rank, TAG_GATHER);
         }
     }
@@ -154,7 +154,7 @@ static void finish(struct patch *patch)
     for (int part = 0; part < PART_COUNT; part++)
         if (patch->extents[part] && patch->extents[part]->state == EXTENT_DAMAGED)
             extent_verify(patch->extents[part], manager_beat, NULL);
-    for (int member = 0; patch->guard && member < CODE_MAX_COLUMNS; member++)
+    for (int member = 0; member < CODE_MAX_COLUMNS; member++)
         free(patch->guard->reports[member]);
     decoder_release(&patch->decoder);
 }
@@ -166,8 +166,10 @@ int patch_groups(struct guards *guards, struct generation generation, int code,
     struct patch *patches = calloc((size_t)guards->count + 1, sizeof *patches);
     int count = patches ? guards->count : 0;
     code = patches ? code : fail_memory(problem);
+    for (int i = 0; i < count; i++)
+        patches[i].guard = &guards->items[i];
     for (int i = 0; !code && i < count; i++)
-        code = prepare(&patches[i], &guards->items[i], generation, problem);
+        code = prepare(&patches[i], generation, problem);
     code = team_agree(team, code, problem);
     code = code ? code : guards_share(guards, team, report_entry);
     bool was_blocked = mapping_catch_faults();

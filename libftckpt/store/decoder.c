@@ -118,7 +118,7 @@ static bool solve(struct decoder *decoder, struct slice *slice, const bool *eras
 /* Whether all else agrees if only the missing columns and `culprit`, unless -1, are wrong. */
 static bool explains(struct decoder *decoder, struct slice *slice, int culprit)
 {
-    bool erased[CODE_MAX_COLUMNS];
+    bool erased[CODE_MAX_COLUMNS] = {0};
     for (int column = 0; column < decoder->layout->columns; column++)
         erased[column] = slice->missing[column] || column == culprit;
     bool agrees = solve(decoder, slice, erased);

@@ -21,13 +21,13 @@ enum {
 static uint8_t *forgotten_from, *forgotten_to;
 
 /* What the registration cache of an MPI hooks. */
-int madvise(void *start, size_t bytes, int advice)
+int madvise(void *addr, size_t len, int advice)
 {
     if (advice == MADV_DONTNEED) {
-        forgotten_from = start;
-        forgotten_to = forgotten_from + bytes;
+        forgotten_from = addr;
+        forgotten_to = forgotten_from + len;
     }
-    return (int)syscall(SYS_madvise, start, bytes, advice);
+    return (int)syscall(SYS_madvise, addr, len, advice);
 }
 
 static void assert_forgotten(const struct extent *extent, size_t from, size_t to)

@@ -60,6 +60,7 @@ static void move_cells(struct model *model, size_t round, int stripe, int column
     struct piece piece = layout_piece(model->layout, round, stripe, column, part);
     uint8_t *cells = *column_part(&model->decoder.columns[column], part);
     uint8_t *payload = model->extents[part][layout_member(model->layout, stripe, column)].payload;
+    g_assert(cells && payload);
     if (!store)
         memset(cells, 0, piece.padded);
     if (piece.bytes > 0)

@@ -179,11 +179,14 @@ Test(damage, every_pair_of_a_group_of_eight_is_rebuilt_without_mpi)
     }
 }
 
-/* Written by the first release. They must open, and their parity must work, for ever. */
-Test(damage, stored_samples_of_format_1_restore_and_rebuild)
+#define SAMPLE_STATE "--bytes 1001 --skew 211"
+
+/* What a release wrote must open, and its parity must work, for ever. */
+static void assert_samples_restore(int format)
 {
     const char *schemes[] = {"local", "double", "partner", "raid4", "raid5", "rdp", "xcode", "rs"};
-    assert_status(process_run("tar xf " SOURCE_DIR "/tests/samples/checkpoints-1.tar.gz"), 0);
+    assert_status(process_run("tar xf " SOURCE_DIR "/tests/samples/checkpoints-%d.tar.gz", format),
+                  0);
     for (size_t i = 0; i < 8; i++) {
         remove_tree(scratch_path("store"));
         cr_assert_eq(rename(scratch_path("%s", schemes[i]), scratch_path("store")), 0);
@@ -191,10 +194,38 @@ Test(damage, stored_samples_of_format_1_restore_and_rebuild)
             remove_tree(scratch_path("store/j/rank-0"));
         if (i >= 5)
             remove_tree(scratch_path("store/j/rank-3"));
+        /* A sample with an identity was written in another directory. */
+        const char *variables = format_text("FTCKPT_SCHEME=%s %s", schemes[i],
+                                            format > 1 ? "FTCKPT_RESUME_ANYWAY=1" : "");
         struct process job =
-            process_run("%s workload --bytes 1001 --skew 211",
-                        plain_mpirun(format_text("FTCKPT_SCHEME=%s", schemes[i]), i == 3 ? 6 : 5));
+            process_run("%s workload " SAMPLE_STATE, plain_mpirun(variables, i == 3 ? 6 : 5));
         assert_result(job, 5, 40);
         assert_contains(job.out, "resumed at step 20");
+    }
+}
+
+Test(damage, stored_samples_of_format_1_restore_and_rebuild)
+{
+    assert_samples_restore(1);
+}
+
+Test(damage, stored_samples_of_format_2_restore_and_rebuild)
+{
+    assert_samples_restore(2);
+}
+
+Test(damage, data_of_format_1_is_guarded_and_repaired_by_parity_of_format_2)
+{
+    assert_status(process_run("tar xf " SOURCE_DIR "/tests/samples/checkpoints-1.tar.gz raid5"), 0);
+    cr_assert_eq(rename(scratch_path("raid5"), scratch_path("store")), 0);
+    for (int fault = 0; fault < 3; fault++) {
+        if (fault == 1)
+            remove_tree(scratch_path("store/j/rank-4"));
+        for (int rank = 0; fault == 2 && rank < 3; rank++)
+            flip_byte(extent_path(rank, PART_DATA, 20), EXTENT_HEADER_BYTES + 100 + rank * 50);
+        struct process job = process_run("%s workload --steps 25 --status 3 " SAMPLE_STATE,
+                                         plain_mpirun("FTCKPT_SCHEME=rs", 5));
+        assert_status(job, 3);
+        assert_contains(job.out, "resumed at step 20\nresult");
     }
 }
