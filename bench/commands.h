@@ -19,6 +19,7 @@ typedef int bench_command_f(char **argv, struct report *report, struct problem *
 bench_command_f bench_checkpoint;
 bench_command_f bench_recovery;
 bench_command_f bench_overhead;
+bench_command_f bench_gpu;
 bench_command_f bench_solver;
 bench_command_f bench_targets;
 bench_command_f bench_plan;

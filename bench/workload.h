@@ -26,6 +26,7 @@ enum {
     WORKLOAD_THREADS = 1 << 0,  /* ask for MPI_THREAD_MULTIPLE */
     WORKLOAD_IN_STORE = 1 << 1, /* take the state from ftckpt_alloc */
     WORKLOAD_PLAIN = 1 << 2,    /* never call the library */
+    WORKLOAD_GPU_FULL = 1 << 3, /* leave no room for a snapshot on the GPU */
 };
 
 #define WORKLOAD_FORMAT "%zu,%d,%d,%d,%d,%d,%d"

@@ -31,8 +31,13 @@ static const struct task {
     const char *name;
     int (*run)(const struct workload *workload);
 } tasks[] = {
-    {"checkpoint", task_checkpoint}, {"recover", task_recover}, {"step", task_step},
-    {"compute", task_compute},       {"start", task_start},     {"endure", task_endure},
+    {"checkpoint", task_checkpoint},
+    {"recover", task_recover},
+    {"step", task_step},
+    {"compute", task_compute},
+    {"start", task_start},
+    {"endure", task_endure},
+    {"gpu", task_gpu},
 };
 
 static const struct task *parse(int argc, char **argv, struct workload *load)

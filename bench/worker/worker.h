@@ -54,6 +54,7 @@ void print_record(MPI_Comm comm, const char *format, ...) __attribute__((format(
 int task_checkpoint(const struct workload *workload);
 int task_recover(const struct workload *workload);
 int task_endure(const struct workload *workload);
+int task_gpu(const struct workload *workload);
 int task_step(const struct workload *workload);
 int task_compute(const struct workload *workload);
 

@@ -10,11 +10,12 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* Blocks that never change are never read back, so each slot is rewritten in full this often. */
 static const unsigned FULL_WRITE_EVERY = 64;
 static const double BACKGROUND_SHARE = 0.25, SHORTEST_SLICE = 50e-6;
-static const size_t WARM_UP_SLACK = 1 << 20;
+static const size_t WARM_UP_SLACK = 1 << 20, FILL_BETWEEN_PAUSES = 4 << 20;
 
 static struct writing *const writing = &session.writing;
 
@@ -105,6 +106,7 @@ static bool is_older_slot(struct extent *extent, size_t bytes)
 static bool can_write_partly(void)
 {
     if (!session.settings.incremental || session.commits_in_a_row % FULL_WRITE_EVERY < 2 ||
+        snapshot_is_on_gpu(&writing->snapshot) ||
         !is_older_slot(writing->data, writing->snapshot.bytes))
         return false;
     guards_each (guard, &session.guards)
@@ -146,6 +148,23 @@ static int agree_to_write(int64_t step, int code, struct problem *problem)
     return code;
 }
 
+static void say_what_a_gpu_rules_out(void)
+{
+    static bool said;
+    if (said || !snapshot_is_on_gpu(&writing->snapshot))
+        return;
+    said = true;
+    if (session.settings.incremental)
+        manager_say(NOTE_NOTICE, 0,
+                    "--incremental cannot compare the regions that rank %d has on a GPU, so "
+                    "checkpoints are written in full",
+                    session.crew.role);
+    if (session.settings.lean)
+        manager_say(NOTE_NOTICE, 0,
+                    "--lean still keeps two copies of the regions that rank %d has on a GPU",
+                    session.crew.role);
+}
+
 static int prepare(int64_t step, int code, struct problem *problem)
 {
     struct crew *crew = &session.crew;
@@ -156,6 +175,7 @@ static int prepare(int64_t step, int code, struct problem *problem)
         code = snapshot_take(&writing->snapshot, &session.regions,
                              session.resident ? session.resident->payload : NULL,
                              session.resident_bytes, problem);
+    say_what_a_gpu_rules_out();
     if (guards_share_members(&session.guards, &crew->team, writing->snapshot.bytes, 0))
         return FTCKPT_ERR_FAULT;
     writing->header = (struct extent_header){
@@ -208,8 +228,11 @@ static int encode(void)
     }
     aim_guards();
     int code = exchange_run(&session.exchange, team, fill, NULL);
-    if (!code && writing->data)
-        fill(NULL, writing->header.bytes);
+    while (!code && writing->data && writing->data->summed_bytes < writing->header.bytes) {
+        fill(NULL, MIN(writing->data->summed_bytes + FILL_BETWEEN_PAUSES, writing->header.bytes));
+        if (team->pause)
+            team->pause();
+    }
     return code;
 }
 
@@ -223,6 +246,7 @@ static int seal(struct problem *problem)
         syndrome_add(guard->syndrome, PART_PARITY, guard->target);
     }
     int code = guards_check(&session.guards, &session.crew.team, header->digest, problem);
+    code = code ? code : download_end(&writing->snapshot.download, problem);
     if (!code && writing->data)
         code = store_status(extent_seal(writing->data, header, problem));
     CRASH_POINT("checkpoint.data-sealed");
@@ -341,6 +365,7 @@ static int settle(void)
 {
     int code = writing->code;
     snapshot_release(&writing->snapshot);
+    download_end(&writing->snapshot.download, NULL);
     incremental_settle(&session.incremental);
     if (code)
         session.commits_in_a_row = 0;
@@ -373,6 +398,8 @@ static void begin_writing(bool overlaps)
     bool was_blocked = mapping_catch_faults();
     blank_slots();
     CRASH_POINT("checkpoint.blanked");
+    if (writing->data)
+        snapshot_begin(&writing->snapshot, writing->data);
     if (writing->partial) {
         guards_each (guard, &session.guards) {
             syndrome_add_base(guard->syndrome, PART_DATA, writing->data);
@@ -380,7 +407,7 @@ static void begin_writing(bool overlaps)
         }
         incremental_copy(&session.incremental, &writing->snapshot, writing->data);
     } else if (overlaps) {
-        fill(NULL, writing->header.bytes);
+        snapshot_detach(&writing->snapshot, writing->data);
     }
     mapping_release_faults(was_blocked);
 }

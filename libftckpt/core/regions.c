@@ -1,6 +1,7 @@
 #include "libftckpt/core/regions.h"
 
 #include "libftckpt/core/manager.h"
+#include "libftckpt/gpu/device.h"
 #include "libftckpt/store/checksum.h"
 
 #include <search.h>
@@ -164,10 +165,19 @@ int regions_load(struct regions *regions, const struct image *image, struct exte
     struct image_region stored;
     data->summed_bytes = 0;
     bool was_blocked = mapping_catch_faults();
-    for (size_t i = 0; i < regions->count; i++)
-        if (!regions->sorted[i]->hooks && image_find(image, regions->sorted[i]->name, &stored))
-            copy(regions->sorted[i]->addr, &stored, data);
+    /* The GPU must read the pages that the verification will. */
+    mapping_unpin(&data->mapping);
+    const struct driver *driver = driver_find();
     int code = FTCKPT_OK;
+    for (size_t i = 0; !code && i < regions->count; i++) {
+        const struct region *region = regions->sorted[i];
+        if (region->hooks || !image_find(image, region->name, &stored))
+            continue;
+        if (device_context_of(driver, region->addr))
+            code = device_restore(region->addr, stored.data, stored.bytes, problem);
+        else
+            copy(region->addr, &stored, data);
+    }
     /* A hook that changes the regions outdates the list, and ends the loop. */
     for (size_t i = 0; !code && regions->sorted && i < regions->count; i++) {
         const struct region *region = regions->sorted[i];

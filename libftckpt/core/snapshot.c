@@ -12,7 +12,7 @@ static const uint8_t ZEROS[sizeof(uint64_t)];
 
 struct segment {
     size_t offset, bytes;
-    const uint8_t *source;
+    const uint8_t *source; /* NULL for a region on a GPU, until snapshot_begin */
 };
 
 static size_t padding_after(size_t bytes)
@@ -44,16 +44,19 @@ static int add_region(struct snapshot *snapshot, const struct region *region,
     size_t inside = (uintptr_t)addr - (uintptr_t)resident->source;
     bool stays = inside < resident->bytes && bytes <= resident->bytes - inside;
     *entry = (struct image_entry){.offset = stays ? inside : snapshot->bytes, .bytes = bytes};
-    if (!stays)
-        append(snapshot, addr, bytes);
     snapshot->state_bytes += bytes;
-    return FTCKPT_OK;
+    if (stays || bytes == 0)
+        return FTCKPT_OK;
+    void *gpu = device_context_of(snapshot->driver, addr);
+    append(snapshot, gpu ? NULL : addr, bytes);
+    return gpu ? download_add(&snapshot->download, gpu, addr, entry->offset, bytes, problem)
+               : FTCKPT_OK;
 }
 
 int snapshot_take(struct snapshot *snapshot, struct regions *regions, const uint8_t *resident,
                   size_t resident_bytes, struct problem *problem)
 {
-    *snapshot = (struct snapshot){.regions = regions};
+    *snapshot = (struct snapshot){.regions = regions, .driver = driver_find()};
     struct region **sorted = regions_sorted(regions);
     size_t count = regions->count, names_bytes = 0;
     for (size_t i = 0; sorted && i < count; i++)
@@ -95,7 +98,9 @@ void snapshot_release(struct snapshot *snapshot)
     }
     free(snapshot->segments);
     free(snapshot->table);
-    *snapshot = (struct snapshot){.bytes = snapshot->bytes, .state_bytes = snapshot->state_bytes};
+    *snapshot = (struct snapshot){.bytes = snapshot->bytes,
+                                  .state_bytes = snapshot->state_bytes,
+                                  .download = snapshot->download};
 }
 
 /* The longest run of the image that starts at `offset` and is contiguous in memory. */
@@ -136,20 +141,45 @@ bool snapshot_equals(const struct snapshot *snapshot, size_t offset, size_t byte
     return true;
 }
 
-void snapshot_fill(const struct snapshot *snapshot, struct extent *target, size_t bytes)
+void snapshot_begin(struct snapshot *snapshot, struct extent *target)
+{
+    for (size_t i = 0; i < snapshot->segment_count; i++)
+        if (!snapshot->segments[i].source)
+            snapshot->segments[i].source = target->payload + snapshot->segments[i].offset;
+    download_begin(&snapshot->download, target);
+}
+
+void snapshot_detach(struct snapshot *snapshot, struct extent *target)
+{
+    if (!snapshot_is_on_gpu(snapshot)) {
+        snapshot_fill(snapshot, target, snapshot->bytes);
+        return;
+    }
+    /* A processor sums more slowly than a GPU copies, so the sums are left for later. */
+    for (size_t at = 0; at < snapshot->bytes; at += FILL_CHUNK) {
+        snapshot_read(snapshot, at, MIN(FILL_CHUNK, snapshot->bytes - at), target->payload + at);
+        manager_beat();
+    }
+    download_detach(&snapshot->download);
+}
+
+void snapshot_fill(struct snapshot *snapshot, struct extent *target, size_t bytes)
 {
     while (target->summed_bytes < bytes) {
         size_t at = target->summed_bytes;
         size_t run = MIN(bytes - at + CHECKSUM_SPAN - 1, FILL_CHUNK);
-        const uint8_t *source = run_at(snapshot, at, &run);
         uint8_t *place = target->payload + at;
+        run = MIN(run, snapshot->bytes - at);
+        const uint8_t *source = snapshot->segments ? run_at(snapshot, at, &run) : place;
         uint32_t *sums = target->sums + at / CHECKSUM_BLOCK;
         run -= run % CHECKSUM_SPAN;
+        download_await(&snapshot->download, at + MAX(run, CHECKSUM_SPAN));
         if (run > 0) {
             checksum_copy(source == place ? NULL : place, source, run, sums);
         } else {
             run = MIN(CHECKSUM_SPAN, snapshot->bytes - at);
-            snapshot_read(snapshot, at, run, place);
+            if (snapshot->segments)
+                snapshot_read(snapshot, at, run, place);
             checksum_blocks(place, run, sums);
         }
         target->summed_bytes = at + run;

@@ -3,7 +3,7 @@
 #define LIBFTCKPT_CORE_SNAPSHOT_H
 
 #include "libftckpt/core/regions.h"
-#include "libftckpt/store/extent.h"
+#include "libftckpt/gpu/download.h"
 
 struct snapshot {
     struct regions *regions;
@@ -12,6 +12,8 @@ struct snapshot {
     uint8_t *table;
     size_t bytes;
     size_t state_bytes; /* without the table */
+    const struct driver *driver;
+    struct download download; /* of the regions on GPUs; it outlives snapshot_release */
 };
 
 /*
@@ -22,9 +24,19 @@ int snapshot_take(struct snapshot *snapshot, struct regions *regions, const uint
                   size_t resident_bytes, struct problem *problem);
 void snapshot_release(struct snapshot *snapshot);
 
-/* Copies and sums the image into the blank `target`, from where its sums end to at least `bytes`.
- */
-void snapshot_fill(const struct snapshot *snapshot, struct extent *target, size_t bytes);
+/* Readies the blank `target` for the calls below. */
+void snapshot_begin(struct snapshot *snapshot, struct extent *target);
+
+/* Copies and sums the image into `target`, from where its sums end to at least `bytes`. */
+void snapshot_fill(struct snapshot *snapshot, struct extent *target, size_t bytes);
+
+/* Does as little as frees the application to change its regions. snapshot_fill does the rest. */
+void snapshot_detach(struct snapshot *snapshot, struct extent *target);
+
+static inline bool snapshot_is_on_gpu(const struct snapshot *snapshot)
+{
+    return snapshot->download.region_count > 0;
+}
 
 /* A part of the image, copied to `target` or compared with `other`. */
 void snapshot_read(const struct snapshot *snapshot, size_t offset, size_t bytes, uint8_t *target);

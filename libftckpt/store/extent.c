@@ -215,7 +215,7 @@ bool extent_probe(struct extent *extent)
 }
 
 /* Returns an errno. It refuses what the kernel would answer with a fatal signal. */
-static int allocate(const struct extent *extent, size_t from, size_t file_bytes)
+static int allocate(struct extent *extent, size_t from, size_t file_bytes)
 {
     struct rlimit limit;
     struct stat status;
@@ -272,7 +272,8 @@ void extent_trim(struct extent *extent, size_t bytes)
 void extent_blank(struct extent *extent)
 {
     memset(&extent->header, 0, sizeof extent->header);
-    extent_probe(extent);
+    if (extent_probe(extent))
+        mapping_unpin(&extent->mapping);
     extent->mapping.faulted = false;
     extent->state = EXTENT_BLANK;
     extent->repairable = false;

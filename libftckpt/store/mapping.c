@@ -4,28 +4,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 /* Nothing touches a mapped page while it holds the lock, so the handler can take it too. */
-static atomic_flag locked = ATOMIC_FLAG_INIT;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct file_mapping *mappings;
 static int catchers;
 static struct sigaction program_action;
-
-static void lock(void)
-{
-    while (atomic_flag_test_and_set(&locked))
-        sched_yield();
-}
-
-static void unlock(void)
-{
-    atomic_flag_clear(&locked);
-}
 
 int mapping_open(struct file_mapping *mapping, int fd, size_t bytes)
 {
@@ -38,10 +27,10 @@ int mapping_open(struct file_mapping *mapping, int fd, size_t bytes)
     if (!start)
         return -1;
     mapping_close(mapping);
-    lock();
+    pthread_mutex_lock(&mutex);
     *mapping = (struct file_mapping){mappings, start, bytes, fd, writable, .detached = false};
     mappings = mapping;
-    unlock();
+    pthread_mutex_unlock(&mutex);
     return 0;
 }
 
@@ -49,18 +38,27 @@ void mapping_close(struct file_mapping *mapping)
 {
     if (!mapping->start)
         return;
-    lock();
+    mapping_unpin(mapping);
+    pthread_mutex_lock(&mutex);
     struct file_mapping **link = &mappings;
     while (*link != mapping)
         link = &(*link)->next;
     *link = mapping->next;
-    unlock();
+    pthread_mutex_unlock(&mutex);
     munmap(mapping->start, mapping->bytes);
     mapping->start = NULL;
 }
 
-void mapping_forget(const struct file_mapping *mapping, size_t from, size_t to)
+void mapping_unpin(struct file_mapping *mapping)
 {
+    if (mapping->pinned.unpin)
+        mapping->pinned.unpin(mapping->pinned.context, mapping->start + mapping->pinned.from);
+    mapping->pinned = (struct pinning){0};
+}
+
+void mapping_forget(struct file_mapping *mapping, size_t from, size_t to)
+{
+    mapping_unpin(mapping);
     from -= from % HUGE_PAGE_BYTES;
     to = roundup(MIN(to, mapping->bytes), HUGE_PAGE_BYTES);
     if (mapping->start && from < to)
@@ -102,11 +100,11 @@ static bool replace_page(struct file_mapping *mapping, uint8_t *address)
 
 static bool replace_if_ours(uint8_t *address)
 {
-    lock();
+    pthread_mutex_lock(&mutex);
     struct file_mapping *mapping = mappings;
     while (mapping && (uintptr_t)address - (uintptr_t)mapping->start >= mapping->bytes)
         mapping = mapping->next;
-    unlock();
+    pthread_mutex_unlock(&mutex);
     return mapping && replace_page(mapping, address);
 }
 
@@ -145,10 +143,10 @@ static bool mask_sigbus(int how)
 bool mapping_catch_faults(void)
 {
     struct sigaction ours = {.sa_sigaction = on_sigbus, .sa_flags = SA_SIGINFO | SA_ONSTACK}, found;
-    lock();
+    pthread_mutex_lock(&mutex);
     if (catchers++ == 0 && sigaction(SIGBUS, &ours, &found) == 0 && found.sa_sigaction != on_sigbus)
         program_action = found;
-    unlock();
+    pthread_mutex_unlock(&mutex);
     return mask_sigbus(SIG_UNBLOCK);
 }
 
@@ -157,9 +155,9 @@ void mapping_release_faults(bool was_blocked)
     struct sigaction found;
     if (was_blocked)
         mask_sigbus(SIG_BLOCK);
-    lock();
+    pthread_mutex_lock(&mutex);
     /* A handler that the program has installed meanwhile stays. */
     if (--catchers == 0 && sigaction(SIGBUS, NULL, &found) == 0 && found.sa_sigaction == on_sigbus)
         sigaction(SIGBUS, &program_action, NULL);
-    unlock();
+    pthread_mutex_unlock(&mutex);
 }

@@ -16,6 +16,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* A range that a GPU's driver has pinned. Like a network card, it would keep the old pages. */
+struct pinning {
+    size_t from, to;
+    void (*unpin)(void *context, void *start); /* NULL if there is none */
+    void *context;
+};
+
 /* Zero is a valid, empty state. It must not move while it is open. */
 struct file_mapping {
     struct file_mapping *next;
@@ -27,14 +34,18 @@ struct file_mapping {
     atomic_bool faulted;       /* a page has been replaced */
     atomic_bool detached;      /* by one that is not the file's, so writes are lost */
     uint8_t *last_fault;
+    struct pinning pinned;
 };
 
 /* Maps at least `bytes` of the file. It moves if it must grow; -1 and errno leave it alone. */
 int mapping_open(struct file_mapping *mapping, int fd, size_t bytes);
 void mapping_close(struct file_mapping *mapping);
 
-/* Makes MPI drop its registrations of the huge pages that touch this range. No byte changes. */
-void mapping_forget(const struct file_mapping *mapping, size_t from, size_t to);
+/* Makes MPI drop its registrations of the huge pages that touch this range. No byte changes. Also
+ * unpins. */
+void mapping_forget(struct file_mapping *mapping, size_t from, size_t to);
+
+void mapping_unpin(struct file_mapping *mapping);
 
 /* Faults the range in, and so replaces its bad pages, on which a transfer by MPI would fail. */
 void mapping_populate(const struct file_mapping *mapping, size_t from, size_t to);

@@ -13,6 +13,18 @@ static void assert_no_store_is_left(void)
     cr_assert_str_empty(find.out);
 }
 
+Test(ftbench, gpu_times_each_mode_beside_a_pinned_copy)
+{
+    const char *path = getenv("LD_LIBRARY_PATH");
+    struct process job =
+        process_run("env LD_LIBRARY_PATH=" BUILD_DIR
+                    "/tests/gpu/cuda/.libs:%s ftbench gpu --size 1M --repeat 1 --mode async-full",
+                    path ? path : "");
+    assert_status(job, 0);
+    assert_contains(job.out, "x copy");
+    assert_contains(job.out, "async-full");
+}
+
 Test(ftbench, bad_usage_gets_one_sentence)
 {
     assert_refused("", "Usage: ftbench COMMAND");
