@@ -48,7 +48,8 @@ static void add_file(struct computation *computation, const char *name, const ch
 {
     g_autofree char *relative = without_directory(name, computation->directory);
     g_autofree char *key = g_strescape(relative, NULL);
-    json_t *digest = digest_file(path);
+    g_autofree char *whole_path = g_canonicalize_filename(path, computation->directory);
+    json_t *digest = digest_file(whole_path);
     if (digest)
         json_object_set_new(computation->files, key, digest);
 }
@@ -70,11 +71,17 @@ static void add_files(struct computation *computation)
 }
 
 void computation_describe(struct computation *computation, char **command, int workers,
-                          const char *store, const char *durable, bool resumable)
+                          const char *store, const char *directory, const char *durable,
+                          bool resumable)
 {
     g_autofree char *program = g_find_program_in_path(command[0]);
-    *computation = (struct computation){g_strdupv(command),  workers,           g_strdup(store),
-                                        g_get_current_dir(), g_strdup(durable), json_object()};
+    *computation =
+        (struct computation){.command = g_strdupv(command),
+                             .workers = workers,
+                             .store = g_strdup(store),
+                             .directory = g_canonicalize_filename(directory ?: ".", NULL),
+                             .durable = g_strdup(durable),
+                             .files = json_object()};
     g_free(computation->command[0]);
     computation->command[0] = g_canonicalize_filename(program ? program : command[0], NULL);
     if (resumable)

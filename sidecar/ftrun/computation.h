@@ -18,9 +18,10 @@ struct computation {
     json_t *files;   /* a digest for each file that the arguments named at the first start */
 };
 
-/* The one that would run here and now. Only with `resumable` are its files read. */
+/* The one that would run now, in `directory` or else here. Only with `resumable` are files read. */
 void computation_describe(struct computation *computation, char **command, int workers,
-                          const char *store, const char *durable, bool resumable);
+                          const char *store, const char *directory, const char *durable,
+                          bool resumable);
 void computation_clear(struct computation *computation);
 
 /*

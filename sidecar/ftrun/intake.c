@@ -90,6 +90,8 @@ static int claim_record(struct job *job, int workers, struct problem *problem)
     if (job->named && record_open(record, job->name, intake_is_fresh(job), problem) < 0)
         return -1;
     computation_describe(&record->claim, job->options->command, workers, settings->store,
+                         passed_value(&job->options->passed, "wdir")
+                             ?: passed_value(&job->options->passed, "wd"),
                          settings->durable, job->named || settings->durable);
     record->claimed_hosts =
         hosts_are_local(&job->hosts) ? g_strdup(g_get_host_name()) : hosts_fold(job->hosts.all);

@@ -129,3 +129,18 @@ int passed_take(struct passed *passed, char **words, struct problem *problem)
     }
     return joined ? 1 : 1 + option->values;
 }
+
+const char *passed_value(const struct passed *passed, const char *name)
+{
+    for (unsigned i = 0; i < passed->words->len; i++) {
+        const char *word = g_ptr_array_index(passed->words, i), *option = word + strspn(word, "-");
+        const char *rest = option + strlen(name);
+        if (option == word || !g_str_has_prefix(option, name))
+            continue;
+        if (*rest == '=')
+            return rest + 1;
+        if (!*rest && i + 1 < passed->words->len)
+            return g_ptr_array_index(passed->words, i + 1);
+    }
+    return NULL;
+}

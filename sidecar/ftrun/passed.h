@@ -16,4 +16,7 @@ struct passed {
 /* Takes one option and its values from `words`, which must outlive `passed`. Returns how many. */
 int passed_take(struct passed *passed, char **words, struct problem *problem);
 
+/* The value that was given to the option of this name, or NULL. */
+const char *passed_value(const struct passed *passed, const char *name);
+
 #endif

@@ -27,7 +27,7 @@ Test(record, version_1_stays_readable)
     cr_assert_eq(record.fired->len, 1);
     cr_assert(record.elsewhere, "it does not say where its job ran");
     char *command[] = {"/bin/x", "\377", NULL};
-    computation_describe(&record.claim, command, 8, "/s", NULL, true);
+    computation_describe(&record.claim, command, 8, "/s", NULL, NULL, true);
     cr_assert_eq(computation_check(&record.computation, &record.claim, false, NULL, &problem), 0);
     record.claim.workers = 9;
     cr_assert_eq(computation_check(&record.computation, &record.claim, true, NULL, &problem), -1);

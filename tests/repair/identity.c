@@ -46,6 +46,7 @@ Test(identity, another_directory_is_refused_with_both_names)
 {
     leave_unfinished("one", "-n 3 " RING);
     assert_contains(assert_refused("two", "-n 3 " RING, "/one, not in ").err, "/two;");
+    assert_refused("one", "-n 3 --wdir $PWD/two " RING, "/one, not in ");
     assert_resumes("two", "-n 3 --resume-anyway " RING);
 }
 
