@@ -6,6 +6,7 @@ AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
+AC_OPENMP
 AC_PROG_CXX
 AC_PROG_FC([gfortran])
 AC_PROG_AWK

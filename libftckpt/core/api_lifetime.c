@@ -49,7 +49,8 @@ int ftckpt_finalize(void)
                                    "ftckpt_finalize was called inside ftckpt_run; return instead"));
     int status = 0, code = FTCKPT_OK;
     session_run_cleanups();
-    if (session.failure != FTCKPT_ERR_FAULT && session.crew.team.size > 0 && !(code = session_report(conclusion_agree(&status))))
+    if (session.failure != FTCKPT_ERR_FAULT && session.crew.team.size > 0 &&
+        !(code = session_report(conclusion_agree(&status))))
         conclusion_erase(status);
     session_end();
     return code;

@@ -3,6 +3,7 @@
 #include "libftckpt/core/earlier.h"
 #include "libftckpt/core/segments.h"
 #include "libftckpt/injob/hazards.h"
+#include "libftckpt/injob/overrides.h"
 #include "libftckpt/injob/ulfm.h"
 #include "libftckpt/injob/wrappers.h"
 #include "libftckpt/redundancy/strays.h"
@@ -18,6 +19,7 @@ struct session session;
 /* What one session hands on to the next. */
 static struct {
     uint32_t sessions;
+    bool warned_of_file;
     uint8_t injected[INJECT_MAX / CHAR_BIT];
 } process;
 
@@ -215,6 +217,13 @@ void session_committed(void)
     session.crew.memory.committed = session.last.generation;
     hazards_note_commit();
     earlier_retire();
+    if (process.warned_of_file || !session_is_leader() || !overrides_writes_file())
+        return;
+    process.warned_of_file = true;
+    manager_say(NOTE_NOTICE, 0,
+                "warning: an MPI_File is open for writing at a checkpoint. It does not roll back, "
+                "and a fault during a write can ruin all of an HDF5 or netCDF file; write each "
+                "output to a file of its own");
 }
 
 static void run_all(struct cleanup **list)

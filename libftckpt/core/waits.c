@@ -28,8 +28,7 @@ static struct status_thread *claim_entry(void)
     pthread_once(&once, make_exit_key);
     for (int i = 0; i < STATUS_THREADS; i++) {
         struct status_thread *entry = &manager_page->threads[i];
-        if (atomic_compare_exchange_strong(&entry->id, &(int32_t){0},
-                                           (int32_t)syscall(SYS_gettid))) {
+        if (__sync_bool_compare_and_swap((int32_t *)&entry->id, 0, (int32_t)syscall(SYS_gettid))) {
             pthread_setspecific(exit_key, entry);
             return entry;
         }
@@ -42,7 +41,7 @@ void wait_begin(const struct call_name *name)
 {
     struct status_thread *entry = own ? own : (own = claim_entry());
     memcpy(entry->call, name->text, sizeof entry->call);
-    atomic_store_explicit(&entry->in_mpi, true, memory_order_release);
+    __atomic_store_n((uint32_t *)&entry->in_mpi, true, __ATOMIC_RELEASE);
 }
 
 void wait_begin_own(void)
@@ -54,8 +53,7 @@ void wait_begin_own(void)
 /* Only this thread writes the counter, so it needs no locked instruction. */
 static void count(_Atomic uint64_t *counter)
 {
-    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + 1,
-                          memory_order_relaxed);
+    __atomic_store_n((uint64_t *)counter, *counter + 1, __ATOMIC_RELAXED);
 }
 
 void wait_end(enum wait_result result)
@@ -63,5 +61,5 @@ void wait_end(enum wait_result result)
     struct status_thread *entry = own;
     if (result != WAIT_NOTHING)
         count(result == WAIT_POLLED ? &entry->polls : &entry->completions);
-    atomic_store_explicit(&entry->in_mpi, false, memory_order_release);
+    __atomic_store_n((uint32_t *)&entry->in_mpi, false, __ATOMIC_RELEASE);
 }

@@ -15,8 +15,9 @@
 static struct {
     pthread_t body_thread;
     int openmp_level;
-    atomic_bool has_lasting, has_idup;
-    struct problem lasting;
+    atomic_ullong notes;
+    struct problem lasting; /* the first of them */
+    atomic_bool has_idup;
 } hazards;
 
 /* It also counts regions with a team of one, which omp_in_parallel does not. */
@@ -36,7 +37,7 @@ void hazards_begin(void)
 
 void hazards_note(const char *format, ...)
 {
-    if (atomic_exchange(&hazards.has_lasting, true))
+    if (hazards.notes++ > 0)
         return;
     va_list arguments;
     va_start(arguments, format);
@@ -78,7 +79,7 @@ bool hazards_forbid_repair(const char *call, struct problem *hazard)
     if (ulfm_find_open_object(hazard) || !wrappers_are_complete(hazard) ||
         threads_share_mpi(hazard))
         return true;
-    if (hazards.has_lasting)
+    if (hazards.notes > 0)
         *hazard = hazards.lasting;
     else if (is_unprotected(call))
         problem_describe(hazard, "the fault met %s, which Open MPI cannot recover from", call);

@@ -10,7 +10,7 @@ struct error_callbacks {
     void (*on_error)(int error);     /* any other error, before the program's handler gets it */
 };
 
-void intercept_errors(struct error_callbacks callbacks);
+void intercept_errors(struct error_callbacks wanted);
 
 /* Guards `comm` and what is derived from it. Its handler until now counts as the program's. */
 void intercept_guard(MPI_Comm comm);

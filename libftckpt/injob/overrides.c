@@ -7,6 +7,8 @@
 #include "libftckpt/injob/ulfm.h"
 #include "libftckpt/injob/world.h"
 
+static _Atomic int written_files;
+
 int override_Init(int *argc, char ***argv)
 {
     manager_claim();
@@ -58,4 +60,25 @@ int override_Comm_idup(MPI_Comm comm, MPI_Comm *copy, MPI_Request *request)
 {
     hazards_note_idup();
     return PMPI_Comm_idup(comm, copy, request);
+}
+
+int override_File_open(MPI_Comm comm, const char *name, int mode, MPI_Info info, MPI_File *file)
+{
+    int result = PMPI_File_open(comm, name, mode, info, file);
+    written_files += result == MPI_SUCCESS && !(mode & MPI_MODE_RDONLY);
+    return result;
+}
+
+int override_File_close(MPI_File *file)
+{
+    int mode = MPI_MODE_RDONLY;
+    if (file && *file != MPI_FILE_NULL)
+        PMPI_File_get_amode(*file, &mode);
+    written_files -= !(mode & MPI_MODE_RDONLY);
+    return PMPI_File_close(file);
+}
+
+bool overrides_writes_file(void)
+{
+    return written_files > 0;
 }

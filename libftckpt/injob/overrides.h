@@ -3,6 +3,7 @@
 #define LIBFTCKPT_INJOB_OVERRIDES_H
 
 #include <mpi.h>
+#include <stdbool.h>
 
 int override_Init(int *argc, char ***argv);
 int override_Init_thread(int *argc, char ***argv, int required, int *provided);
@@ -13,5 +14,11 @@ int override_Comm_get_attr(MPI_Comm comm, int key, void *value, int *found);
 int override_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler handler);
 int override_Comm_split(MPI_Comm comm, int colour, int key, MPI_Comm *part);
 int override_Comm_idup(MPI_Comm comm, MPI_Comm *copy, MPI_Request *request);
+
+int override_File_open(MPI_Comm comm, const char *name, int mode, MPI_Info info, MPI_File *file);
+int override_File_close(MPI_File *file);
+
+/* Whether this rank has an MPI_File open for writing. */
+bool overrides_writes_file(void);
 
 #endif

@@ -80,6 +80,7 @@ Test(repaired, stale_buffers_never_reach_the_file)
 Test(unsafe, open_files_and_windows)
 {
     assert_refused("file", "MPI_File");
+    assert_contains(read_text(scratch_path("events")), "open for writing at a checkpoint");
     assert_refused("window", "an MPI_Win is open");
     assert_refused("descriptor", "unit.dat\" is still open for writing");
 }
