@@ -76,10 +76,18 @@ static enum disposition on_symptoms(void *state, const struct message *message)
     return MESSAGE_HANDLED;
 }
 
-static enum disposition on_rank_exit(void *advisor, const struct message *message)
+bool advisor_sees_repair(const struct advisor *advisor)
 {
-    recurrences_note_exit(((struct advisor *)advisor)->recurrences, message);
-    return MESSAGE_PASS;
+    const struct steering *steering = &advisor->options.steering;
+    return steering->is_repairing && steering->is_repairing(steering->argument);
+}
+
+void advisor_note_exit(struct advisor *advisor, const struct message *message)
+{
+    bool repairing = advisor_sees_repair(advisor);
+    repair_crash_note_exit(advisor->crashes, message, repairing);
+    if (!repairing)
+        recurrences_note_exit(advisor->recurrences, message);
 }
 
 static void lose(struct advisor *advisor, struct roll_node *node, bool dead, const char *reason)
@@ -267,7 +275,6 @@ static void *start(struct module *module, struct problem *problem G_GNUC_UNUSED)
     module_subscribe(module, "diagnosis.withdrawn", on_withdrawn);
     module_subscribe(module, "diagnosis.symptoms", on_symptoms);
     module_subscribe(module, "probe.done", on_probes_done);
-    module_subscribe(module, "rank.exit", on_rank_exit);
     module_subscribe(module, "tree.verdict", on_node_verdict);
     advisor_subscribe_requests(module);
     if (options->rules || options->policy || options->signatures)
@@ -328,6 +335,7 @@ struct advisor *advisor_open(struct event_base *base, const struct advisor_optio
     *advisor = (struct advisor){.options = *options,
                                 .confirmations = json_object(),
                                 .recurrences = recurrences_new(),
+                                .crashes = json_object(),
                                 .outbox = outbox_new(base, &options->outbox),
                                 .unchecked = g_hash_table_new(NULL, NULL)};
     roll_init(&advisor->roll, options->nodes, options->node_count);
@@ -358,6 +366,7 @@ void advisor_close(struct advisor *advisor)
     fabric_free(advisor->fabric);
     g_clear_pointer(&advisor->topology, topology_free);
     recurrences_free(advisor->recurrences);
+    json_decref(advisor->crashes);
     roll_clear(&advisor->roll);
     policy_free(advisor->policy);
     rules_free(advisor->rules);

@@ -26,6 +26,8 @@ struct steering {
     void (*leave)(void *argument, const json_t *nodes, const char *why); /* with no step lost */
     void (*announce)(void *argument, const char *text);
     void (*state_changed)(void *argument, const struct roll_node *node);
+    /* Whether a crash now may be a repair's doing. NULL where no job is repaired. */
+    bool (*is_repairing)(void *argument);
 };
 
 /* The strings must outlive the advisor. NULL is the shipped file, or none. */
@@ -58,6 +60,9 @@ int advisor_attach(struct advisor *advisor, struct tree *tree, struct problem *p
 /* Once the tree is ready: has each node run its probes for a job. */
 void advisor_check_nodes(struct advisor *advisor);
 bool advisor_is_checking(const struct advisor *advisor);
+
+/* Takes each "rank.exit", before the job acts on it: a crash may itself begin a repair. */
+void advisor_note_exit(struct advisor *advisor, const struct message *message);
 
 /* Has the symptom diagnosed on its node. */
 void advisor_report(struct advisor *advisor, const struct symptom *symptom);

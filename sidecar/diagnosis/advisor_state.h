@@ -6,6 +6,7 @@
 #include "sidecar/diagnosis/desk.h"
 #include "sidecar/diagnosis/protocol.h"
 #include "sidecar/diagnosis/recurrence.h"
+#include "sidecar/diagnosis/repair_crash.h"
 
 struct advisor {
     struct advisor_options options;
@@ -19,6 +20,7 @@ struct advisor {
     struct fabric *fabric;
     struct desk *desk;
     struct recurrences *recurrences;
+    json_t *crashes; /* see repair_crash.h */
     struct outbox *outbox;
 
     struct tree *tree;
@@ -26,6 +28,8 @@ struct advisor {
     GHashTable *unchecked; /* nodes */
     double check_deadline;
 };
+
+bool advisor_sees_repair(const struct advisor *advisor);
 
 /* Applies a verdict to its nodes, decides, acts and records. */
 void advisor_decide(struct advisor *advisor, const json_t *given);

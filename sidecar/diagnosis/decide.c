@@ -105,6 +105,8 @@ static void count_confirmation(struct advisor *advisor, const char *cause)
 void advisor_decide(struct advisor *advisor, const json_t *given)
 {
     json_auto_t *verdict = json_deep_copy(given);
+    const struct steering *steering = &advisor->options.steering;
+    repair_crash_correct(advisor->crashes, advisor->rules, verdict, advisor_sees_repair(advisor));
     g_autofree char *key = verdict_key(given);
     json_auto_t *graded = assess_network(advisor, verdict);
     g_autofree char *reason = verdict_summary(verdict);
@@ -134,7 +136,7 @@ void advisor_decide(struct advisor *advisor, const json_t *given)
     json_object_set_new(verdict, "time", json_real(clock_wall()));
     json_object_set_new(verdict, "seconds",
                         json_real(MAX(clock_wall() - last_symptom_time(verdict), 0)));
-    advisor->options.steering.act(advisor->options.steering.argument, decision.action, verdict);
+    steering->act(steering->argument, decision.action, verdict);
 
     if (json_flag(verdict, "confirmed"))
         count_confirmation(advisor, json_text(verdict, "cause"));

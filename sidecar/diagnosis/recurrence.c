@@ -77,7 +77,8 @@ static const struct tally *find_crash(const struct recurrences *recurrences, con
     size_t index;
     const json_t *evidence;
     json_array_foreach (json_object_get(verdict, "evidence"), index, evidence)
-        if (g_str_equal(json_text(evidence, "class"), "rank.crash"))
+        if (g_str_equal(json_text(evidence, "class"), "rank.crash") &&
+            !g_str_equal(json_text(evidence, "detail"), "repair"))
             return g_hash_table_lookup(recurrences->last_crash, json_text(evidence, "node"));
     return NULL;
 }

@@ -52,6 +52,14 @@ static bool is_busy(void *context, const char *node)
     return job->advice.loads[host->index] > 0;
 }
 
+/* Also while a launch whose repair has failed is being ended, as more of its ranks may crash. */
+static bool is_repairing(void *job)
+{
+    const struct ladder *ladder = &((struct job *)job)->ladder;
+    return ladder_is_repairing(ladder) ||
+           (ladder->state == LADDER_OVER && (ladder->on_trial || ladder->wounded));
+}
+
 static bool fits_without(void *job, const json_t *nodes)
 {
     return selection_fits_without(job, nodes);
@@ -209,7 +217,7 @@ int advice_open(struct job *job, struct problem *problem)
         .node_timeout = settings->node_timeout,
         .network_share = settings->network_share / 100.0,
         .outbox = {job->advice.history, settings->on_fault, warn, slurm_job_id() ? isolate : NULL},
-        .steering = {job, is_busy, fits_without, act, leave, announce, state_changed},
+        .steering = {job, is_busy, fits_without, act, leave, announce, state_changed, is_repairing},
     };
     job->advice.advisor = advisor_open(job->base, &options, problem);
     return job->advice.advisor ? assign_domains(job, problem) : -1;

@@ -372,6 +372,7 @@ static enum disposition on_exit_report(void *state, const struct message *messag
     struct rank_process *process = reports_find_process(job, message);
     if (!process || process->ended)
         return MESSAGE_HANDLED;
+    advisor_note_exit(job->advice.advisor, message);
     process->ended = true;
     job->launch.ended++;
     job->launch.last_exit_at = clock_now();

@@ -132,6 +132,8 @@ static int body(MPI_Comm comm, void *unused)
     static int entries;
     if ((rank == 1 && once("start-deadlock")) || (is("repair-deadlock") && entries++ && rank == 0))
         MPI_Recv(NULL, 0, MPI_BYTE, 2, 1, comm, MPI_STATUS_IGNORE);
+    if (is("repair-crash") && entries++ && rank == 0)
+        raise(SIGSEGV);
     for (; step < STEPS && ftckpt_step(step) == FTCKPT_OK; step++) {
         if (rank == 1 && step == ACT_STEP)
             misbehave(comm);
