@@ -1,8 +1,10 @@
 /*
  * ftckpt-main: runs a program's own main as the body of ftckpt_run. The linker's --wrap sends main,
  * exit and a few calls of ours here; the MPI calls defined here take precedence over MPI's.
- * It is all one object, so that the linker takes it whole wherever the flags stand.
+ * They are all in this object, so that the linker takes them wherever the flags stand.
  */
+#include "libftckpt/bindings/thread_level.h"
+
 #include <ftckpt.h>
 #include <setjmp.h>
 #include <stdbool.h>
@@ -84,10 +86,17 @@ static int run_main(MPI_Comm comm, void *unused)
     return program.status & 0xff;
 }
 
+static void start_main(void)
+{
+    __real_main(program.argc, program.argv, environ);
+}
+
 int __wrap_main(int argc, char **argv)
 {
     int provided = 0;
-    PMPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
+    program.argc = argc;
+    program.argv = argv;
+    PMPI_Init_thread(&argc, &argv, ftckpt_main_choose_level(start_main), &provided);
     program.argc = argc;
     program.argv = argv;
     program.pid = getpid();
@@ -140,16 +149,17 @@ int __wrap_ftckpt_finalize(void)
     return FTCKPT_OK;
 }
 
-int MPI_Init(int *argc, char ***argv)
+/* These two serve callers that the linker meets only after the archive. */
+__attribute__((weak)) int MPI_Init(int *argc, char ***argv)
 {
     (void)argc, (void)argv;
-    return MPI_SUCCESS;
+    return ftckpt_main_init(MPI_THREAD_SINGLE, NULL);
 }
 
-int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
+__attribute__((weak)) int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 {
-    (void)argc, (void)argv, (void)required;
-    return MPI_Query_thread(provided);
+    (void)argc, (void)argv;
+    return ftckpt_main_init(required, provided);
 }
 
 int MPI_Finalize(void)
@@ -160,6 +170,7 @@ int MPI_Finalize(void)
 
 static MPI_Comm workers(MPI_Comm comm)
 {
+    ftckpt_main_answer(MPI_THREAD_SINGLE); /* it uses MPI without having asked for a level */
     return comm == MPI_COMM_WORLD ? world : comm;
 }
 
