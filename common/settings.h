@@ -89,6 +89,7 @@ struct settings {
     double halt_before; /* 0: never */
     bool requeue;
     bool verify;
+    const char *verify_ignore;
     const char *enclave, *enclave_policy;
     int fanout; /* 0: from the node count */
 };

@@ -28,8 +28,14 @@
 #define LAUNCH_ENV_KEEPERS "FTCKPT_LAUNCH_KEEPERS" /* raid4: ranks between workers and spares */
 #define LAUNCH_ENV_ORIGIN "FTCKPT_LAUNCH_ORIGIN"   /* of the computation, which ftrun has checked */
 #define LAUNCH_ENV_NO_REPAIR "FTCKPT_LAUNCH_NO_REPAIR" /* why every fault is to be a relaunch */
-/* A directory. Each worker appends "STEP CHECKSUM REGION\0" to the file of its rank at a commit. */
+/*
+ * A directory. At a commit, each worker appends "SESSION HAS_BODY STEP CHECKSUM REGION\0" to the
+ * file of its rank.
+ */
 #define LAUNCH_ENV_DIGESTS "FTCKPT_LAUNCH_DIGESTS"
+/* "RANK SESSION STEP CHECKSUM REGION": copy that region there too, unless it has that checksum. */
+#define LAUNCH_ENV_DUMP "FTCKPT_LAUNCH_DUMP"
+#define LAUNCH_DUMP_FILE "dump"
 
 enum status_phase {
     PHASE_LAUNCHED, /* the library has not been called yet */

@@ -1,11 +1,34 @@
 #include "libftckpt/core/digests.h"
 
 #include "common/status.h"
+#include "libftckpt/core/session.h"
 #include "libftckpt/store/checksum.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+static bool is_wanted(const char *region, int rank, int64_t step, uint64_t sum)
+{
+    char *rest = getenv(LAUNCH_ENV_DUMP);
+    return rest && strtol(rest, &rest, 10) == rank && strtol(rest, &rest, 10) == session.number &&
+           strtoll(rest, &rest, 10) == step && strtoull(rest, &rest, 16) != sum && *rest == ' ' &&
+           strcmp(rest + 1, region) == 0;
+}
+
+/* Part of a region would look like a difference, so it is all or nothing. */
+static void dump(const char *directory, struct image_region region)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" LAUNCH_DUMP_FILE, directory);
+    FILE *file = fopen(path, "we");
+    if (!file)
+        return;
+    bool whole = fwrite(region.data, 1, region.bytes, file) == region.bytes;
+    if (fclose(file) != 0 || !whole)
+        remove(path);
+}
 
 void digests_append(const struct image *image, int rank, int64_t step)
 {
@@ -19,8 +42,11 @@ void digests_append(const struct image *image, int rank, int64_t step)
         return; /* ftrun reports the file as missing */
     for (size_t i = 0; i < image->count; i++) {
         struct image_region region = image_region(image, i);
-        fprintf(file, "%" PRId64 " %016" PRIx64 " %s%c", step,
-                checksum_record(region.bytes, region.data, region.bytes), region.name, '\0');
+        uint64_t sum = checksum_record(region.bytes, region.data, region.bytes);
+        fprintf(file, "%d %d %" PRId64 " %016" PRIx64 " %s%c", session.number, session.has_body,
+                step, sum, region.name, '\0');
+        if (is_wanted(region.name, rank, step, sum))
+            dump(directory, region);
     }
     fclose(file);
 }

@@ -134,6 +134,10 @@ static void climb(struct job *job)
             return;
         }
         launch_watch(job);
+        if (job->launch.number == 1) {
+            job->summary.had_spares = job->placement.spares > 0;
+            job->summary.first_cause = job->ladder.cause;
+        }
         launch_clear(job);
         durable_fall_back(job);
     }
@@ -170,11 +174,18 @@ static void release(struct job *job)
 
 int job_run(const struct options *options)
 {
+    struct job_summary unused;
+    return job_run_summarized(options, &unused);
+}
+
+int job_run_summarized(const struct options *options, struct job_summary *summary)
+{
     struct job job = {.options = options,
                       .settings = &options->settings,
                       .base = event_base_new(),
                       .journal.fd = -1,
                       .started_at = clock_now()};
+    *summary = job.summary;
     hosts_init(&job.hosts);
     record_init(&job.record);
     ladder_init(&job.ladder, job.settings->max_restarts, job.settings->spares);
@@ -202,6 +213,9 @@ int job_run(const struct options *options)
     record_finish(&job.record);
     requeue(&job);
     g_ptr_array_unref(signals);
+    *summary = job.summary;
+    summary->launches = job.launch.number;
+    summary->interrupted = job.interrupted || job.hurried || job.ladder.halting;
     release(&job);
     return job.ladder.status;
 }

@@ -25,6 +25,14 @@ struct tally {
     int64_t steps_repeated;
 };
 
+/* How a job went, for --verify. */
+struct job_summary {
+    int launches, repairs;
+    bool had_spares;            /* in the first launch */
+    struct problem first_cause; /* why that launch ended, unless it finished */
+    bool interrupted;           /* halted or stopped from outside */
+};
+
 struct job {
     const struct options *options; /* not owned */
     const struct settings *settings;
@@ -68,10 +76,12 @@ struct job {
     bool hurried;     /* the user wants it gone */
     struct problem protection;
     struct tally tally;
+    struct job_summary summary;
 };
 
 /* Returns the exit status. */
 int job_run(const struct options *options);
+int job_run_summarized(const struct options *options, struct job_summary *summary);
 
 /* Turns the event loop once, for at most `seconds`. */
 void job_wait(struct job *job, double seconds);

@@ -261,6 +261,8 @@ int options_parse(struct options *options, char **argv, struct problem *problem)
     apply(options, environment);
     apply(options, flags);
 
+    if (options->settings.verify_ignore && !options->settings.verify)
+        return problem_set(problem, "--verify-ignore needs --verify");
     if (!options->command[0])
         return problem_set(problem, "no program was given: ftrun [options] -n N [--] PROGRAM");
     return 0;

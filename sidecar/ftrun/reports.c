@@ -121,6 +121,7 @@ static void on_ready(struct job *job, const struct status_note *note)
         record_save(&job->record);
     }
     job->fault_at = 0;
+    job->summary.repairs += note->code != 0;
     if (restored)
         learn_commit(job, note->generation, step);
     job->session = note->generation.session;

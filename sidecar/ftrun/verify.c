@@ -1,174 +1,278 @@
+/*
+ * The first two runs, without and with a fault, are as the user asked for and decide the exit
+ * status. Further runs try the other way of recovery, and find the byte that differs.
+ */
 #include "sidecar/ftrun/verify.h"
 
 #include "common/files.h"
 #include "common/status.h"
 #include "sidecar/ftrun/job.h"
+#include "sidecar/ftrun/verify_digests.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <sysexits.h>
+#include <unistd.h>
+
+#define UNSAFE "the job cannot be repaired in place: " /* how the library begins a reason */
+#define CAN "verify: the program can be repaired in the job"
+#define CANNOT "verify: the program cannot be repaired in the job"
+#define UNKNOWN "verify: it is not known whether the program can be repaired in the job"
 
 enum {
     STATUS_DIFFERS = 1
 };
 
-struct digest {
-    int64_t step;
-    uint64_t sum;
-    char *region;
+struct verification {
+    const struct options *options;
+    const char *directory;
+    char **ignored;
+    struct survey survey;
+    char *fault; /* for --inject */
+    char *plain; /* the directory of the first run */
+    int runs;
+    int stopped; /* the status of a further run that the user has ended, or 0 */
 };
 
-struct difference {
-    bool found;
-    int64_t step;
-    int rank;
-    char *region;
-    const char *how;
+struct run {
+    int spares;
+    char *directory;
+    int status;
+    struct job_summary summary;
+    bool compared;
+    struct difference difference;
 };
 
-static void clear_digest(void *digest)
+static void clear_run(struct run *run)
 {
-    g_free(((struct digest *)digest)->region);
+    g_free(run->directory);
+    g_free(run->difference.region);
 }
 
-static int compare_places(const void *left, const void *right)
+typedef struct run run_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(run_t, clear_run)
+
+/* The output and the events of further runs would only repeat those of the first two. */
+static int run_quietly(struct options *options, struct job_summary *summary)
 {
-    const struct digest *a = left, *b = right;
-    return a->step != b->step ? (a->step < b->step ? -1 : 1) : strcmp(a->region, b->region);
+    int output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    options->settings.events = NULL;
+    dup2(nowhere, STDOUT_FILENO);
+    int status = job_run_summarized(options, summary);
+    dup2(output, STDOUT_FILENO);
+    close(output);
+    close(nowhere);
+    return status;
 }
 
-/* By step and region. A step that was repeated after the recovery is there twice. NULL: no file. */
-static GArray *read_digests(const char *directory, int rank)
+static struct run run_once(struct verification *verification, int spares, bool with_fault)
 {
-    g_autofree char *path = g_strdup_printf("%s/%d", directory, rank);
-    g_autofree char *text = NULL;
-    size_t length;
-    if (!g_file_get_contents(path, &text, &length, NULL))
-        return NULL;
-    GArray *digests = g_array_new(FALSE, FALSE, sizeof(struct digest));
-    g_array_set_clear_func(digests, clear_digest);
-    for (char *entry = text; entry < text + length; entry += strlen(entry) + 1) {
-        struct digest digest;
-        char *rest;
-        digest.step = g_ascii_strtoll(entry, &rest, 10);
-        digest.sum = g_ascii_strtoull(rest, &rest, 16);
-        digest.region = g_strdup(rest + (*rest == ' '));
-        g_array_append_val(digests, digest);
-    }
-    g_array_sort(digests, compare_places);
-    return digests;
+    struct options options = *verification->options;
+    options.settings.spares = spares;
+    options.settings.inject = with_fault ? verification->fault : NULL;
+    bool further = ++verification->runs > 2;
+    struct run run = {
+        .spares = spares,
+        .directory = g_strdup_printf("%s/run-%d", verification->directory, verification->runs)};
+    if (verification->stopped)
+        return run;
+    g_mkdir_with_parents(run.directory, 0700);
+    g_setenv(LAUNCH_ENV_DIGESTS, run.directory, TRUE);
+    run.status =
+        further ? run_quietly(&options, &run.summary) : job_run_summarized(&options, &run.summary);
+    if (further && run.summary.interrupted)
+        verification->stopped = run.status ?: EX_TEMPFAIL;
+    return run;
 }
 
-static void note_difference(struct difference *first, const struct digest *digest, int rank,
-                            const char *how)
+static void compare(const struct verification *verification, struct run *run)
 {
-    if (first->found && first->step <= digest->step)
-        return;
-    g_free(first->region);
-    *first = (struct difference){true, digest->step, rank, g_strdup(digest->region), how};
+    run->compared = !verification->stopped &&
+                    digests_compare(verification->plain, run->directory, run->status == 0,
+                                    verification->ignored, &run->difference);
 }
 
-static void look_up_all(GArray *digests, GArray *others, int rank, const char *if_absent,
-                        struct difference *first)
+static bool differs(const struct run *run)
 {
-    for (unsigned i = 0; i < digests->len; i++) {
-        const struct digest *digest = &g_array_index(digests, struct digest, i);
-        const struct digest *other =
-            bsearch(digest, others->data, others->len, sizeof *other, compare_places);
-        if (!other || other->sum != digest->sum) {
-            note_difference(first, digest, rank, other ? "differs" : if_absent);
-            return;
-        }
-    }
+    return run->difference.kind != DIFFERENCE_NONE;
 }
 
-static int count_ranks(const char *directory)
+static bool is_right(const struct run *run)
 {
-    int count = 0;
-    g_autoptr(GDir) entries = g_dir_open(directory, 0, NULL);
-    for (const char *name; entries && (name = g_dir_read_name(entries));)
-        count = MAX(count, atoi(name) + 1);
-    return count;
+    return run->compared && run->status == 0 && !differs(run);
 }
 
-static int compare_runs(const char *plain, const char *faulty, int64_t fault_step, int status)
+static bool differs_before_fault(const struct verification *verification, const struct run *run)
 {
-    struct difference first = {0};
-    for (int rank = 0, ranks = count_ranks(plain); rank < ranks; rank++) {
-        g_autoptr(GArray) expected = read_digests(plain, rank);
-        g_autoptr(GArray) found = read_digests(faulty, rank);
-        if (!expected || !found) {
-            say("verify: the checksums of rank %d are not in %s, which every host must see; set "
-                "XDG_CACHE_HOME",
-                rank, expected ? faulty : plain);
-            g_free(first.region);
-            return EX_UNAVAILABLE;
-        }
-        look_up_all(found, expected, rank, "is saved only in the run with a fault", &first);
-        if (status == 0)
-            look_up_all(expected, found, rank, "is saved only in the run without a fault", &first);
-    }
-    if (first.found)
-        say("verify: region \"%s\" of rank %d %s at step %" PRId64 ", %s", first.region, first.rank,
-            first.how, first.step,
-            first.step < fault_step
-                ? "before the fault: the program does not repeat itself even without one"
-                : "after the recovery: it depends on state that is not protected");
-    else if (status == 0)
+    const struct survey *survey = &verification->survey;
+    const struct difference *difference = &run->difference;
+    return differs(run) && (difference->session != survey->fault_session
+                                ? difference->session < survey->fault_session
+                                : difference->step < survey->fault_step);
+}
+
+/* A step may be saved twice, so each run is told the checksum of the copy to pass over. */
+static void ask_for_dump(const struct difference *difference, uint64_t unless)
+{
+    g_autofree char *request =
+        g_strdup_printf("%d %d %" PRId64 " %" PRIx64 " %s", difference->rank, difference->session,
+                        difference->step, unless, difference->region);
+    g_setenv(LAUNCH_ENV_DUMP, request, TRUE);
+}
+
+static int64_t find_offset(struct verification *verification, const struct run *run)
+{
+    say("verify: two more runs, to find the byte that differs");
+    ask_for_dump(&run->difference, run->difference.found);
+    g_auto(run_t) plain = run_once(verification, verification->options->settings.spares, false);
+    ask_for_dump(&run->difference, run->difference.expected);
+    g_auto(run_t) faulty = run_once(verification, run->spares, true);
+    g_unsetenv(LAUNCH_ENV_DUMP);
+    return digests_find_offset(plain.directory, faulty.directory);
+}
+
+static void tell_difference(struct verification *verification, const struct run *run)
+{
+    static const char *const hows[] = {[DIFFERENCE_CONTENT] = "differs",
+                                       [DIFFERENCE_EXTRA] = "is saved only in the run with a fault",
+                                       [DIFFERENCE_MISSING] =
+                                           "is saved only in the run without a fault"};
+    const struct difference *first = &run->difference;
+    int64_t offset = first->kind == DIFFERENCE_CONTENT ? find_offset(verification, run) : -1;
+    g_autofree char *session = g_strdup_printf(" of session %d", first->session + 1);
+    say("verify: region \"%s\" of rank %d %s at step %" PRId64 "%s, %s", first->region, first->rank,
+        hows[first->kind], first->step, verification->survey.last_session ? session : "",
+        differs_before_fault(verification, run)
+            ? "before the fault: the program does not repeat itself even without one"
+            : "after the recovery: it depends on state that is not protected");
+    if (offset >= 0)
+        say("verify: the first difference is at byte offset %" PRId64 " of region \"%s\"", offset,
+            first->region);
+    else if (first->kind == DIFFERENCE_CONTENT && !verification->stopped)
+        say("verify: the difference did not come again, so its offset is not known");
+}
+
+static void tell_outcome(struct verification *verification, const struct run *run)
+{
+    if (differs(run))
+        tell_difference(verification, run);
+    else if (run->status == 0)
         say("verify: every checkpoint is the same with a recovery as without");
     else
         say("verify: the run with a fault ended with status %d before any checkpoint differed",
-            status);
-    g_free(first.region);
-    return first.found || status != 0 ? STATUS_DIFFERS : 0;
+            run->status);
 }
 
-/* Just after a checkpoint in the middle, which has others to follow it. */
-static bool choose_fault_step(const char *plain, int64_t *step)
+/* What rules out a repair with no need to try one; or NULL. */
+static const char *find_obstacle(bool calls_init)
 {
-    g_autoptr(GArray) digests = read_digests(plain, 0);
-    if (!digests || digests->len == 0)
-        return false;
-    int64_t last = g_array_index(digests, struct digest, digests->len - 1).step;
-    for (unsigned i = digests->len / 2 + 1; i-- > 0;) {
-        *step = g_array_index(digests, struct digest, i).step + 1;
-        if (*step <= last)
-            return true;
+#ifdef HAVE_ULFM
+    return calls_init ? "it calls ftckpt_init, and a repair needs ftckpt_run or ftckpt-main" : NULL;
+#else
+    (void)calls_init;
+    return "this MPI has no ULFM";
+#endif
+}
+
+/* `relaunch` is looked at only if the state differs after the repair. */
+static void tell_repair(const struct verification *verification, const struct run *repair,
+                        const struct run *relaunch)
+{
+    const struct job_summary *summary = &repair->summary;
+    const char *cause = summary->first_cause.text;
+    if (g_str_has_prefix(cause, UNSAFE))
+        cause += strlen(UNSAFE);
+    if (summary->launches && !summary->had_spares)
+        say(UNKNOWN ": the hosts have no room for a spare");
+    else if (summary->launches > 1 || (summary->launches && repair->status && !differs(repair)))
+        say(CANNOT ": %s", cause);
+    else if (!summary->repairs || !repair->compared)
+        say(UNKNOWN ": %s", repair->status ? "the trial did not start" : "no repair was seen");
+    else if (differs_before_fault(verification, repair))
+        say(UNKNOWN ": its runs differ without a fault; --verify-ignore leaves a region out");
+    else if (differs(repair) && is_right(relaunch))
+        say(CANNOT ": region \"%s\" differs only after an in-job repair, not after a relaunch; "
+                   "look for a static or global variable that is not reset",
+            repair->difference.region);
+    else if (differs(repair))
+        say(CANNOT ": region \"%s\" differs, and the program goes wrong after a relaunch too",
+            repair->difference.region);
+    else
+        say(CAN);
+}
+
+static void conclude_with_spares(struct verification *verification, const struct run *repair)
+{
+    g_auto(run_t) relaunch = {0};
+    if (differs(repair) && !differs_before_fault(verification, repair) &&
+        repair->summary.launches == 1) {
+        say("verify: one more run, to see whether a relaunch does better");
+        relaunch = run_once(verification, 0, true);
+        compare(verification, &relaunch);
     }
-    return false;
+    tell_outcome(verification, repair);
+    if (!verification->stopped)
+        tell_repair(verification, repair, &relaunch);
 }
 
-static int run_into(const struct options *options, const char *directory)
+static void conclude_without_spares(struct verification *verification, const struct run *relaunch)
 {
-    g_mkdir_with_parents(directory, 0700);
-    g_setenv(LAUNCH_ENV_DIGESTS, directory, TRUE);
-    return job_run(options);
+    const char *obstacle = find_obstacle(verification->survey.calls_init);
+    tell_outcome(verification, relaunch);
+    if (obstacle) {
+        say(CANNOT ": %s", obstacle);
+    } else if (differs_before_fault(verification, relaunch)) {
+        say(UNKNOWN ": its runs differ without a fault; --verify-ignore leaves a region out");
+    } else if (!is_right(relaunch)) {
+        say(CANNOT ": it goes wrong after a relaunch too");
+    } else {
+        say("verify: one more run, with a spare, to try a repair in the job");
+        g_auto(run_t) repair = run_once(verification, 1, true);
+        compare(verification, &repair);
+        if (differs(&repair))
+            tell_difference(verification, &repair);
+        if (!verification->stopped)
+            tell_repair(verification, &repair, relaunch);
+    }
 }
 
-static int run_twice(struct options *options, const char *directory)
+static int verify(struct verification *verification)
 {
-    g_autofree char *plain = g_build_filename(directory, "plain", NULL);
-    g_autofree char *faulty = g_build_filename(directory, "faulty", NULL);
+    int spares = verification->options->settings.spares;
     say("verify: first run, without a fault");
-    int status = run_into(options, plain);
-    if (status != 0)
-        return status;
-    int64_t step;
-    if (!choose_fault_step(plain, &step)) {
+    g_auto(run_t) plain = run_once(verification, spares, false);
+    if (plain.status != 0) {
+        const char *obstacle =
+            find_obstacle(strstr(plain.summary.first_cause.text, "calls ftckpt_init") != NULL);
+        if (spares && plain.status == EX_USAGE && obstacle)
+            say(CANNOT ": %s", obstacle);
+        return plain.status;
+    }
+    if (!digests_survey(plain.directory, &verification->survey)) {
         say("verify: it takes two checkpoints to compare, and %s holds fewer; run longer, and see "
             "that every host shares that directory",
-            directory);
+            verification->directory);
         return EX_USAGE;
     }
+    digests_check_ignored(plain.directory, verification->ignored);
 
-    g_autofree char *spec = g_strdup_printf("kill:rank=0,step=%" PRId64, step);
-    options_set(options, "inject", spec, NULL);
+    int64_t step = verification->survey.fault_step;
+    verification->plain = g_strdup(plain.directory);
+    verification->fault = g_strdup_printf("kill:rank=0,step=%" PRId64, step);
     say("verify: second run, with a fault at step %" PRId64, step);
-    status = run_into(options, faulty);
-    if (status == EX_TEMPFAIL || status > 128)
-        return status;
-    return compare_runs(plain, faulty, step, status);
+    g_auto(run_t) faulty = run_once(verification, spares, true);
+    if (faulty.status == EX_TEMPFAIL || faulty.status > 128)
+        return faulty.status;
+    compare(verification, &faulty);
+    if (!faulty.compared)
+        return EX_UNAVAILABLE;
+    if (spares)
+        conclude_with_spares(verification, &faulty);
+    else
+        conclude_without_spares(verification, &faulty);
+    return verification->stopped ?: is_right(&faulty) ? 0 : STATUS_DIFFERS;
 }
 
 int verify_run(struct options *options)
@@ -181,7 +285,7 @@ int verify_run(struct options *options)
                              : "--requeue");
         return EX_USAGE;
     }
-    /* Both runs must checkpoint at the same steps. */
+    /* All runs must checkpoint at the same steps. */
     if (settings->interval.kind != INTERVAL_STEPS)
         options_set(options, "interval", "1steps", NULL);
 
@@ -192,7 +296,12 @@ int verify_run(struct options *options)
         say("cannot create %s: %s", directory, g_strerror(errno));
         return EX_UNAVAILABLE;
     }
-    int status = run_twice(options, directory);
+    g_auto(GStrv) ignored = g_strsplit(settings->verify_ignore ?: "", "\n", 0);
+    struct verification verification = {
+        .options = options, .directory = directory, .ignored = ignored};
+    int status = verify(&verification);
+    g_free(verification.plain);
+    g_free(verification.fault);
     remove_tree(directory);
     return status;
 }

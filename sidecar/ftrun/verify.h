@@ -1,4 +1,4 @@
-/* ftrun --verify: finds state that a program has forgotten to protect. */
+/* ftrun --verify: finds state that a program forgot to protect, and tries an in-job repair. */
 #ifndef SIDECAR_FTRUN_VERIFY_H
 #define SIDECAR_FTRUN_VERIFY_H
 

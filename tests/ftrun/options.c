@@ -85,6 +85,7 @@ Test(options, each_mistake_gets_one_sentence_and_status_64)
         {"-n 2 --enclave rack1 true", "PATH=HOSTS"},
         {"-n 2 --enclave-policy /=[] true", "JSON object"},
         {"-n 2 --verify --job a true", "--job"},
+        {"-n 2 --verify-ignore timer true", "needs --verify"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         struct process ftrun = process_run("ftrun %s", cases[i][0]);

@@ -119,24 +119,24 @@ Test(faults, no_restart_is_allowed_with_max_restarts_0)
     cr_assert_eq(count_events("launch"), 1);
 }
 
-Test(verify, names_the_first_region_and_step_that_forgotten_state_changes)
+Test(faults, a_crash_inside_a_repair_is_not_blamed_on_the_program)
 {
-    const char *const ways[] = {"", "--spares 1"};
-    for (int i = 0; i <= HAS_ULFM; i++) {
-        struct process job = process_run(
-            "env XDG_CACHE_HOME=$PWD/cache ftrun --store store -n 2 %s --verify misbehave forget",
-            ways[i]);
-        assert_status(job, 1);
-        assert_contains(job.err, "region \"sum\" of rank 0 differs at step 11, after the recovery");
-        assert_contains(job.err, i ? "recovered in the job" : "recovered by relaunch");
-    }
+    if (!HAS_ULFM)
+        cr_skip_test("this MPI has no ULFM");
+    struct process job = process_run(FTRUN "-n 4 --spares 1 --inject kill:rank=1,step=7 "
+                                           "--inject kill:rank=1,step=17 misbehave repair-crash");
+    assert_status(job, 0);
+    assert_contains(job.out, SUM_OF_FOUR);
+    const char *events = read_text(scratch_path("events"));
+    cr_assert_eq(count_occurrences(events, "\"cause\":\"repair.crash\""), 2, "%s", events);
+    cr_assert_eq(count_occurrences(events, "app.crash"), 0, "%s", events);
+    cr_assert_eq(count_occurrences(job.err, "older"), 0, "%s", job.err);
 }
 
-Test(verify, passes_a_program_that_forgets_nothing)
+Test(faults, a_crash_that_begins_a_repair_is_the_programs)
 {
-    struct process job =
-        process_run("env XDG_CACHE_HOME=$PWD/cache " FTRUN "-n 2 --verify misbehave");
-    assert_status(job, 0);
-    cr_assert_eq(count_events("recovery"), 1);
-    cr_assert_str_empty(process_run("find cache -mindepth 1").out);
+    if (!HAS_ULFM)
+        cr_skip_test("this MPI has no ULFM");
+    assert_recovers("--spares 1 misbehave segfault", "in-job", "died of SIGSEGV at step 12");
+    cr_assert_str_eq(event_field("verdict", 0, "cause"), "app.crash");
 }
