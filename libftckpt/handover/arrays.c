@@ -1,4 +1,5 @@
 /* Several regions in one call, and regions that move or change their size. */
+#include "libftckpt/gpu/device.h"
 #include "libftckpt/handover/hooked.h"
 
 #include <malloc.h>
@@ -81,6 +82,13 @@ static int make_room(void *context, size_t bytes, struct problem *problem)
                     "and length cannot express",
                     array->hooked.name, bytes);
     void *pointer = get_pointer(array);
+    if (device_context_of(driver_find(), pointer))
+        return (int64_t)length <= get_length(array)
+                   ? FTCKPT_OK
+                   : fail(problem, FTCKPT_ERR_REGION,
+                          "region \"%.200s\" is on a GPU and must grow to %zu bytes; allocate it "
+                          "first, or use ftckpt_protect_dynamic",
+                          array->hooked.name, bytes);
     /* A block with room to spare must keep it: the application may count on its capacity. */
     if (bytes == 0 ||
         (pointer && ((int64_t)length <= get_length(array) || bytes <= malloc_usable_size(pointer))))
@@ -94,12 +102,9 @@ static int make_room(void *context, size_t bytes, struct problem *problem)
 
 static int load_pointer(void *context, const void *stored, size_t bytes, struct problem *problem)
 {
-    (void)problem;
     const struct pointer *array = context;
-    if (bytes > 0)
-        memcpy(get_pointer(array), stored, bytes);
     set_length(array, (int64_t)(bytes / array->element_size));
-    return FTCKPT_OK;
+    return bytes > 0 ? device_restore(get_pointer(array), stored, bytes, problem) : FTCKPT_OK;
 }
 
 int ftckpt_protect_pointer(const char *name, void *pointer_address, size_t element_size,
@@ -144,9 +149,7 @@ static int load_dynamic(void *context, const void *stored, size_t bytes, struct 
                     "region \"%.200s\" could not be given the %zu bytes that it has in the "
                     "checkpoint",
                     region->hooked.name, bytes);
-    if (bytes > 0)
-        memcpy(found, stored, bytes);
-    return FTCKPT_OK;
+    return bytes > 0 ? device_restore(found, stored, bytes, problem) : FTCKPT_OK;
 }
 
 int ftckpt_protect_dynamic(const char *name, ftckpt_locate_f locate, void *arg)

@@ -43,6 +43,11 @@ Test(gpu, device_and_managed_regions_come_back_after_a_loss)
     assert_contains(run("cuda", "-n 2 --lean " LOSS, "").out, "resumed at step 20");
 }
 
+Test(gpu, so_do_regions_that_may_move)
+{
+    assert_contains(run("cuda", "-n 2 " LOSS, "--kin").out, "resumed at step 20");
+}
+
 Test(gpu, hip_serves_as_well)
 {
     if (is_real())
