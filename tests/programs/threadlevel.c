@@ -2,11 +2,14 @@
 #include <ftckpt.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 int main(int argc, char **argv)
 {
     int provided, real, rank;
     int64_t step = 0;
+    if (argc > 2 && mkdir(argv[2], 0700) < 0)
+        return 9;
     puts("before MPI");
     fflush(stdout);
     MPI_Init_thread(&argc, &argv, argc > 1 ? atoi(argv[1]) : MPI_THREAD_SINGLE, &provided);

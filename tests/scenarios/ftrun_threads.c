@@ -11,6 +11,13 @@ Test(threads, a_program_gets_the_level_that_it_asks_for_and_begins_once)
     }
 }
 
+Test(threads, finding_the_level_changes_no_file)
+{
+    struct process job = process_run(FTRUN "-n 1 threadlevel 1 results");
+    assert_status(job, 0);
+    assert_contains(job.out, "real 3\n");
+}
+
 Test(threads, a_spare_has_that_level_too)
 {
     if (!HAS_ULFM)
