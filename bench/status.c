@@ -4,8 +4,8 @@
 #include "common/clock.h"
 #include "common/files.h"
 #include "diag/shipped.h"
-#include "sidecar/diagnosis/advisor.h"
-#include "sidecar/diagnosis/history.h"
+#include "sidecar/modules/diagnosis/advisor.h"
+#include "sidecar/modules/diagnosis/history.h"
 
 #include <event2/event.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 #include "bench/tree.h"
 
 #include "common/clock.h"
-#include "sidecar/daemon/plan.h"
+#include "sidecar/overlay/root/plan.h"
 
 #include <signal.h>
 

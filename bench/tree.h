@@ -3,7 +3,7 @@
 #define BENCH_TREE_H
 
 #include "bench/commands.h"
-#include "sidecar/daemon/tree.h"
+#include "sidecar/overlay/root/tree.h"
 
 /* In memory shared with the processes that hold the simulated nodes. */
 struct arrivals {

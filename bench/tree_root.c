@@ -1,6 +1,6 @@
 #include "bench/tree.h"
 #include "common/clock.h"
-#include "sidecar/bus/loop.h"
+#include "sidecar/util/loop.h"
 
 static void launch(void *argument, const char *host G_GNUC_UNUSED, const json_t *boot)
 {

@@ -1,6 +1,6 @@
 #include "bench/tree.h"
 #include "common/clock.h"
-#include "sidecar/daemon/daemon.h"
+#include "sidecar/overlay/daemon.h"
 
 #include <errno.h>
 #include <event2/buffer.h>

@@ -1,7 +1,7 @@
 #include "sidecar/bus/net.h"
 
-#include "sidecar/bus/loop.h"
 #include "sidecar/bus/wire.h"
+#include "sidecar/util/loop.h"
 
 #include <errno.h>
 #include <glib.h>

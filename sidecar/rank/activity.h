@@ -6,8 +6,8 @@
 #define SIDECAR_RANK_ACTIVITY_H
 
 #include "common/status.h"
-#include "sidecar/job/protocol.h"
-#include "sidecar/rank/procfs.h"
+#include "sidecar/messages/job.h"
+#include "sidecar/util/procfs.h"
 
 struct watched_thread;
 

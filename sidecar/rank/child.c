@@ -1,7 +1,7 @@
 #include "sidecar/rank/child.h"
 
 #include "common/clock.h"
-#include "sidecar/rank/procfs.h"
+#include "sidecar/util/procfs.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 #define SIDECAR_RANK_CHILD_H
 
 #include "common/status.h"
-#include "sidecar/job/protocol.h"
+#include "sidecar/messages/job.h"
 
 #include <sys/types.h>
 

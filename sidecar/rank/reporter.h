@@ -1,4 +1,4 @@
-/* Turns what one rank does into the messages of sidecar/job/protocol.h. */
+/* Turns what one rank does into the messages of sidecar/messages/job.h. */
 #ifndef SIDECAR_RANK_REPORTER_H
 #define SIDECAR_RANK_REPORTER_H
 

@@ -1,4 +1,4 @@
-#include "sidecar/daemon/affinity.h"
+#include "sidecar/modules/affinity/affinity.h"
 #include "tests/daemon/fixture.h"
 
 #include <sched.h>

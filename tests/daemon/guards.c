@@ -1,8 +1,8 @@
 /* What a daemon refuses, on sockets of the test's own tree. */
 #include "sidecar/bus/local.h"
-#include "sidecar/bus/loop.h"
 #include "sidecar/bus/net.h"
 #include "sidecar/bus/wire.h"
+#include "sidecar/util/loop.h"
 #include "tests/daemon/fixture.h"
 
 #include <glib.h>

@@ -1,5 +1,5 @@
-#include "sidecar/daemon/plan.h"
-#include "sidecar/daemon/daemon.h"
+#include "sidecar/overlay/root/plan.h"
+#include "sidecar/overlay/daemon.h"
 #include "tests/support/process.h"
 #include "tests/support/scratch.h"
 

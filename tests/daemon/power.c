@@ -1,6 +1,6 @@
 /* Power, on made-up powercap trees: the test machine need have no RAPL. */
-#include "sidecar/daemon/power/rapl.h"
-#include "sidecar/daemon/power/share.h"
+#include "sidecar/modules/power/rapl.h"
+#include "sidecar/modules/power/share.h"
 #include "tests/daemon/fixture.h"
 
 #include <glib.h>

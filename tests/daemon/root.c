@@ -1,7 +1,7 @@
 /* Hosts a root as ftrun does, for the scenarios. It prints what the callbacks are told. */
 #include "common/clock.h"
-#include "sidecar/bus/loop.h"
-#include "sidecar/daemon/tree.h"
+#include "sidecar/overlay/root/tree.h"
+#include "sidecar/util/loop.h"
 
 #include <glib.h>
 #include <signal.h>

@@ -1,8 +1,8 @@
 /* The standing service: its configuration, and a cluster of namespace hosts that runs it. */
 #include "sidecar/bus/local.h"
 #include "sidecar/bus/wire.h"
-#include "sidecar/daemon/daemon.h"
-#include "sidecar/daemon/service/config.h"
+#include "sidecar/modules/service/config.h"
+#include "sidecar/overlay/daemon.h"
 #include "tests/daemon/fixture.h"
 #include "tests/programs/workload.h"
 

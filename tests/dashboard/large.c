@@ -1,8 +1,8 @@
 /* A made-up machine of 16,000 nodes. */
 #include "diag/verdict.h"
-#include "sidecar/dashboard/metrics.h"
-#include "sidecar/dashboard/page.h"
-#include "sidecar/dashboard/picture.h"
+#include "sidecar/modules/dashboard/metrics.h"
+#include "sidecar/modules/dashboard/page.h"
+#include "sidecar/modules/dashboard/snapshot.h"
 #include "tests/dashboard/browser.h"
 #include "tests/support/process.h"
 #include "tests/support/scratch.h"

@@ -1,8 +1,8 @@
-#include "sidecar/dashboard/picture.h"
+#include "sidecar/modules/dashboard/snapshot.h"
 
 #include "diag/verdict.h"
-#include "sidecar/dashboard/recall.h"
-#include "sidecar/dashboard/shelf.h"
+#include "sidecar/modules/dashboard/history_query.h"
+#include "sidecar/modules/dashboard/report_store.h"
 #include "tests/support/process.h"
 #include "tests/support/scratch.h"
 

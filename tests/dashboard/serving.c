@@ -1,5 +1,5 @@
 /* What a job's server answers, and to whom. */
-#include "sidecar/dashboard/server.h"
+#include "sidecar/modules/dashboard/server.h"
 #include "tests/diagnosis/scene.h"
 
 #include <errno.h>

@@ -123,7 +123,7 @@ Test(ftctl, doctor_tries_things_out_and_says_what_to_do)
 
 static const char *complete(const char *words, const char *current, const char *previous)
 {
-    scratch_write("try", format_text(". '" SOURCE_DIR "/sidecar/ftctl/completion/ftctl'\n"
+    scratch_write("try", format_text(". '" SOURCE_DIR "/sidecar/cmd/ftctl/completion/ftctl'\n"
                                      "COMP_WORDS=(ftctl %s '%s')\n"
                                      "COMP_CWORD=$((${#COMP_WORDS[@]} - 1))\n"
                                      "_ftctl ftctl '%s' '%s'\necho \"${COMPREPLY[*]}\"\n",

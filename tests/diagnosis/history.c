@@ -1,4 +1,4 @@
-#include "sidecar/diagnosis/history.h"
+#include "sidecar/modules/diagnosis/history.h"
 #include "tests/diagnosis/scene.h"
 
 #include <glib.h>

@@ -1,7 +1,7 @@
-#include "sidecar/diagnosis/repair_crash.h"
+#include "sidecar/modules/diagnosis/repair_crash.h"
 
 #include "diag/json.h"
-#include "sidecar/job/protocol.h"
+#include "sidecar/messages/job.h"
 
 #include <criterion/criterion.h>
 #include <signal.h>

@@ -1,4 +1,4 @@
-#include "sidecar/ftrun/ladder.h"
+#include "sidecar/supervisor/decisions/ladder.h"
 
 #include <criterion/criterion.h>
 #include <glib.h>

@@ -1,7 +1,7 @@
-#include "sidecar/ftrun/options.h"
+#include "sidecar/supervisor/options.h"
 
-#include "sidecar/ftrun/enclaves.h"
-#include "sidecar/ftrun/slurm.h"
+#include "sidecar/site/slurm.h"
+#include "sidecar/supervisor/enclaves.h"
 #include "tests/ftrun/jobs.h"
 
 #include <sysexits.h>

@@ -1,4 +1,4 @@
-#include "sidecar/ftrun/placement.h"
+#include "sidecar/site/host_placement.h"
 
 #include "tests/support/process.h"
 

@@ -1,4 +1,4 @@
-#include "sidecar/ftrun/record.h"
+#include "sidecar/supervisor/record/record.h"
 
 #include "tests/ftrun/jobs.h"
 

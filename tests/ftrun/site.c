@@ -1,4 +1,4 @@
-#include "sidecar/job/site.h"
+#include "sidecar/modules/job/site.h"
 
 #include "tests/ftrun/jobs.h"
 

@@ -1,4 +1,4 @@
-#include "sidecar/ftrun/stall.h"
+#include "sidecar/supervisor/decisions/stall.h"
 
 #include <criterion/criterion.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* Host lists and host files. What expands must fold into a text that expands to the same names. */
 #include "common/hostlist.h"
 #include "common/settings.h"
-#include "sidecar/ftrun/hosts.h"
+#include "sidecar/site/hosts.h"
 #include "tests/fuzz/harness.h"
 
 #include <stdlib.h>

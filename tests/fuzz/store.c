@@ -7,8 +7,8 @@
 #include "libftckpt/store/checksum.h"
 #include "libftckpt/store/image.h"
 #include "libftckpt/store/stripe.h"
-#include "sidecar/durable/archive.h"
-#include "sidecar/ftrun/record.h"
+#include "sidecar/modules/durable/archive.h"
+#include "sidecar/supervisor/record/record.h"
 #include "tests/fuzz/harness.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #include "libftckpt/store/rebuild.h"
 #include "libftckpt/store/store.h"
 #include "sidecar/bus/wire.h"
-#include "sidecar/durable/archive.h"
+#include "sidecar/modules/durable/archive.h"
 #include "tests/limits/cap.h"
 #include "tests/support/process.h"
 #include "tests/support/scratch.h"

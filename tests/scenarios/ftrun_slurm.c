@@ -1,5 +1,5 @@
 /* A real Slurm, with its controller on the head and a slurmd on each host. */
-#include "sidecar/ftrun/slurm.h"
+#include "sidecar/site/slurm.h"
 #include "tests/ftrun/jobs.h"
 #include "tests/support/cluster.h"
 

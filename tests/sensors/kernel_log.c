@@ -1,4 +1,4 @@
-#include "sidecar/sensors/kernel_log.h"
+#include "sidecar/modules/sensors/kernel_log.h"
 #include "tests/sensors/recording.h"
 
 #include <event2/event.h>

@@ -1,4 +1,4 @@
-#include "sidecar/sensors/places.h"
+#include "sidecar/modules/sensors/places.h"
 #include "tests/sensors/recording.h"
 
 #include <hwloc.h>

@@ -2,7 +2,7 @@
 #ifndef TESTS_SENSORS_RECORDING_H
 #define TESTS_SENSORS_RECORDING_H
 
-#include "sidecar/sensors/sensor.h"
+#include "sidecar/modules/sensors/sensor.h"
 #include "tests/support/process.h"
 #include "tests/support/scratch.h"
 

@@ -1,4 +1,4 @@
-#include "sidecar/sensors/tool.h"
+#include "sidecar/modules/sensors/tool.h"
 #include "tests/sensors/recording.h"
 
 #include <signal.h>

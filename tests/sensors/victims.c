@@ -1,4 +1,4 @@
-#include "sidecar/sensors/victims.h"
+#include "sidecar/modules/sensors/victims.h"
 #include "tests/sensors/recording.h"
 
 #include <sched.h>

@@ -5,7 +5,7 @@
  * its daemons.
  */
 #include "libftckpt/injob/quarantine.h"
-#include "sidecar/dashboard/picture.h"
+#include "sidecar/modules/dashboard/snapshot.h"
 #include "tests/scenarios/chaos/harm.h"
 
 #include <signal.h>

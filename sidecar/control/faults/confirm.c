@@ -1,0 +1,51 @@
+#include "diag/verdict.h"
+#include "sidecar/control/command.h"
+#include "sidecar/control/history_args.h"
+#include "sidecar/control/running.h"
+
+static bool was_considered(const json_t *verdict, const char *cause)
+{
+    size_t index;
+    const json_t *other;
+    json_array_foreach (json_object_get(verdict, "alternatives"), index, other)
+        if (g_strcmp0(json_string_value(other), cause) == 0)
+            return true;
+    return g_str_equal(json_text(verdict, "cause"), cause);
+}
+
+static int run(struct invocation *invocation)
+{
+    g_autofree char *path = NULL;
+    const GOptionEntry entries[] = {HISTORY_OPTION(&path), {0}};
+    if (command_parse(invocation, entries, 1, 2) < 0)
+        return EX_USAGE;
+    struct problem *problem = &invocation->problem;
+    g_autoptr(History) history = recorded_open(path, false, problem);
+    if (!history)
+        return EX_UNAVAILABLE;
+    json_auto_t *verdict = recorded_verdict(history, invocation->argv[0], problem);
+    if (!verdict)
+        return EX_USAGE;
+    const char *cause = invocation->argv[1] ? invocation->argv[1] : json_text(verdict, "cause");
+    if (!was_considered(verdict, cause))
+        return command_fail(invocation, EX_USAGE,
+                            "%s is neither that verdict's cause nor one of its alternatives",
+                            cause);
+    if (history_confirm(history, cause, problem) < 0)
+        return EX_UNAVAILABLE;
+
+    g_autoptr(GPtrArray) jobs = running_jobs(NULL);
+    for (guint i = 0; i < jobs->len; i++)
+        json_decref(running_ask(jobs->pdata[i], ADDRESS_ROOT, "diagnosis.recall", NULL, NULL));
+    if (invocation->json)
+        print_json(json_pack("{ss}", "confirmed", cause));
+    else
+        print_line("%s is confirmed, and ranks higher among ties", cause);
+    return 0;
+}
+
+const struct command command_confirm = {
+    "confirm", "ID [CAUSE]", "Record which cause a verdict really had",
+    "  ftctl confirm 17\n"
+    "  ftctl confirm 17 cpu.erratic   # one of its alternatives\n",
+    run};

@@ -1,0 +1,69 @@
+#include "diag/verdict.h"
+#include "sidecar/control/command.h"
+#include "sidecar/control/history_args.h"
+#include "sidecar/modules/dashboard/history_query.h"
+#include "sidecar/modules/dashboard/page.h"
+#include "sidecar/modules/dashboard/report_store.h"
+
+#include <errno.h>
+
+#define LATE_SECONDS 1.0 /* what ended a job is diagnosed just after it */
+
+static void add_history(json_t *picture, const char *history)
+{
+    struct problem problem;
+    json_auto_t *verdicts = recall_read(history, 0, json_number(picture, "began"),
+                                        json_number(picture, "time") + LATE_SECONDS, &problem);
+    recall_merge(picture, json_object_get(picture, "layout"), verdicts);
+    json_set_text(picture, "warning", verdicts ? "" : problem.text);
+}
+
+static int write_page(struct invocation *invocation, const json_t *picture, const char *path)
+{
+    g_autofree char *page = page_format(picture);
+    if (g_str_equal(path, "-")) {
+        fputs(page, stdout);
+        return 0;
+    }
+    FILE *file = fopen(path, "we");
+    bool written = file && fputs(page, file) >= 0;
+    if (!file || fclose(file) != 0 || !written)
+        return command_fail(invocation, EX_CANTCREAT, "cannot write %s: %s", path,
+                            g_strerror(errno));
+    print_line("the report on job %s is in %s", json_text(picture, "name"), path);
+    return 0;
+}
+
+static int run(struct invocation *invocation)
+{
+    g_autofree char *given = NULL, *output = NULL, *job = NULL;
+    const GOptionEntry entries[] = {
+        {"job", 'j', 0, G_OPTION_ARG_FILENAME, &job, "The job (the last that ended)", "NAME"},
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
+         "Where to write it (ftckpt-report.html); - is stdout", "FILE"},
+        HISTORY_OPTION(&given),
+        {0},
+    };
+    if (command_parse(invocation, entries, 0, 1) < 0)
+        return EX_USAGE;
+    if (invocation->json && output)
+        return command_fail(invocation, EX_USAGE, "--json writes to stdout, and takes no --output");
+    g_autofree char *history = history_path(given);
+    if (!history)
+        return command_fail(invocation, EX_UNAVAILABLE, "with the history off, no job is recorded");
+    json_auto_t *picture =
+        shelf_get(history, invocation->count ? invocation->argv[0] : job, &invocation->problem);
+    if (!picture)
+        return EX_UNAVAILABLE;
+    add_history(picture, history);
+    if (!invocation->json)
+        return write_page(invocation, picture, output ? output : "ftckpt-report.html");
+    print_json(json_incref(picture));
+    return 0;
+}
+
+const struct command command_report = {"report", "[JOB]",
+                                       "Write what happened to a finished job as one HTML file",
+                                       "  ftctl report\n"
+                                       "  ftctl report climate -o last-night.html\n",
+                                       run};

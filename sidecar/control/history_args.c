@@ -1,0 +1,34 @@
+#include "sidecar/control/history_args.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+struct history *recorded_open(const char *given, bool create, struct problem *problem)
+{
+    g_autofree char *path = history_path(given);
+    if (path && given && !create && access(path, F_OK) < 0) {
+        problem_describe(problem, "cannot read the history %s: %s", path, g_strerror(errno));
+        return NULL;
+    }
+    return history_open(path ? path : "", create && path, problem);
+}
+
+json_t *recorded_verdict(struct history *history, const char *id, struct problem *problem)
+{
+    gint64 number = 0;
+    if (id && !g_ascii_string_to_signed(id, 10, 1, G_MAXINT64, &number, NULL)) {
+        problem_describe(problem, "\"%s\" is not an ID; \"ftctl faults\" lists them", id);
+        return NULL;
+    }
+    json_auto_t *found =
+        history_find(history, &(struct history_query){.id = number, .limit = 1}, problem);
+    if (found && json_array_size(found) == 0)
+        problem_describe(problem, "the history has no verdict%s%s", id ? " " : "", id ? id : "");
+    return json_incref(json_array_get(found, 0));
+}
+
+char *format_time(double time)
+{
+    g_autoptr(GDateTime) local = g_date_time_new_from_unix_local((gint64)time);
+    return local ? g_date_time_format(local, "%F %T") : g_strdup("?");
+}

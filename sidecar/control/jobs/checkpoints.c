@@ -1,0 +1,230 @@
+/* list, inspect, verify and extract: reading the checkpoints of one job. */
+#include "diag/json.h"
+#include "libftckpt/store/image.h"
+#include "libftckpt/store/rebuild.h"
+#include "sidecar/control/jobs/stored.h"
+#include "sidecar/supervisor/record/journal.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+static int run_list(struct invocation *invocation)
+{
+    AUTO_KEPT kept = {0};
+    if (kept_parse(&kept, invocation, NULL, false, 1, 1) < 0 ||
+        kept_find(&kept, invocation->argv[0], &invocation->problem) < 0)
+        return EX_USAGE;
+    if (kept.checkpoints->len == 0)
+        return command_fail(invocation, EX_UNAVAILABLE, "there is no checkpoint in %s%s%s",
+                            kept.stores, kept.archive ? " or " : "",
+                            kept.archive ? kept.archive : "");
+    if (!invocation->json)
+        print_line("%10s  %-8s%-28s%10s  %s", "STEP", "PLACE", "GENERATION", "SIZE", "RANKS HERE");
+    for (guint i = 0; i < kept.checkpoints->len; i++) {
+        const struct checkpoint *checkpoint =
+            &g_array_index(kept.checkpoints, struct checkpoint, i);
+        json_auto_t *json = checkpoint_to_json(checkpoint);
+        g_autofree char *size = g_format_size_full(checkpoint->bytes, G_FORMAT_SIZE_IEC_UNITS);
+        if (invocation->json)
+            print_json(json_incref(json));
+        else
+            print_line("%10" PRId64 "  %-8s%-28s%10s  %s of %d%s%s", checkpoint->step,
+                       json_text(json, "place"), json_text(json, "generation"), size,
+                       checkpoint->ranks->len ? json_text(json, "ranks") : "none",
+                       checkpoint->workers, checkpoint->flaw ? "; " : "", json_text(json, "flaw"));
+    }
+    return 0;
+}
+
+static int open_image(const struct checkpoint *checkpoint, int rank, struct store **store,
+                      struct image *image, struct problem *problem)
+{
+    const struct extent *data = checkpoint_read(checkpoint, rank, store, problem);
+    if (data && !image_open(image, data->payload, data->header.bytes))
+        return problem_set(problem, "the table of regions in %s makes no sense", data->path);
+    return data ? 0 : -1;
+}
+
+static int print_regions(struct invocation *invocation, const struct checkpoint *checkpoint,
+                         int rank)
+{
+    struct store *store;
+    struct image image = {0};
+    int result = open_image(checkpoint, rank, &store, &image, &invocation->problem);
+    for (size_t i = 0; result == 0 && i < image.count; i++) {
+        struct image_region region = image_region(&image, i);
+        if (invocation->json)
+            print_json(json_pack("{s:I, s:i, s:o, s:I}", "step", (json_int_t)checkpoint->step,
+                                 "rank", rank, "region", json_from_text(region.name), "bytes",
+                                 (json_int_t)region.bytes));
+        else
+            print_line("%6d%14zu  %s", rank, region.bytes, region.name);
+    }
+    store_close(store);
+    return result;
+}
+
+static int run_inspect(struct invocation *invocation)
+{
+    AUTO_KEPT kept = {0};
+    int only = -1;
+    const GOptionEntry entries[] = {{"rank", 0, 0, G_OPTION_ARG_INT, &only, "Only this rank", "R"},
+                                    {0}};
+    if (kept_parse(&kept, invocation, entries, true, 1, 1) < 0 ||
+        kept_find(&kept, invocation->argv[0], &invocation->problem) < 0)
+        return EX_USAGE;
+    const struct checkpoint *checkpoint = kept_choose(&kept, only, &invocation->problem);
+    if (!checkpoint)
+        return EX_UNAVAILABLE;
+    if (!invocation->json) {
+        print_line("step %" PRId64 " of %d ranks, in %s", checkpoint->step, checkpoint->workers,
+                   checkpoint->directory);
+        print_line("%6s%14s  %s", "RANK", "BYTES", "REGION");
+    }
+    for (guint i = 0; i < checkpoint->ranks->len; i++) {
+        int rank = g_array_index(checkpoint->ranks, int, i);
+        if ((only < 0 || rank == only) && print_regions(invocation, checkpoint, rank) < 0)
+            return EX_DATAERR;
+    }
+    return 0;
+}
+
+enum finding {
+    SOUND,
+    REBUILT,
+    DAMAGED,
+    ABSENT,
+    FINDINGS
+};
+
+static const char *const finding_names[FINDINGS] = {"sound", "rebuilt", "damaged", "absent"};
+
+static enum finding verify_rank(const struct checkpoint *checkpoint, int rank, bool rebuild)
+{
+    struct store *store;
+    bool sound = checkpoint_read(checkpoint, rank, &store, NULL), present = false;
+    for (const struct extent *extent = store ? store->extents : NULL; extent; extent = extent->next)
+        present |= extent->state == EXTENT_DAMAGED;
+    store_close(store);
+    if (sound)
+        return SOUND;
+    g_autofree char *directory = g_path_get_dirname(checkpoint->directory);
+    /* A durable copy has no parity. */
+    if (rebuild && !checkpoint->durable &&
+        rebuild_rank(directory, basename(checkpoint->directory), checkpoint->generation, rank,
+                     NULL) >= 0)
+        return REBUILT;
+    return present ? DAMAGED : ABSENT;
+}
+
+static int run_verify(struct invocation *invocation)
+{
+    AUTO_KEPT kept = {0};
+    gboolean rebuild = false;
+    const GOptionEntry entries[] = {
+        {"rebuild", 0, 0, G_OPTION_ARG_NONE, &rebuild,
+         "Rebuild damaged and absent ranks from the parity in the store", NULL},
+        {0}};
+    if (kept_parse(&kept, invocation, entries, true, 1, 1) < 0)
+        return EX_USAGE;
+    if (rebuild)
+        g_clear_pointer(&kept.durable, g_free);
+    if (kept_find(&kept, invocation->argv[0], &invocation->problem) < 0)
+        return EX_USAGE;
+    const struct checkpoint *checkpoint = kept_choose(&kept, -1, &invocation->problem);
+    if (!checkpoint)
+        return EX_UNAVAILABLE;
+
+    GArray *ranks[FINDINGS];
+    for (enum finding finding = 0; finding < FINDINGS; finding++)
+        ranks[finding] = g_array_new(false, false, sizeof(int));
+    for (int rank = 0;
+         show_progress("checking rank", rank, checkpoint->workers), rank < checkpoint->workers;
+         rank++) {
+        enum finding finding = verify_rank(checkpoint, rank, rebuild);
+        g_array_append_val(ranks[finding], rank);
+    }
+    bool whole = checkpoint->workers > 0 && ranks[DAMAGED]->len + ranks[ABSENT]->len == 0;
+    json_auto_t *json = checkpoint_to_json(checkpoint);
+    if (!invocation->json)
+        print_line("step %" PRId64 " of %d ranks, in %s", checkpoint->step, checkpoint->workers,
+                   checkpoint->directory);
+    for (enum finding finding = 0; finding < FINDINGS; finding++) {
+        json_object_set_new(json, finding_names[finding], ranks_to_json(ranks[finding]));
+        if (!invocation->json && ranks[finding]->len > 0)
+            print_line("%-9s%s", finding_names[finding], json_text(json, finding_names[finding]));
+        g_array_unref(ranks[finding]);
+    }
+    if (invocation->json)
+        print_json(json_incref(json));
+    return whole ? 0 : command_fail(invocation, EX_DATAERR, "this checkpoint is not whole here");
+}
+
+static int write_region(struct image_region region, const char *path, struct problem *problem)
+{
+    g_autoptr(GError) error = NULL;
+    if (!path)
+        fwrite(region.data, 1, region.bytes, stdout);
+    else if (!g_file_set_contents_full(path, (const char *)region.data, (gssize)region.bytes,
+                                       G_FILE_SET_CONTENTS_NONE, 0600, &error))
+        return problem_set(problem, "%s", error->message);
+    return 0;
+}
+
+static int run_extract(struct invocation *invocation)
+{
+    AUTO_KEPT kept = {0};
+    int rank = 0;
+    g_autofree char *output = NULL;
+    const GOptionEntry entries[] = {
+        {"rank", 0, 0, G_OPTION_ARG_INT, &rank, "Whose region (0)", "R"},
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write here, and not to stdout", "FILE"},
+        {0},
+    };
+    struct problem *problem = &invocation->problem;
+    if (kept_parse(&kept, invocation, entries, true, 2, 2) < 0 ||
+        kept_find(&kept, invocation->argv[0], problem) < 0)
+        return EX_USAGE;
+    if (!output && (invocation->json || isatty(STDOUT_FILENO)))
+        return command_fail(invocation, EX_USAGE,
+                            "a region is raw bytes: give --output FILE, or a pipe without --json");
+    const struct checkpoint *checkpoint = kept_choose(&kept, rank, problem);
+    if (!checkpoint)
+        return EX_UNAVAILABLE;
+    struct store *store;
+    struct image image;
+    struct image_region region;
+    int status = 0;
+    if (open_image(checkpoint, rank, &store, &image, problem) < 0)
+        status = EX_DATAERR;
+    else if (!image_find(&image, invocation->argv[1], &region))
+        status =
+            command_fail(invocation, EX_USAGE, "rank %d has no region \"%s\"; see ftctl inspect",
+                         rank, invocation->argv[1]);
+    else if (write_region(region, output, problem) < 0)
+        status = EX_IOERR;
+    else if (invocation->json)
+        print_json(json_pack("{s:I, s:I}", "step", (json_int_t)checkpoint->step, "bytes",
+                             (json_int_t)region.bytes));
+    store_close(store);
+    return status;
+}
+
+const struct command command_list = {
+    "list", "JOB", "List a job's checkpoints in this host's memory and in the durable directory",
+    "  ftctl list sim --durable /scratch/ckpt\n", run_list};
+
+const struct command command_inspect = {
+    "inspect", "JOB", "List the regions of a checkpoint",
+    "  ftctl inspect sim --durable /scratch/ckpt --step 5000 --rank 0\n", run_inspect};
+
+const struct command command_verify = {"verify", "JOB", "Check every byte of a checkpoint",
+                                       "  ftctl verify sim --durable /scratch/ckpt\n"
+                                       "  ftctl verify sim --rebuild\n",
+                                       run_verify};
+
+const struct command command_extract = {
+    "extract", "JOB REGION", "Write out the bytes of one region of one rank",
+    "  ftctl extract sim temperature --rank 3 --durable /scratch/ckpt -o t3.bin\n"
+    "  ftctl extract sim residual | od -t f8\n",
+    run_extract};

@@ -1,0 +1,153 @@
+#include "sidecar/control/running.h"
+
+#include "common/hostlist.h"
+#include "diag/verdict.h"
+#include "sidecar/bus/local.h"
+#include "sidecar/modules/service/directory.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define ANSWER_SECONDS 20.0
+
+static void free_job(void *data)
+{
+    struct running_job *job = data;
+    if (job->client)
+        client_close(job->client);
+    json_decref(job->status);
+    g_free(job->socket);
+    g_free(job);
+}
+
+bool running_has_ended(const struct running_job *job)
+{
+    int fd = local_connect(job->socket);
+    if (fd >= 0)
+        close(fd);
+    return fd < 0;
+}
+
+json_t *running_ask(const struct running_job *job, const char *to, const char *type, json_t *body,
+                    struct problem *problem)
+{
+    struct message *reply =
+        client_request(job->client, to, message_new(type, body), ANSWER_SECONDS, problem);
+    if (!reply)
+        return NULL;
+    json_t *answer = json_incref(reply->body);
+    message_unref(reply);
+    return answer;
+}
+
+int running_control(struct running_job *job, const char *type, struct problem *problem)
+{
+    json_t *status = running_ask(job, ADDRESS_ROOT, type, NULL, problem);
+    if (!status)
+        return -1;
+    json_decref(job->status);
+    job->status = status;
+    return 0;
+}
+
+/* A socket that another user put there is not our job. */
+static struct running_job *reach(const char *base, const char *entry)
+{
+    struct running_job *job = g_new0(struct running_job, 1);
+    job->socket = g_build_filename(base, entry, LOCAL_ROOT_SOCKET, NULL);
+    struct stat status;
+    struct problem problem;
+    if (lstat(job->socket, &status) == 0 && (status.st_uid == geteuid() || geteuid() == 0) &&
+        !running_has_ended(job)) {
+        job->client = client_open(job->socket, CLIENT_TO_SOCKET, NULL, NULL, &problem);
+        if (job->client && running_control(job, "control.status", &problem) == 0)
+            return job;
+        if (!running_has_ended(job))
+            fprintf(stderr, "ftctl: warning: the job at %s: %s\n", job->socket, problem.text);
+    }
+    free_job(job);
+    return NULL;
+}
+
+static const char *name_of(const struct running_job *job)
+{
+    return json_text(job->status, "job");
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp(name_of(*(struct running_job *const *)a),
+                  name_of(*(struct running_job *const *)b));
+}
+
+static void add_if_named(GPtrArray *jobs, struct running_job *job, const char *name)
+{
+    if (job && (!name || g_str_equal(name, name_of(job))))
+        g_ptr_array_add(jobs, job);
+    else if (job)
+        free_job(job);
+}
+
+GPtrArray *running_jobs(const char *name)
+{
+    char base[PATH_MAX];
+    GPtrArray *jobs = g_ptr_array_new_with_free_func(free_job);
+    g_autoptr(GDir) directory = g_dir_open(client_base_directory(base), 0, NULL);
+    for (const char *entry; directory && (entry = g_dir_read_name(directory));)
+        add_if_named(jobs, reach(base, entry), name);
+    g_autofree char *service = service_directory(g_getenv("FTCKPT_SERVICE_DIR"));
+    add_if_named(jobs, reach(service, ""), name);
+    g_ptr_array_sort(jobs, by_name);
+    return jobs;
+}
+
+struct running_job *running_only(const GPtrArray *jobs, const char *name, struct problem *problem)
+{
+    if (jobs->len == 1)
+        return jobs->pdata[0];
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (guint i = 0; i < jobs->len; i++)
+        g_string_append_printf(names, " %s", name_of(jobs->pdata[i]));
+    if (jobs->len)
+        problem_describe(problem, "several jobs are running; give --job with one of:%s",
+                         names->str);
+    else
+        problem_describe(problem,
+                         "no job%s%s is running under this user with its ftrun on this host",
+                         name ? " named " : "", name ? name : "");
+    return NULL;
+}
+
+static int collect(const char *name, void *names, struct problem *problem G_GNUC_UNUSED)
+{
+    g_ptr_array_add(names, g_strdup(name));
+    return 0;
+}
+
+static int insist_on(const char *name, void *up, struct problem *problem)
+{
+    return g_hash_table_contains(up, name)
+               ? 0
+               : problem_set(problem, "%s is not a node of this job, or is off", name);
+}
+
+GPtrArray *running_nodes(const struct running_job *job, const char *list, struct problem *problem)
+{
+    json_t *body = json_object();
+    json_set_text(body, "nodes", list ? list : "");
+    json_auto_t *answer = running_ask(job, ADDRESS_ROOT, "diagnosis.status", body, problem);
+    if (!answer)
+        return NULL;
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    const char *state;
+    const json_t *group;
+    json_object_foreach (json_object_get(answer, "states"), state, group)
+        if (!g_str_equal(state, node_state_name(STATE_OFF)))
+            hostlist_each(json_text(group, "nodes"), collect, names, NULL);
+    g_autoptr(GHashTable) up = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < names->len; i++)
+        g_hash_table_add(up, names->pdata[i]);
+    if (list && hostlist_each(list, insist_on, up, problem) < 0)
+        return NULL;
+    return g_steal_pointer(&names);
+}

@@ -1,9 +1,0 @@
-/* Runs in every place. Each holder answers "tree.status" with its picture and its counters. */
-#ifndef SIDECAR_DAEMON_STATUS_H
-#define SIDECAR_DAEMON_STATUS_H
-
-#include "sidecar/daemon/module.h"
-
-extern const struct module_type status_module;
-
-#endif

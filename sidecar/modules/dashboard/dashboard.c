@@ -1,0 +1,214 @@
+#include "sidecar/modules/dashboard/dashboard.h"
+
+#include "common/clock.h"
+#include "diag/verdict.h"
+#include "sidecar/modules/dashboard/history_query.h"
+#include "sidecar/modules/dashboard/metrics.h"
+#include "sidecar/modules/dashboard/report_store.h"
+#include "sidecar/modules/dashboard/server.h"
+#include "sidecar/modules/dashboard/snapshot.h"
+#include "sidecar/modules/diagnosis/correlator.h"
+#include "sidecar/util/worker_thread.h"
+
+#define RECALL_SECONDS 2.0 /* between readings of the history, while someone is looking */
+
+struct dashboard {
+    struct dashboard_options options;
+    struct event_base *base;
+    struct module *module;
+    struct server *server;
+    json_t *picture;
+    struct map map;
+
+    struct background *reading;
+    double read_at;
+    int64_t last_id;
+};
+
+struct reading {
+    struct dashboard *dashboard; /* not for the thread */
+    char *history;
+    int64_t after_id;
+    double began;
+    json_t *verdicts;
+    struct problem problem;
+};
+
+static void read_history(void *data)
+{
+    struct reading *reading = data;
+    reading->verdicts =
+        recall_read(reading->history, reading->after_id, reading->began, 0, &reading->problem);
+}
+
+static void free_reading(void *data)
+{
+    struct reading *reading = data;
+    json_decref(reading->verdicts);
+    g_free(reading->history);
+    g_free(reading);
+}
+
+static void on_history_read(void *data)
+{
+    struct reading *reading = data;
+    struct dashboard *dashboard = reading->dashboard;
+    const json_t *last = json_array_get(reading->verdicts, json_array_size(reading->verdicts) - 1);
+    if (last)
+        dashboard->last_id = json_whole(last, "id");
+    recall_merge(dashboard->picture, dashboard->map.layout, reading->verdicts);
+    json_set_text(dashboard->picture, "warning", reading->verdicts ? "" : reading->problem.text);
+    dashboard->reading = NULL;
+    dashboard->read_at = clock_now();
+    free_reading(reading);
+}
+
+static void follow_history(struct dashboard *dashboard)
+{
+    if (!dashboard->options.history || dashboard->reading ||
+        (dashboard->read_at > 0 && clock_now() < dashboard->read_at + RECALL_SECONDS))
+        return;
+    struct reading *reading = g_new(struct reading, 1);
+    *reading = (struct reading){.dashboard = dashboard,
+                                .history = g_strdup(dashboard->options.history),
+                                .after_id = dashboard->last_id,
+                                .began = json_number(dashboard->picture, "began")};
+    struct problem problem;
+    struct background_task task = {read_history, on_history_read, free_reading, reading};
+    if (!(dashboard->reading = background_start(dashboard->base, task, &problem)))
+        free_reading(reading);
+}
+
+static void arrange(struct dashboard *dashboard, const struct tree *tree)
+{
+    struct advisor *advisor = dashboard->options.advisor;
+    map_clear(&dashboard->map);
+    map_init(&dashboard->map, advisor_roll(advisor), advisor_topology(advisor), tree);
+}
+
+/* Brings up to date what is asked for and not told. */
+static json_t *refresh(struct dashboard *dashboard)
+{
+    const struct dashboard_options *options = &dashboard->options;
+    if (!dashboard->map.layout)
+        arrange(dashboard, NULL);
+    map_paint(&dashboard->map, dashboard->picture);
+    json_object_set_new(dashboard->picture, "time", json_real(clock_wall()));
+    if (options->describe_job)
+        json_object_set_new(dashboard->picture, "status", options->describe_job(options->argument));
+    return dashboard->picture;
+}
+
+static char *produce_picture(void *dashboard)
+{
+    follow_history(dashboard);
+    return picture_to_text(refresh(dashboard));
+}
+
+static char *produce_layout(void *argument)
+{
+    struct dashboard *dashboard = argument;
+    refresh(dashboard);
+    return picture_to_text(dashboard->map.layout);
+}
+
+static char *produce_metrics(void *argument)
+{
+    struct dashboard *dashboard = argument;
+    return metrics_format(refresh(dashboard), &dashboard->map);
+}
+
+struct dashboard *dashboard_open(struct event_base *base, const struct dashboard_options *options,
+                                 struct problem *problem)
+{
+    static const struct route routes[] = {
+        {"/picture.json", "application/json", produce_picture},
+        {"/layout.json", "application/json", produce_layout},
+        {"/metrics", METRICS_TYPE, produce_metrics},
+        {0},
+    };
+    struct dashboard *dashboard = g_new(struct dashboard, 1);
+    *dashboard = (struct dashboard){
+        .options = *options, .base = base, .picture = picture_new(options->name, clock_wall())};
+    if (!options->serve)
+        return dashboard;
+    dashboard->server =
+        server_open(base, options->listen, options->token_file, routes, dashboard, problem);
+    if (dashboard->server)
+        return dashboard;
+    problem_describe(problem, "dashboard: %s", problem->text);
+    dashboard_close(dashboard);
+    return NULL;
+}
+
+void dashboard_close(struct dashboard *dashboard)
+{
+    if (!dashboard)
+        return;
+    background_abandon(dashboard->reading);
+    server_close(dashboard->server);
+    map_clear(&dashboard->map);
+    json_decref(dashboard->picture);
+    g_free(dashboard);
+}
+
+static enum disposition on_message(void *state, const struct message *message)
+{
+    struct dashboard *dashboard = state;
+    /* Our own may hold the token. */
+    if (!message_type_has_prefix(message->type, "dashboard"))
+        picture_add_message(dashboard->picture, message);
+    return MESSAGE_PASS;
+}
+
+static enum disposition on_decided(void *state, const struct message *message)
+{
+    picture_add_verdict(((struct dashboard *)state)->picture, message->body);
+    return MESSAGE_PASS;
+}
+
+static enum disposition on_link(void *state, const struct message *request)
+{
+    struct dashboard *dashboard = state;
+    g_autofree char *link = dashboard_link(dashboard, true);
+    module_reply(dashboard->module, request,
+                 message_new("dashboard.answer", json_pack("{ss}", "link", link ? link : "")));
+    return MESSAGE_HANDLED;
+}
+
+static void *start(struct module *module, struct problem *problem G_GNUC_UNUSED)
+{
+    module_subscribe(module, "", on_message);
+    module_subscribe(module, "diagnosis.decided", on_decided);
+    module_subscribe(module, "dashboard.link", on_link);
+    return module_argument(module);
+}
+
+int dashboard_attach(struct dashboard *dashboard, struct tree *tree, struct problem *problem)
+{
+    static const struct module_type type = {MODULE_ABI, "dashboard", LEVEL_ROOT, start, NULL};
+    arrange(dashboard, tree);
+    if (dashboard->server)
+        follow_history(dashboard);
+    dashboard->module = tree_add_module(tree, &type, dashboard, problem);
+    return dashboard->module ? 0 : -1;
+}
+
+void dashboard_note_event(struct dashboard *dashboard, json_t *event)
+{
+    picture_add_event(dashboard->picture, event);
+}
+
+char *dashboard_link(const struct dashboard *dashboard, bool with_token)
+{
+    return dashboard->server ? server_link(dashboard->server, with_token) : NULL;
+}
+
+int dashboard_save(struct dashboard *dashboard, struct problem *problem)
+{
+    if (!dashboard->options.history)
+        return 0;
+    json_auto_t *whole = json_copy(refresh(dashboard));
+    json_object_set(whole, "layout", dashboard->map.layout);
+    return shelf_put(dashboard->options.history, whole, problem);
+}

@@ -1,0 +1,47 @@
+/*
+ * The root's view of its job or cluster, as a page and as metrics: see ftckpt-dashboard(7). Link
+ * with $(DASHBOARD_LIBS).
+ *
+ * It answers the request dashboard.link with dashboard.answer {link}, empty if it does not listen.
+ */
+#ifndef SIDECAR_MODULES_DASHBOARD_DASHBOARD_H
+#define SIDECAR_MODULES_DASHBOARD_DASHBOARD_H
+
+#include "sidecar/modules/diagnosis/advisor.h"
+
+/* All must outlive the dashboard. */
+struct dashboard_options {
+    const char *name; /* of the job or the cluster */
+    struct advisor *advisor;
+    const char *history; /* NULL for none */
+
+    bool serve;
+    const char *listen;     /* "[ADDRESS:]PORT"; NULL for any free port on loopback */
+    const char *token_file; /* made if it is missing; NULL for a token that is kept in memory */
+
+    /* Returns what control.status answers. NULL for a cluster. */
+    json_t *(*describe_job)(void *argument);
+    void *argument;
+};
+
+struct dashboard;
+
+struct dashboard *dashboard_open(struct event_base *base, const struct dashboard_options *options,
+                                 struct problem *problem);
+
+/* After tree_stop and before advisor_close. Accepts NULL. */
+void dashboard_close(struct dashboard *dashboard);
+
+/* Right after tree_start. */
+int dashboard_attach(struct dashboard *dashboard, struct tree *tree, struct problem *problem);
+
+/* One of ftrun's events. */
+void dashboard_note_event(struct dashboard *dashboard, json_t *event);
+
+/* For g_free(); NULL unless it serves. Whoever reads a link with the token can open the page. */
+char *dashboard_link(const struct dashboard *dashboard, bool with_token);
+
+/* Keeps the picture beside the history, if there is one, for `ftctl report`. */
+int dashboard_save(struct dashboard *dashboard, struct problem *problem);
+
+#endif

@@ -1,0 +1,65 @@
+#include "sidecar/modules/dashboard/history_query.h"
+
+#include "diag/verdict.h"
+#include "sidecar/modules/dashboard/snapshot.h"
+#include "sidecar/modules/diagnosis/history.h"
+
+#include <glib.h>
+
+json_t *recall_read(const char *history, int64_t after_id, double began, double until,
+                    struct problem *problem)
+{
+    struct history_query query = {.after_id = after_id,
+                                  .since = began - RECALL_DAYS * 86400.0,
+                                  .until = until,
+                                  .limit = PICTURE_MARKS};
+    struct history *opened = history_open(history, false, problem);
+    json_t *verdicts = opened ? history_find(opened, &query, problem) : NULL;
+    history_close(opened);
+    return verdicts;
+}
+
+static GHashTable *names_in(const json_t *layout)
+{
+    GHashTable *names = g_hash_table_new(g_str_hash, g_str_equal);
+    size_t i, j, k;
+    const json_t *frame, *board, *name;
+    json_array_foreach (layout, i, frame)
+        json_array_foreach (json_object_get(frame, "boards"), j, board)
+            json_array_foreach (json_object_get(board, "nodes"), k, name)
+                if (json_is_string(name))
+                    g_hash_table_add(names, (char *)json_string_value(name));
+    return names;
+}
+
+static bool concerns(const json_t *verdict, const char *job, GHashTable *names)
+{
+    if (g_str_equal(json_text(verdict, "job"), job))
+        return true;
+    size_t index;
+    const json_t *name;
+    json_array_foreach (json_object_get(verdict, "nodes"), index, name)
+        if (json_is_string(name) && g_hash_table_contains(names, json_string_value(name)))
+            return true;
+    return false;
+}
+
+/* What another job did to itself says nothing of the nodes. */
+static bool is_anothers_own(const json_t *verdict, const char *job)
+{
+    return !g_str_equal(json_text(verdict, "job"), job) && verdict_harm(verdict) == HARM_NONE &&
+           json_array_size(json_object_get(verdict, "ranks")) > 0;
+}
+
+void recall_merge(json_t *picture, const json_t *layout, const json_t *verdicts)
+{
+    if (json_array_size(verdicts) == 0)
+        return;
+    g_autoptr(GHashTable) names = names_in(layout);
+    const char *job = json_text(picture, "name");
+    size_t index;
+    const json_t *verdict;
+    json_array_foreach (verdicts, index, verdict)
+        if (concerns(verdict, job, names) && !is_anothers_own(verdict, job))
+            picture_recall_verdict(picture, verdict);
+}

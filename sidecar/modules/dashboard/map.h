@@ -1,0 +1,23 @@
+/* The nodes, arranged by frame and board. */
+#ifndef SIDECAR_MODULES_DASHBOARD_MAP_H
+#define SIDECAR_MODULES_DASHBOARD_MAP_H
+
+#include "diag/topology/topology.h"
+#include "sidecar/modules/diagnosis/node_table.h"
+
+struct tree;
+
+struct map {
+    json_t *layout;   /* [{name, boards: [{name, nodes}]}] */
+    GPtrArray *nodes; /* the roll's, in the layout's order */
+};
+
+/* Where the topology names no frame, switches or else enclaves stand in. Either may be NULL. */
+void map_init(struct map *map, const struct roll *roll, const struct topology *topology,
+              const struct tree *tree);
+void map_clear(struct map *map);
+
+/* Sets the picture's "nodes" and "reasons". */
+void map_paint(const struct map *map, json_t *picture);
+
+#endif

@@ -1,0 +1,96 @@
+#include "sidecar/modules/dashboard/report_store.h"
+
+#include "diag/verdict.h"
+#include "libftckpt/store/store.h"
+#include "sidecar/modules/dashboard/snapshot.h"
+
+#include <glib.h>
+#include <unistd.h>
+
+/* A file is named MICROSECONDS-DIGEST.json, by when the job ended and by its name. */
+#define TIME_DIGITS 17
+#define FILE_PATTERN "^[0-9]{" G_STRINGIFY(TIME_DIGITS) "}-.*\\.json$"
+
+/* Users may share a history, but not what their jobs did. */
+static char *directory_of(const char *history)
+{
+    return g_strdup_printf("%s.reports-%u", history, (unsigned)geteuid());
+}
+
+static int newest_first(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)b, *(char *const *)a);
+}
+
+static GPtrArray *list_files(const char *directory)
+{
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GRegex) ours = g_regex_new(FILE_PATTERN, G_REGEX_RAW, 0, NULL);
+    g_autoptr(GDir) listing = g_dir_open(directory, 0, NULL);
+    for (const char *name; listing && (name = g_dir_read_name(listing));)
+        if (g_regex_match(ours, name, 0, NULL))
+            g_ptr_array_add(names, g_strdup(name));
+    g_ptr_array_sort(names, newest_first);
+    return names;
+}
+
+/* What follows the time in a file's name. */
+static char *ending_for(const char *job)
+{
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, job, -1);
+    return g_strdup_printf("-%.16s.json", digest);
+}
+
+int shelf_put(const char *history, const json_t *picture, struct problem *problem)
+{
+    g_autofree char *directory = directory_of(history);
+    if (store_prepare(directory, NULL, problem) < 0)
+        return -1;
+    g_autofree char *ending = ending_for(json_text(picture, "name"));
+    g_autofree char *path = g_strdup_printf("%s/%0*" G_GINT64_FORMAT "%s", directory, TIME_DIGITS,
+                                            g_get_real_time(), ending);
+    g_autofree char *text = picture_to_text(picture);
+    g_autoptr(GError) error = NULL;
+    if (!g_file_set_contents_full(
+            path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING,
+            0600, &error))
+        return problem_set(problem, "%s", error->message);
+
+    g_autoptr(GPtrArray) names = list_files(directory);
+    for (guint i = SHELF_JOBS; i < names->len; i++) {
+        g_autofree char *old = g_build_filename(directory, names->pdata[i], NULL);
+        unlink(old);
+    }
+    return 0;
+}
+
+static json_t *load(const char *path, struct problem *problem)
+{
+    json_error_t error;
+    json_auto_t *picture = json_load_file(path, JSON_ALLOW_NUL, &error);
+    if (!picture)
+        problem_describe(problem, "%s is damaged: %s", path, error.text);
+    else if (json_whole(picture, "format") != PICTURE_FORMAT)
+        problem_describe(problem, "%s is not in a format that this release reads", path);
+    else
+        return json_incref(picture);
+    return NULL;
+}
+
+json_t *shelf_get(const char *history, const char *job, struct problem *problem)
+{
+    g_autofree char *directory = directory_of(history);
+    g_autofree char *valid = job ? g_utf8_make_valid(job, -1) : NULL;
+    g_autofree char *ending = job ? ending_for(valid) : g_strdup("");
+    g_autoptr(GPtrArray) names = list_files(directory);
+    if (names->len && store_prepare(directory, NULL, problem) < 0)
+        return NULL;
+    for (guint i = 0; i < names->len; i++)
+        if (g_str_has_suffix(names->pdata[i], ending)) {
+            g_autofree char *path = g_build_filename(directory, names->pdata[i], NULL);
+            return load(path, problem);
+        }
+    problem_describe(problem, "no finished job%s%s is recorded in %s", job ? " named " : "",
+                     job ? job : "", directory);
+    return NULL;
+}

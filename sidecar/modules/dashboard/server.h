@@ -1,0 +1,27 @@
+/* HTTP for whoever has the token. It only answers GET and HEAD. */
+#ifndef SIDECAR_MODULES_DASHBOARD_SERVER_H
+#define SIDECAR_MODULES_DASHBOARD_SERVER_H
+
+#include "common/problem.h"
+
+#include <stdbool.h>
+
+struct event_base;
+struct server;
+
+struct route {
+    const char *path, *type;
+    char *(*produce)(void *argument); /* for g_free() */
+};
+
+/* `routes` ends with a row that has no path. The page is served at "/". */
+struct server *server_open(struct event_base *base, const char *listen, const char *token_file,
+                           const struct route *routes, void *argument, struct problem *problem);
+
+/* Accepts NULL. */
+void server_close(struct server *server);
+
+/* For g_free(). The token goes in the fragment, which a browser sends nowhere. */
+char *server_link(const struct server *server, bool with_token);
+
+#endif

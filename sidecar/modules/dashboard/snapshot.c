@@ -1,0 +1,167 @@
+#include "sidecar/modules/dashboard/snapshot.h"
+
+#include "common/clock.h"
+#include "diag/verdict.h"
+
+#include <glib.h>
+#include <math.h>
+
+#define SAME_INSTANT 0.6e-6
+
+json_t *picture_new(const char *name, double now)
+{
+    json_t *states = json_array();
+    for (enum node_state state = 0; state < NODE_STATES; state++)
+        json_array_append_new(states, json_string(node_state_name(state)));
+    json_t *picture =
+        json_pack("{si sf so s[] s[] s[] s[] si s[] s{} s{s{} s{}}}", "format", PICTURE_FORMAT,
+                  "began", now, "states", states, "verdicts", "marks", "events", "checkpoints",
+                  "stride", 1, "messages", "latest", "totals", "verdicts", "recoveries");
+    json_set_text(picture, "name", name);
+    return picture;
+}
+
+char *picture_to_text(const json_t *picture)
+{
+    return json_dumps(picture, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(16));
+}
+
+/* Returns the new total. */
+static double add_to(json_t *totals, const char *key, double amount)
+{
+    double total = json_number(totals, key) + amount;
+    json_object_set_new(totals, key, json_real(total));
+    return total;
+}
+
+static void insert_bounded(json_t *array, size_t index, json_t *item, size_t limit)
+{
+    json_array_insert_new(array, index, item);
+    if (json_array_size(array) > limit)
+        json_array_remove(array, 0);
+}
+
+static void append_bounded(json_t *array, json_t *item, size_t limit)
+{
+    insert_bounded(array, json_array_size(array), item, limit);
+}
+
+/* Every stride-th one is kept, so that the samples span a run of any length. */
+static void add_checkpoint(json_t *picture, const json_t *event)
+{
+    json_t *totals = json_object_get(picture, "totals");
+    json_t *samples = json_object_get(picture, "checkpoints");
+    json_int_t stride = json_whole(picture, "stride");
+    add_to(totals, "checkpoint_seconds",
+           json_number(event, "seconds") * json_number(event, "count"));
+    if ((json_int_t)(add_to(totals, "checkpoint_events", 1) - 1) % stride != 0)
+        return;
+    json_array_append_new(samples,
+                          json_pack("[fff]", json_number(event, "time"), json_number(event, "step"),
+                                    json_number(event, "seconds")));
+    if (json_array_size(samples) <= PICTURE_CHECKPOINTS)
+        return;
+    for (size_t i = 1; i < json_array_size(samples); i++)
+        json_array_remove(samples, i);
+    json_object_set_new(picture, "stride", json_integer(2 * stride));
+}
+
+void picture_add_event(json_t *picture, json_t *event)
+{
+    const char *kind = json_text(event, "event");
+    if (g_str_equal(kind, "verdict"))
+        return;
+    json_object_set(json_object_get(picture, "latest"), kind, event);
+    if (g_str_equal(kind, "recovery"))
+        add_to(json_object_get(json_object_get(picture, "totals"), "recoveries"),
+               json_text(event, "rung"), 1);
+    /* A network fault changes thousands of states, which would push all else out. */
+    if (g_str_equal(kind, "checkpoint"))
+        add_checkpoint(picture, event);
+    else if (!g_str_equal(kind, "node.state") || *json_text(event, "text"))
+        append_bounded(json_object_get(picture, "events"), json_incref(event), PICTURE_EVENTS);
+}
+
+static int append_until_full(const char *bytes, size_t size, void *context)
+{
+    GString *text = context;
+    g_string_append_len(text, bytes, (gssize)MIN(size, PICTURE_MESSAGE_BYTES - text->len));
+    return text->len < PICTURE_MESSAGE_BYTES ? 0 : -1;
+}
+
+static void forget_messages(json_t *messages, const char *type)
+{
+    for (size_t i = json_array_size(messages); i-- > 0;)
+        if (g_str_equal(json_text(json_array_get(messages, i), "type"), type)) {
+            json_array_remove(messages, i);
+            return;
+        }
+}
+
+void picture_add_message(json_t *picture, const struct message *message)
+{
+    /* Of what comes with every tick, only the newest is kept. */
+    static const char *const routine[] = {"job.progress", "power"};
+    json_t *messages = json_object_get(picture, "messages");
+    for (size_t i = 0; i < G_N_ELEMENTS(routine); i++)
+        if (message_type_has_prefix(message->type, routine[i]))
+            forget_messages(messages, message->type);
+
+    g_autoptr(GString) body = g_string_new(NULL);
+    if (json_dump_callback(message->body, append_until_full, body, JSON_COMPACT) < 0)
+        g_string_append(body, "...");
+    json_t *entry = json_pack("{sf sI}", "time", clock_wall(), "count", (json_int_t)message->count);
+    json_set_text(entry, "type", message->type);
+    json_set_text(entry, "from", message->from ? message->from : "");
+    json_set_text(entry, "body", body->str);
+    append_bounded(messages, entry, PICTURE_MESSAGES);
+    add_to(json_object_get(picture, "totals"), "messages", 1);
+}
+
+static double time_at(const json_t *array, size_t index)
+{
+    const json_t *item = json_array_get(array, index);
+    return json_is_array(item) ? json_number_value(json_array_get(item, 0))
+                               : json_number(item, "time");
+}
+
+/* Where an item of that time belongs, or is. The time names a verdict until it has an id. */
+static size_t locate(const json_t *array, double time, bool *found)
+{
+    size_t index = json_array_size(array);
+    while (index > 0 && time_at(array, index - 1) > time - SAME_INSTANT)
+        index--;
+    *found = index < json_array_size(array) && fabs(time_at(array, index) - time) < SAME_INSTANT;
+    return index;
+}
+
+void picture_recall_verdict(json_t *picture, const json_t *verdict)
+{
+    double time = json_number(verdict, "time");
+    json_t *marks = json_object_get(picture, "marks");
+    json_t *verdicts = json_object_get(picture, "verdicts");
+    bool found;
+    size_t index = locate(marks, time, &found);
+    if (!found)
+        insert_bounded(marks, index, json_pack("[fs]", time, json_text(verdict, "severity")),
+                       PICTURE_MARKS);
+    index = locate(verdicts, time, &found);
+    if (found) {
+        json_object_set(json_array_get(verdicts, index), "id", json_object_get(verdict, "id"));
+        return;
+    }
+    json_t *copy = json_copy((json_t *)verdict);
+    g_autofree char *nodes = fold_names(json_object_get(verdict, "nodes"));
+    json_set_text(copy, "nodes", nodes);
+    insert_bounded(verdicts, index, copy, PICTURE_VERDICTS);
+}
+
+void picture_add_verdict(json_t *picture, const json_t *verdict)
+{
+    json_t *causes = json_object_get(json_object_get(picture, "totals"), "verdicts");
+    const char *cause = json_text(verdict, "cause");
+    if (!json_object_get(causes, cause))
+        json_object_set_new(causes, cause, json_object());
+    add_to(json_object_get(causes, cause), json_text(verdict, "action"), 1);
+    picture_recall_verdict(picture, verdict);
+}

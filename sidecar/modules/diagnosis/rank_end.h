@@ -1,0 +1,14 @@
+/* The death of a rank, as its sidecar reports it in "rank.exit". */
+#ifndef SIDECAR_MODULES_DIAGNOSIS_RANK_END_H
+#define SIDECAR_MODULES_DIAGNOSIS_RANK_END_H
+
+#include "diag/symptom.h"
+#include "sidecar/bus/message.h"
+
+/* rank.crash or rank.killed. False if it exited, was ended on purpose, or followed another. */
+bool rank_end_symptom(const struct message *exit, struct symptom *symptom);
+
+/* Whether it had a checkpoint, and had not got past that checkpoint's step. */
+bool rank_was_restoring(const struct message *exit);
+
+#endif

@@ -1,0 +1,20 @@
+/*
+ * A rank that crashes while the job is being repaired, or before the next checkpoint, may have been
+ * harmed by the repair. Only the root knows of repairs, so it corrects the node's verdict.
+ */
+#ifndef SIDECAR_MODULES_DIAGNOSIS_REPAIR_CRASH_H
+#define SIDECAR_MODULES_DIAGNOSIS_REPAIR_CRASH_H
+
+#include "diag/rules.h"
+#include "sidecar/bus/message.h"
+
+#define CAUSE_REPAIR_CRASH "repair.crash"
+
+/* Takes a "rank.exit". `crashes` is a JSON object, empty at first, that only these two use. */
+void repair_crash_note_exit(json_t *crashes, const struct message *exit, bool repairing);
+
+/* Turns app.crash into repair.crash if all of its crashes were inside a repair. */
+void repair_crash_correct(const json_t *crashes, const struct rules *rules, json_t *verdict,
+                          bool repairing);
+
+#endif

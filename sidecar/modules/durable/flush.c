@@ -1,0 +1,301 @@
+/* Copies checkpoints to the durable directory, from the event loop, while the job runs. */
+#include "sidecar/modules/durable/flush.h"
+
+#include "common/clock.h"
+#include "common/hostlist.h"
+#include "diag/json.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#define TICK_SECONDS 0.25
+#define AUTO_LEAST_SECONDS 60.0
+#define AUTO_SHARE 0.05 /* of the time is spent flushing, at most */
+
+enum {
+    OVERTAKINGS_TO_WARN = 5
+};
+
+void tier_tell(const struct tier *tier, const char *event, json_t *fields, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    tier->owner.tell(tier->owner.arg, event, fields, text);
+}
+
+json_t *tier_name_generation(struct generation generation)
+{
+    char text[GENERATION_TEXT_SIZE];
+    return json_pack("{s:s}", "generation", generation_format(generation, text));
+}
+
+bool tier_has_saved(const struct tier *tier, struct generation generation)
+{
+    const struct copy *newest = tier_newest(tier, (struct generation){0});
+    return newest && generation_compare(newest->generation, generation) >= 0;
+}
+
+/* Has the chore spare the newest `count` whole copies, and whatever lies between them. */
+static void spare_newest(const struct tier *tier, struct chore *chore, int count)
+{
+    for (guint i = 0; i < tier->copies->len && count > 0; i++) {
+        g_array_append_val(chore->kept, copy_at(tier, i)->generation);
+        count -= copy_at(tier, i)->state == COPY_WHOLE;
+    }
+}
+
+static void on_chore_done(void *tier)
+{
+    flush_advance(tier);
+}
+
+static void begin_chore(struct tier *tier, struct chore *chore, enum stage stage)
+{
+    chore_free(tier->chore);
+    tier->chore = chore;
+    tier->flush.stage = stage;
+    chore_start(chore, tier->owner.base, on_chore_done, tier);
+}
+
+void tier_keep_lock(struct tier *tier, struct chore *chore)
+{
+    if (chore->lock < 0)
+        return;
+    if (tier->lock >= 0)
+        close(tier->lock);
+    tier->lock = chore->lock;
+    chore->lock = -1;
+}
+
+static void forget_pruned(struct tier *tier, const struct chore *chore)
+{
+    g_array_set_size(tier->copies, MIN(tier->copies->len, chore->kept->len));
+}
+
+/* On a full file system the oldest copy makes room for the next, but the last one never does. */
+static void tidy(struct tier *tier, bool full)
+{
+    struct chore *chore = chore_new(CHORE_PRUNE, tier->archive);
+    spare_newest(tier, chore, full ? MAX(tier->settings->durable_keep - 1, 1) : INT_MAX);
+    forget_pruned(tier, chore);
+    begin_chore(tier, chore, TIDYING);
+}
+
+static void fail_flush(struct tier *tier, const char *why, bool full)
+{
+    struct flush *flush = &tier->flush;
+    problem_describe(&flush->problem, "%s", why);
+    if (!flush->scavenging && !tier->failing)
+        tier_tell(tier, "flush.failed", tier_name_generation(flush->generation),
+                  "warning: no durable copy could be made; the job goes on, and will try again: %s",
+                  why);
+    else
+        tier->owner.tell(tier->owner.arg, "flush.failed", tier_name_generation(flush->generation),
+                         NULL);
+    tier->failing = true;
+    tidy(tier, full);
+}
+
+/* A later checkpoint took the slot, or a node was lost. The next commit is tried at once. */
+static void retry_flush(struct tier *tier, bool overtaken)
+{
+    tier->aside |= overtaken;
+    tier->flushed_at = 0;
+    if (overtaken && ++tier->overtakings == OVERTAKINGS_TO_WARN)
+        fail_flush(tier,
+                   "checkpoints are overwritten before they can be copied; try a longer --interval",
+                   false);
+    else
+        tidy(tier, false);
+}
+
+static void seal(struct tier *tier)
+{
+    struct chore *chore = chore_new(CHORE_SEAL, tier->archive);
+    chore->copy = (struct copy){.generation = tier->flush.generation,
+                                .record = tier->owner.record(tier->owner.arg)};
+    spare_newest(tier, chore, tier->settings->durable_keep - 1);
+    begin_chore(tier, chore, SEALING);
+}
+
+static json_t *list_missing(const struct tier *tier)
+{
+    g_autofree bool *copied = g_new0(bool, (size_t)tier->workers);
+    for (guint i = 0; i < tier->errand.ranks->len; i++) {
+        int rank = g_array_index(tier->errand.ranks, int, i);
+        if (rank >= 0 && rank < tier->workers)
+            copied[rank] = true;
+    }
+    json_t *missing = json_array();
+    for (int rank = 0; rank < tier->workers; rank++)
+        if (!copied[rank])
+            json_array_append_new(missing, json_integer(rank));
+    return missing;
+}
+
+void tier_ask(struct tier *tier, const char *type, struct generation generation, json_t *body)
+{
+    json_object_update_new(body, tier_name_generation(generation));
+    errand_start(&tier->errand, tier->hosts, type, body);
+}
+
+static void after_sending(struct tier *tier)
+{
+    struct flush *flush = &tier->flush;
+    json_auto_t *missing = flush->stage == SENDING_DATA ? list_missing(tier) : NULL;
+    if (tier->errand.failed) {
+        fail_flush(tier, tier->errand.problem.text, tier->errand.full);
+    } else if (json_array_size(missing) == 0) {
+        seal(tier);
+    } else if (flush->scavenging) {
+        flush->stage = SENDING_PARITY;
+        tier_ask(tier, "durable.parity", flush->generation, json_pack("{s:O}", "ranks", missing));
+    } else {
+        retry_flush(tier, !tier->errand.host_lost);
+    }
+}
+
+static void announce_copy(const struct tier *tier, const struct chore *chore)
+{
+    char ranks[256];
+    hostlist_fold_numbers((const int *)chore->rebuilt->data, chore->rebuilt->len, ranks,
+                          sizeof ranks);
+    json_t *fields = tier_name_generation(chore->copy.generation);
+    json_object_update_new(fields,
+                           json_pack("{s:I, s:I, s:f, s:s}", "step", (json_int_t)chore->copy.step,
+                                     "bytes", (json_int_t)chore->copy.bytes, "seconds",
+                                     tier->flush_seconds, "rebuilt", ranks));
+    if (tier->flush.scavenging || tier->failing)
+        tier_tell(tier, "flush", fields, "saved step %" PRId64 " in %s%s%s", chore->copy.step,
+                  tier->archive,
+                  !*ranks                    ? ""
+                  : chore->rebuilt->len == 1 ? "; rebuilt rank "
+                                             : "; rebuilt ranks ",
+                  ranks);
+    else
+        tier->owner.tell(tier->owner.arg, "flush", fields, NULL);
+}
+
+static void after_sealing(struct tier *tier)
+{
+    struct chore *chore = tier->chore;
+    if (chore->failed) {
+        fail_flush(tier, chore->problem.text, false);
+        return;
+    }
+    /* The last that it kept is the new copy. */
+    g_array_set_size(tier->copies, MIN(tier->copies->len, chore->kept->len - 1));
+    json_incref(chore->copy.record);
+    g_array_prepend_val(tier->copies, chore->copy);
+    tier->flush_seconds = clock_now() - tier->flush.began;
+    announce_copy(tier, chore);
+    tier->flush.stage = IDLE;
+    tier->flush.succeeded = true;
+    tier->failing = false;
+    tier->overtakings = 0;
+}
+
+void flush_begin(struct tier *tier, struct generation generation, bool scavenging)
+{
+    tier->flush = (struct flush){SENDING_DATA, generation, scavenging, .began = clock_now()};
+    tier->flushed_at = tier->flush.began;
+    tier->flushed_step = tier->waiting_step;
+    tier->waiting = (struct generation){0};
+    tier_ask(tier, "durable.data", generation,
+             json_pack("{s:b}", "aside", tier->aside && !scavenging));
+}
+
+static bool flush_is_due(const struct tier *tier)
+{
+    const struct interval *interval = &tier->settings->durable_interval;
+    if (!generation_exists(tier->waiting) || tier_has_saved(tier, tier->waiting))
+        return false;
+    if (tier->flushed_at == 0)
+        return true;
+    if (interval->kind == INTERVAL_STEPS)
+        return tier->waiting_step - tier->flushed_step >= interval->steps;
+    double seconds = interval->kind == INTERVAL_SECONDS
+                         ? interval->seconds
+                         : MAX(AUTO_LEAST_SECONDS, tier->flush_seconds / AUTO_SHARE);
+    return clock_now() >= tier->flushed_at + seconds;
+}
+
+/* A chore that is stuck is left to finish, since it may still remove or complete a copy. */
+static bool chore_is_over(struct tier *tier)
+{
+    bool was_stuck = tier->flush.stuck;
+    tier->flush.stuck = chore_is_stuck(tier->chore, tier->settings->durable_timeout);
+    if (tier->flush.stuck && !was_stuck && !tier->flush.scavenging)
+        tier_tell(tier, "flush.failed", tier_name_generation(tier->flush.generation),
+                  "warning: %s does not answer; the job goes on without new durable copies",
+                  tier->archive);
+    return !tier->chore->background;
+}
+
+void flush_advance(struct tier *tier)
+{
+    struct flush *flush = &tier->flush;
+    if ((flush->stage == SENDING_DATA || flush->stage == SENDING_PARITY) &&
+        errand_is_over(&tier->errand, tier->settings->durable_timeout))
+        after_sending(tier);
+    if (flush->stage == SEALING && chore_is_over(tier))
+        after_sealing(tier);
+    if (flush->stage == TIDYING && chore_is_over(tier)) {
+        tier_keep_lock(tier, tier->chore);
+        flush->stage = IDLE;
+    }
+    if (flush->stage == IDLE && tier->hosts && flush_is_due(tier))
+        flush_begin(tier, tier->waiting, false);
+}
+
+void tier_committed(struct tier *tier, struct generation generation, int64_t step)
+{
+    tier->waiting = generation;
+    tier->waiting_step = step;
+    flush_advance(tier);
+}
+
+static enum disposition on_message(void *state, const struct message *message)
+{
+    struct tier *tier = state;
+    errand_hear(&tier->errand, message);
+    flush_advance(tier);
+    return MESSAGE_PASS;
+}
+
+static void on_tick(void *tier)
+{
+    flush_advance(tier);
+}
+
+static void *start_at_root(struct module *module, struct problem *problem)
+{
+    (void)problem;
+    module_subscribe(module, "durable.answer", on_message);
+    module_subscribe(module, "tree.verdict", on_message);
+    module_subscribe(module, "tree.joined", on_message);
+    module_timer_start(module_timer_new(module, on_tick), TICK_SECONDS, TICK_SECONDS);
+    return module_argument(module);
+}
+
+static void stop_at_root(void *state)
+{
+    struct tier *tier = state;
+    g_clear_pointer(&tier->chore, chore_free);
+    tier->flush.stage = IDLE;
+}
+
+int tier_attach(struct tier *tier, struct tree *tree, char *const *hosts, int workers,
+                struct problem *problem)
+{
+    static const struct module_type type = {MODULE_ABI, "tier", LEVEL_ROOT, start_at_root,
+                                            stop_at_root};
+    tier->errand.tree = tree;
+    if (!(tier->errand.root = tree_add_module(tree, &type, tier, problem)))
+        return -1;
+    tier->hosts = g_strdupv((char **)hosts);
+    tier->workers = workers;
+    return 0;
+}

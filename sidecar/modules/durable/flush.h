@@ -1,0 +1,64 @@
+/* The state of a tier, and what the calls that wait share with the flush that runs by itself. */
+#ifndef SIDECAR_MODULES_DURABLE_FLUSH_H
+#define SIDECAR_MODULES_DURABLE_FLUSH_H
+
+#include "sidecar/modules/durable/fs_task.h"
+#include "sidecar/modules/durable/node_request.h"
+#include "sidecar/modules/durable/tier.h"
+
+/* A flush goes through these in order. Only a scavenge sends parity; only a failure is tidied. */
+enum stage {
+    IDLE,
+    SENDING_DATA,
+    SENDING_PARITY,
+    SEALING,
+    TIDYING,
+};
+
+struct flush {
+    enum stage stage;
+    struct generation generation;
+    bool scavenging, succeeded;
+    bool stuck; /* the file system does not answer */
+    double began;
+    struct problem problem;
+};
+
+struct tier {
+    const struct settings *settings;
+    struct tier_owner owner;
+    char *archive, *stores;
+    int workers;
+    char **hosts;
+    int lock;
+    GArray *copies;
+
+    struct errand errand;
+    struct chore *chore;
+    struct flush flush;
+
+    struct generation waiting; /* committed, and not yet tried */
+    int64_t waiting_step, flushed_step;
+    double flushed_at, flush_seconds; /* the last attempt; 0 before the first */
+    int overtakings;                  /* in a row */
+    bool aside, failing;
+};
+
+static inline struct copy *copy_at(const struct tier *tier, guint index)
+{
+    return &g_array_index(tier->copies, struct copy, index);
+}
+
+G_GNUC_PRINTF(4, 5)
+void tier_tell(const struct tier *tier, const char *event, json_t *fields, const char *format, ...);
+json_t *tier_name_generation(struct generation generation);
+bool tier_has_saved(const struct tier *tier, struct generation generation);
+void tier_keep_lock(struct tier *tier, struct chore *chore);
+void tier_ask(struct tier *tier, const char *type, struct generation generation, json_t *body);
+
+void flush_begin(struct tier *tier, struct generation generation, bool scavenging);
+
+/* Goes on to the next stage, or begins the next flush, if it can. */
+void flush_advance(struct tier *tier);
+
+#endif

@@ -1,0 +1,217 @@
+/* What ftrun waits for between launches: opening, fetching, scavenging and discarding copies. */
+#include "common/clock.h"
+#include "diag/json.h"
+#include "sidecar/modules/durable/flush.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+const char *tier_path(const struct tier *tier)
+{
+    return tier->archive;
+}
+
+const GArray *tier_copies(const struct tier *tier)
+{
+    return tier->copies;
+}
+
+const struct copy *tier_newest(const struct tier *tier, struct generation ceiling)
+{
+    for (guint i = 0; i < tier->copies->len; i++)
+        if (copy_at(tier, i)->state == COPY_WHOLE &&
+            (!generation_exists(ceiling) ||
+             generation_compare(copy_at(tier, i)->generation, ceiling) < 0))
+            return copy_at(tier, i);
+    return NULL;
+}
+
+json_t *tier_module_config(const struct tier *tier)
+{
+    return json_pack("{s:o, s:o}", "stores", json_from_path(tier->stores), "archive",
+                     json_from_path(tier->archive));
+}
+
+static int fail_silent(const struct tier *tier, struct problem *problem)
+{
+    return problem_set(problem, "%s has not answered for %g s (--durable-timeout)", tier->archive,
+                       tier->settings->durable_timeout);
+}
+
+static int wait_a_moment(const struct tier *tier, struct problem *problem)
+{
+    return tier->owner.wait(tier->owner.arg) ? 0 : problem_set(problem, "it was interrupted");
+}
+
+static int await_flush(struct tier *tier, struct problem *problem)
+{
+    for (flush_advance(tier); tier->flush.stage != IDLE; flush_advance(tier)) {
+        if (tier->flush.stuck)
+            return fail_silent(tier, problem);
+        if (wait_a_moment(tier, problem) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Data that is still being sent is given up, unless it is `wanted`. */
+static int come_to_rest(struct tier *tier, struct generation wanted, struct problem *problem)
+{
+    tier->waiting = (struct generation){0};
+    if (tier->flush.stage == SENDING_DATA &&
+        generation_compare(tier->flush.generation, wanted) != 0) {
+        errand_cancel(&tier->errand);
+        tier->flush.stage = IDLE;
+        tier->flushed_at = 0;
+    }
+    return await_flush(tier, problem);
+}
+
+int tier_rest(struct tier *tier, struct problem *problem)
+{
+    return come_to_rest(tier, (struct generation){0}, problem);
+}
+
+static int await_errand(struct tier *tier, struct problem *problem)
+{
+    while (!errand_is_over(&tier->errand, tier->settings->durable_timeout)) {
+        if (wait_a_moment(tier, problem) < 0) {
+            errand_cancel(&tier->errand);
+            return -1;
+        }
+    }
+    return tier->errand.failed ? problem_set(problem, "%s", tier->errand.problem.text) : 0;
+}
+
+static int do_chore(struct tier *tier, enum chore_kind kind, struct problem *problem)
+{
+    chore_free(tier->chore);
+    struct chore *chore = tier->chore = chore_new(kind, tier->archive);
+    for (chore_start(chore, tier->owner.base, NULL, NULL); chore->background;) {
+        if (chore_is_stuck(chore, tier->settings->durable_timeout))
+            return fail_silent(tier, problem);
+        if (wait_a_moment(tier, problem) < 0)
+            return -1;
+    }
+    tier_keep_lock(tier, chore);
+    return chore->failed ? problem_set(problem, "%s", chore->problem.text) : 0;
+}
+
+struct tier *tier_open(const struct settings *settings, const char *job, struct tier_owner owner,
+                       struct problem *problem)
+{
+    struct tier *tier = g_new(struct tier, 1);
+    *tier = (struct tier){.settings = settings,
+                          .owner = owner,
+                          .lock = -1,
+                          .archive = g_build_filename(settings->durable, job, NULL),
+                          .stores = g_build_filename(settings->store, job, NULL)};
+    errand_init(&tier->errand);
+    if (do_chore(tier, CHORE_OPEN, problem) < 0) {
+        tier_close(tier);
+        return NULL;
+    }
+    tier->copies = g_steal_pointer(&tier->chore->copies);
+    for (guint i = tier->copies->len; i-- > 0;)
+        if (copy_at(tier, i)->state == COPY_PARTIAL)
+            g_array_remove_index(tier->copies, i);
+    return tier;
+}
+
+void tier_close(struct tier *tier)
+{
+    if (!tier)
+        return;
+    chore_free(tier->chore);
+    errand_clear(&tier->errand);
+    if (tier->lock >= 0)
+        close(tier->lock);
+    g_clear_pointer(&tier->copies, g_array_unref);
+    g_strfreev(tier->hosts);
+    g_free(tier->archive);
+    g_free(tier->stores);
+    g_free(tier);
+}
+
+int tier_stage_in(struct tier *tier, struct generation ceiling, json_t *hosts, bool insist,
+                  struct generation *staged, struct problem *problem)
+{
+    if (tier_rest(tier, problem) < 0)
+        return -1;
+    problem_describe(problem, "%s holds no other copy", tier->archive);
+    for (struct copy *copy; (copy = (struct copy *)tier_newest(tier, ceiling));) {
+        double began = clock_now();
+        tier_ask(tier, "durable.stage", copy->generation,
+                 json_pack("{s:O, s:b}", "hosts", hosts, "insist", insist));
+        int result = await_errand(tier, problem);
+        json_t *fields = tier_name_generation(copy->generation);
+        json_object_update_new(fields, json_pack("{s:I, s:i, s:f}", "step", (json_int_t)copy->step,
+                                                 "ranks", (int)tier->errand.ranks->len, "seconds",
+                                                 clock_now() - began));
+        if (result == 0) {
+            *staged = copy->generation;
+            if (tier->errand.ranks->len > 0)
+                tier_tell(tier, "stage-in", fields, "fetched step %" PRId64 " from %s", copy->step,
+                          tier->archive);
+            else
+                json_decref(fields);
+            return 0;
+        }
+        tier_tell(tier, "stage-in.failed", fields,
+                  "warning: the durable copy of step %" PRId64 " cannot be used: %s", copy->step,
+                  problem->text);
+        if (!tier->errand.damaged)
+            break;
+        copy->state = COPY_DAMAGED;
+    }
+    return -1;
+}
+
+int tier_scavenge(struct tier *tier, uint64_t born, struct problem *problem)
+{
+    if (!tier->hosts)
+        return 0;
+    bool is_last = !generation_exists(tier->waiting);
+    tier->flush.scavenging = true;
+    if (come_to_rest(tier, is_last ? tier->flush.generation : tier->waiting, problem) < 0)
+        return -1;
+    errand_start(&tier->errand, tier->hosts, "durable.survey", NULL);
+    if (await_errand(tier, problem) < 0)
+        return -1;
+    g_autoptr(GArray) candidates = g_array_ref(tier->errand.generations);
+    int result = 0;
+    for (guint i = 0; i < candidates->len; i++) {
+        struct generation generation = g_array_index(candidates, struct generation, i);
+        if (generation.run < born || tier_has_saved(tier, generation))
+            break;
+        flush_begin(tier, generation, true);
+        if (await_flush(tier, problem) < 0)
+            return -1;
+        if (tier->flush.succeeded)
+            break;
+        if (result == 0)
+            result = problem_set(problem, "%s", tier->flush.problem.text);
+        if (tier->errand.failed)
+            break;
+    }
+    return result;
+}
+
+int tier_discard(struct tier *tier, bool wholly, struct problem *problem)
+{
+    if (tier_rest(tier, problem) < 0)
+        return -1;
+    /* Once the nodes answer again, none is still writing what was cancelled. */
+    if (tier->errand.number > 0) {
+        errand_start(&tier->errand, tier->hosts, "durable.survey", NULL);
+        if (await_errand(tier, problem) < 0)
+            return -1;
+    }
+    g_array_set_size(tier->copies, 0);
+    /* NFS would keep the lock's file, and so the directory, for as long as it is open. */
+    if (wholly && tier->lock >= 0) {
+        close(tier->lock);
+        tier->lock = -1;
+    }
+    return do_chore(tier, wholly ? CHORE_REMOVE : CHORE_PRUNE, problem);
+}

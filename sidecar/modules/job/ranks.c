@@ -1,0 +1,253 @@
+/* A node's half of the mutual watch between daemon and sidecars. */
+#include "common/clock.h"
+#include "sidecar/messages/job.h"
+#include "sidecar/modules/job/modules.h"
+#include "sidecar/util/procfs.h"
+
+#include <glib.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define SWEEP_SECONDS 0.01
+#define OBEY_SECONDS 1.0
+
+struct sidecar {
+    uint32_t client;
+    pid_t pid, child;
+    int launch, process;
+    bool reported_exit, left, silent;
+    bool first;     /* of its launch to end on this node */
+    double kill_at; /* 0 until its launch is over */
+};
+
+struct ranks {
+    struct module *module;
+    GArray *sidecars;
+    GArray *launchers; /* pidfds of the MPI daemons that started them */
+    pid_t last_launcher;
+    int ending_launch; /* the latest in which a sidecar has ended */
+    json_t *orders;
+    struct module_timer *sweeper;
+};
+
+static struct sidecar *sidecar_at(const struct ranks *ranks, unsigned index)
+{
+    return &g_array_index(ranks->sidecars, struct sidecar, index);
+}
+
+static struct sidecar *find_sender(const struct ranks *ranks, const struct message *message)
+{
+    for (unsigned i = 0; i < ranks->sidecars->len; i++)
+        if (sidecar_at(ranks, i)->client == message->client && !sidecar_at(ranks, i)->left)
+            return sidecar_at(ranks, i);
+    return NULL;
+}
+
+static bool is_alive(const struct sidecar *sidecar)
+{
+    char state = process_state(sidecar->pid);
+    return state != 'X' && state != 'Z';
+}
+
+/* The sidecar is woken, in case it was stopped too, to report the death. */
+static void kill_rank(const struct sidecar *sidecar)
+{
+    kill(-sidecar->child, SIGKILL);
+    if (!sidecar->left)
+        kill(sidecar->pid, sidecar->silent ? SIGKILL : SIGCONT);
+}
+
+static void report_vanished(const struct ranks *ranks, const struct sidecar *sidecar)
+{
+    json_t *body = json_pack("{s:i, s:i, s:i, s:b}", "launch", sidecar->launch, "process",
+                             sidecar->process, "ending", ENDING_VANISHED, "first", sidecar->first);
+    module_report(ranks->module, message_new("rank.exit", body));
+}
+
+static void sweep(void *state)
+{
+    struct ranks *ranks = state;
+    bool again = false;
+    for (unsigned i = ranks->sidecars->len; i-- > 0;) {
+        struct sidecar *sidecar = sidecar_at(ranks, i);
+        if (sidecar->left && !sidecar->reported_exit && !is_alive(sidecar)) {
+            kill_rank(sidecar);
+            report_vanished(ranks, sidecar);
+            sidecar->reported_exit = true;
+        }
+        if (sidecar->left && sidecar->reported_exit) {
+            g_array_remove_index(ranks->sidecars, i);
+            continue;
+        }
+        if (sidecar->kill_at > 0 && clock_now() > sidecar->kill_at) {
+            kill_rank(sidecar);
+            sidecar->kill_at = 0;
+        }
+        again |= sidecar->left || sidecar->kill_at > 0;
+    }
+    if (again)
+        module_timer_start(ranks->sweeper, SWEEP_SECONDS, 0);
+}
+
+static bool signal_launcher(const struct ranks *ranks, unsigned index, int number)
+{
+    return syscall(SYS_pidfd_send_signal, g_array_index(ranks->launchers, int, index), number, NULL,
+                   0) == 0;
+}
+
+static void close_launcher(void *pidfd)
+{
+    close(*(int *)pidfd);
+}
+
+/* The parent of a sidecar is something else if the daemon had died by then. */
+static bool is_mpi_daemon(pid_t pid)
+{
+    static const char *const daemons[] = {"prted", "orted", "hydra_pmi_proxy", NULL};
+    g_autofree char *path = g_strdup_printf("/proc/%d/comm", pid);
+    g_autofree char *name = NULL;
+    return g_file_get_contents(path, &name, NULL, NULL) &&
+           g_strv_contains(daemons, g_strchomp(name));
+}
+
+/* On a node that is cut off, MPI's daemon never learns that its launch is over. */
+static void remember_launcher(struct ranks *ranks, pid_t pid)
+{
+    if (pid == ranks->last_launcher || !is_mpi_daemon(pid))
+        return;
+    ranks->last_launcher = pid;
+    for (unsigned i = ranks->launchers->len; i-- > 0;)
+        if (!signal_launcher(ranks, i, 0))
+            g_array_remove_index_fast(ranks->launchers, i);
+    int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (pidfd >= 0)
+        g_array_append_val(ranks->launchers, pidfd);
+}
+
+static enum disposition on_joined(void *state, const struct message *message)
+{
+    struct ranks *ranks = state;
+    struct sidecar joined = {.client = message->client,
+                             .pid = (pid_t)message_integer(message, "pid")};
+    pid_t launcher;
+    if (json_unpack(message->body, "{s:{s:i, s:i, s:i, s:i}}", "greeting", "launcher", &launcher,
+                    "launch", &joined.launch, "process", &joined.process, "pid",
+                    &joined.child) < 0 ||
+        joined.child <= 1 || joined.pid <= 1)
+        return MESSAGE_PASS;
+    for (unsigned i = ranks->sidecars->len; i-- > 0;)
+        if (sidecar_at(ranks, i)->pid == joined.pid)
+            g_array_remove_index(ranks->sidecars, i);
+    g_array_append_val(ranks->sidecars, joined);
+    remember_launcher(ranks, launcher);
+    if (ranks->orders)
+        module_tell_client(ranks->module, joined.client,
+                           message_new("job.orders", json_incref(ranks->orders)));
+    return MESSAGE_PASS;
+}
+
+static enum disposition on_sidecar_news(void *state, const struct message *message)
+{
+    struct ranks *ranks = state;
+    struct sidecar *sidecar = find_sender(ranks, message);
+    if (!sidecar)
+        return MESSAGE_PASS;
+    sidecar->silent = g_str_equal(message->type, "client.silent");
+    sidecar->reported_exit |= g_str_equal(message->type, "rank.exit");
+    sidecar->left = g_str_equal(message->type, "client.left");
+    if ((sidecar->left || sidecar->reported_exit) && sidecar->launch > ranks->ending_launch) {
+        ranks->ending_launch = sidecar->launch;
+        sidecar->first = true;
+    }
+    if (!sidecar->left)
+        return MESSAGE_PASS;
+    /* The sweep runs backwards, and must report first the end that made mpirun kill the others. */
+    struct sidecar leaver = *sidecar;
+    g_array_remove_index(ranks->sidecars, (unsigned)(sidecar - sidecar_at(ranks, 0)));
+    g_array_prepend_val(ranks->sidecars, leaver);
+    module_timer_start(ranks->sweeper, 0, 0);
+    return MESSAGE_PASS;
+}
+
+static enum disposition on_orders(void *state, const struct message *message)
+{
+    struct ranks *ranks = state;
+    json_decref(ranks->orders);
+    ranks->orders = json_incref(message->body);
+    for (unsigned i = 0; i < ranks->sidecars->len; i++)
+        if (sidecar_at(ranks, i)->launch < message_integer(message, "launch"))
+            sidecar_at(ranks, i)->kill_at = clock_now() + OBEY_SECONDS;
+    module_timer_start(ranks->sweeper, SWEEP_SECONDS, 0);
+    return MESSAGE_PASS;
+}
+
+static enum disposition on_kill(void *state, const struct message *message)
+{
+    const struct ranks *ranks = state;
+    for (unsigned i = 0; i < ranks->sidecars->len; i++) {
+        const struct sidecar *sidecar = sidecar_at(ranks, i);
+        if (sidecar->launch == message_integer(message, "launch") &&
+            sidecar->process == message_integer(message, "process"))
+            kill_rank(sidecar);
+    }
+    return MESSAGE_PASS;
+}
+
+/* A sidecar that was stopped along with its rank could not say so. */
+static enum disposition wake_sidecars(void *state, const struct message *message)
+{
+    const struct ranks *ranks = state;
+    (void)message;
+    for (unsigned i = 0; i < ranks->sidecars->len; i++)
+        if (!sidecar_at(ranks, i)->left && process_state(sidecar_at(ranks, i)->pid) == 'T')
+            kill(sidecar_at(ranks, i)->pid, SIGCONT);
+    return MESSAGE_PASS;
+}
+
+static enum disposition on_end(void *state, const struct message *message)
+{
+    const struct ranks *ranks = state;
+    (void)message;
+    for (unsigned i = 0; i < ranks->sidecars->len; i++)
+        if (!sidecar_at(ranks, i)->reported_exit)
+            kill_rank(sidecar_at(ranks, i));
+    for (unsigned i = 0; i < ranks->launchers->len; i++)
+        signal_launcher(ranks, i, SIGKILL);
+    return MESSAGE_PASS;
+}
+
+static void *start(struct module *module, struct problem *problem)
+{
+    (void)problem;
+    if (!module_config(module))
+        return NULL;
+    struct ranks *ranks = g_new0(struct ranks, 1);
+    ranks->module = module;
+    ranks->sidecars = g_array_new(FALSE, FALSE, sizeof(struct sidecar));
+    ranks->launchers = g_array_new(FALSE, FALSE, sizeof(int));
+    g_array_set_clear_func(ranks->launchers, close_launcher);
+    ranks->sweeper = module_timer_new(module, sweep);
+    module_subscribe(module, "client.joined", on_joined);
+    module_subscribe(module, "client.left", on_sidecar_news);
+    module_subscribe(module, "client.silent", on_sidecar_news);
+    module_subscribe(module, "client.heard", on_sidecar_news);
+    module_subscribe(module, "rank.exit", on_sidecar_news);
+    module_subscribe(module, "job.orders", on_orders);
+    module_subscribe(module, "job.kill", on_kill);
+    module_subscribe(module, "job.survey", wake_sidecars);
+    module_subscribe(module, "client.silent", wake_sidecars);
+    module_subscribe(module, "tree.end", on_end);
+    return ranks;
+}
+
+static void stop(void *state)
+{
+    struct ranks *ranks = state;
+    g_array_unref(ranks->sidecars);
+    g_array_unref(ranks->launchers);
+    json_decref(ranks->orders);
+    g_free(ranks);
+}
+
+const struct module_type ranks_module = {MODULE_ABI, "ranks", LEVEL_NODE, start, stop};

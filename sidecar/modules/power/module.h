@@ -1,0 +1,19 @@
+/*
+ * Measures power and keeps to budgets, where the policy has "power": {interval, root}. An enclave's
+ * "power-budget" is in watts. A master answers "power.list" with "power.figures" {watts, limit,
+ * budget, nodes}.
+ *
+ *   power.use    {watts, demand, ceiling, held, nodes, epoch, round}   one level up, each interval
+ *   power.grant  {watts or null, epoch, round}                         one level down
+ *
+ * A master that begins to act takes a new epoch, and raises no share until every place below has
+ * answered in it. From then on they ignore the old master, and it knows all that they hold.
+ */
+#ifndef SIDECAR_MODULES_POWER_MODULE_H
+#define SIDECAR_MODULES_POWER_MODULE_H
+
+#include "sidecar/daemon/module.h"
+
+extern const struct module_type power_module;
+
+#endif

@@ -1,0 +1,286 @@
+#include "sidecar/modules/sensors/module.h"
+
+#include "common/clock.h"
+#include "diag/catalogue.h"
+#include "diag/json.h"
+#include "diag/text.h"
+#include "sidecar/modules/sensors/kernel_log.h"
+#include "sidecar/modules/sensors/outlet.h"
+#include "sidecar/modules/sensors/sensor.h"
+#include "sidecar/util/worker_thread.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#define DEFAULT_INTERVAL 5.0
+
+enum {
+    FIRST_COMMAND_TICK = 6, /* a short job never pays for smartctl or ipmitool */
+    ABSENT_PERIOD = 60,     /* a driver may be loaded later */
+    STUCK_SECONDS = 300,
+};
+
+struct poller {
+    struct sensors *sensors; /* only for the loop */
+    const struct sensor *sensor;
+    struct survey *survey;
+    struct background *reading;
+    long due_tick;
+    double began;
+    int result;
+    struct problem problem;
+};
+
+struct sensors {
+    struct module *module;
+    struct outlet *outlet;
+    char *root, *signatures;
+    json_t *statuses;
+
+    GPtrArray *pollers;
+    long tick;
+
+    struct kernel_log *log;
+    struct catalogue *catalogue; /* loaded for the first line: most jobs never see one */
+    struct log_context context;
+    bool log_is_ours, told_of_strangers;
+};
+
+static void set_status(struct sensors *sensors, const char *name, const char *reason)
+{
+    g_autofree char *printable = text_make_printable(g_strdup(reason ? reason : ""));
+    json_t *status =
+        json_pack("{s:s, s:b, s:s}", "name", name, "available", !reason, "reason", printable);
+    if (!json_equal(status, json_object_get(sensors->statuses, name)))
+        module_publish(sensors->module, message_new("sensor.status", json_incref(status)));
+    json_object_set_new(sensors->statuses, name, status);
+}
+
+static void read_sensor(void *data)
+{
+    struct poller *poller = data;
+    survey_begin(poller->survey, clock_now());
+    poller->result = poller->sensor->read(poller->survey, &poller->problem);
+}
+
+static void on_read(void *data)
+{
+    struct poller *poller = data;
+    struct sensors *sensors = poller->sensors;
+    poller->reading = NULL;
+    bool worked_before = json_is_true(
+        json_object_get(json_object_get(sensors->statuses, poller->sensor->name), "available"));
+    int period = poller->result == 0 || worked_before ? poller->sensor->period
+                                                      : MAX(poller->sensor->period, ABSENT_PERIOD);
+    poller->due_tick = sensors->tick + (sensors->root ? 1 : period);
+    for (guint i = 0; i < poller->survey->symptoms->len; i++)
+        outlet_put(sensors->outlet, &g_array_index(poller->survey->symptoms, struct symptom, i));
+    set_status(sensors, poller->sensor->name, poller->result == 0 ? NULL : poller->problem.text);
+}
+
+static void poller_free(void *data)
+{
+    struct poller *poller = data;
+    survey_free(poller->survey);
+    g_free(poller);
+}
+
+static void poller_stop(void *data)
+{
+    struct poller *poller = data;
+    if (poller->reading)
+        background_abandon(poller->reading);
+    else
+        poller_free(poller);
+}
+
+static void on_tick(void *state)
+{
+    struct sensors *sensors = state;
+    sensors->tick++;
+    for (guint i = 0; i < sensors->pollers->len; i++) {
+        struct poller *poller = sensors->pollers->pdata[i];
+        if (poller->reading && clock_now() - poller->began > STUCK_SECONDS)
+            set_status(sensors, poller->sensor->name, "a reading has hung");
+        if (poller->reading || sensors->tick < poller->due_tick)
+            continue;
+        struct problem problem;
+        poller->began = clock_now();
+        poller->reading = background_start(
+            module_event_base(sensors->module),
+            (struct background_task){read_sensor, on_read, poller_free, poller}, &problem);
+        if (!poller->reading)
+            set_status(sensors, poller->sensor->name, problem.text);
+    }
+}
+
+static void start_polling(struct sensors *sensors, const char *choice)
+{
+    for (const struct sensor *sensor = sensor_table; sensor->name; sensor++) {
+        if (sensor_is_chosen(choice, sensor->name, NULL) <= 0)
+            continue;
+        struct poller poller = {.sensors = sensors,
+                                .sensor = sensor,
+                                .survey = survey_new(sensor->name, sensors->root, false),
+                                .due_tick =
+                                    sensor->judge && !sensors->root ? FIRST_COMMAND_TICK : 0};
+        g_ptr_array_add(sensors->pollers, g_memdup2(&poller, sizeof poller));
+    }
+    double interval = json_number(module_config(sensors->module), "interval");
+    if (sensors->pollers->len > 0)
+        module_timer_start(module_timer_new(sensors->module, on_tick), 0,
+                           interval > 0 ? interval : DEFAULT_INTERVAL);
+}
+
+static bool same_host(const char *a, const char *b)
+{
+    size_t length = strcspn(a, ".");
+    return length == strcspn(b, ".") && g_ascii_strncasecmp(a, b, length) == 0;
+}
+
+/* A central log holds the lines of many hosts. */
+static bool is_about_us(struct sensors *sensors, const struct symptom *symptom)
+{
+    const char *named = symptom->node;
+    if (sensors->log_is_ours || !*named || same_host(named, module_host(sensors->module)) ||
+        same_host(named, g_get_host_name()) || same_host(named, "localhost"))
+        return true;
+    if (!sensors->told_of_strangers)
+        module_notice(sensors->module,
+                      "%s ignores the kernel log's lines about other hosts, such as %s",
+                      module_host(sensors->module), named);
+    sensors->told_of_strangers = true;
+    return false;
+}
+
+/* Containers make and break virtual links all day, and the log also shows those of other
+ * namespaces. */
+static bool is_virtual_link(const struct sensors *sensors, const struct symptom *symptom)
+{
+    g_autofree char *path = g_strdup_printf("%s/sys/devices/virtual/net/%s",
+                                            sensors->root ? sensors->root : "", symptom->component);
+    return g_str_has_prefix(symptom->class, "net.link.") && symptom->component[0] &&
+           access(path, F_OK) == 0;
+}
+
+static void on_log_status(void *state, const char *reason)
+{
+    set_status(state, KERNEL_SENSOR, reason);
+}
+
+static bool load_catalogue(struct sensors *sensors)
+{
+    struct problem problem;
+    if (!sensors->catalogue &&
+        !(sensors->catalogue = catalogue_load(sensors->signatures, &problem))) {
+        if (!sensors->signatures) {
+            on_log_status(sensors, problem.text);
+            return false;
+        }
+        module_notice(sensors->module, "%s uses only the shipped signatures: %s",
+                      module_host(sensors->module), problem.text);
+        g_clear_pointer(&sensors->signatures, g_free);
+        return load_catalogue(sensors);
+    }
+    return true;
+}
+
+static void on_line(void *state, const char *line, bool forgeable)
+{
+    struct sensors *sensors = state;
+    struct symptom symptom;
+    if (!load_catalogue(sensors) ||
+        !catalogue_classify(sensors->catalogue, &sensors->context, line, &symptom) ||
+        !is_about_us(sensors, &symptom) || is_virtual_link(sensors, &symptom))
+        return;
+    symptom.trusted &= !forgeable;
+    outlet_put(sensors->outlet, &symptom);
+}
+
+static void on_overrun(void *state, uint64_t lost)
+{
+    struct symptom symptom =
+        finding("sensor.overrun", SEVERITY_INFO, KERNEL_SENSOR,
+                "%" PRIu64 " records of the kernel's log were overwritten unread", lost);
+    symptom_set(symptom.source, KERNEL_SENSOR);
+    symptom.count = (uint32_t)MIN(lost, UINT32_MAX);
+    outlet_put(((struct sensors *)state)->outlet, &symptom);
+}
+
+static const char *config_text(const struct module *module, const char *key)
+{
+    return json_string_value(json_object_get(module_config(module), key));
+}
+
+static char *config_path(const struct module *module, const char *key)
+{
+    if (!config_text(module, key))
+        return NULL;
+    g_autofree char *plain = json_path(module_config(module), key);
+    GString *path = g_string_new(plain);
+    g_string_replace(path, "%h", module_host(module), 0);
+    return g_string_free(path, false);
+}
+
+static void start_following(struct sensors *sensors)
+{
+    g_autofree char *given = config_path(sensors->module, "log");
+    g_autofree char *device = g_strconcat(sensors->root ? sensors->root : "", "/dev/kmsg", NULL);
+    sensors->log_is_ours = !given || strstr(config_text(sensors->module, "log"), "%h");
+    sensors->log = kernel_log_follow(
+        module_event_base(sensors->module), given ? given : device, given || sensors->root,
+        (struct kernel_log_handlers){on_line, on_overrun, on_log_status, sensors});
+}
+
+static enum disposition on_rank(void *state, const struct message *message)
+{
+    outlet_hear_rank(((struct sensors *)state)->outlet, message);
+    return MESSAGE_PASS;
+}
+
+static enum disposition on_reload(void *state, const struct message *message)
+{
+    (void)message;
+    struct sensors *sensors = state;
+    g_clear_pointer(&sensors->catalogue, catalogue_free);
+    g_free(sensors->signatures);
+    sensors->signatures = config_path(sensors->module, "signatures");
+    return MESSAGE_PASS;
+}
+
+static void *start(struct module *module, struct problem *problem)
+{
+    const char *choice = config_text(module, "choice");
+    int follow = module_config(module) ? sensor_is_chosen(choice, KERNEL_SENSOR, problem) : -1;
+    if (follow < 0)
+        return NULL;
+    struct sensors *sensors = g_new0(struct sensors, 1);
+    sensors->module = module;
+    sensors->root = config_path(module, "root");
+    sensors->signatures = config_path(module, "signatures");
+    sensors->statuses = json_object();
+    sensors->pollers = g_ptr_array_new_with_free_func(poller_stop);
+    sensors->outlet = outlet_new(module, sensors->root);
+
+    module_subscribe(module, "rank", on_rank);
+    module_subscribe(module, "diagnosis.reload", on_reload);
+    if (follow)
+        start_following(sensors);
+    start_polling(sensors, choice);
+    return sensors;
+}
+
+static void stop(void *state)
+{
+    struct sensors *sensors = state;
+    kernel_log_free(sensors->log);
+    catalogue_free(sensors->catalogue);
+    g_ptr_array_unref(sensors->pollers);
+    outlet_free(sensors->outlet);
+    json_decref(sensors->statuses);
+    g_free(sensors->root);
+    g_free(sensors->signatures);
+    g_free(sensors);
+}
+
+const struct module_type sensors_module = {MODULE_ABI, "sensors", LEVEL_NODE, start, stop};

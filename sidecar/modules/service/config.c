@@ -1,0 +1,242 @@
+#include "sidecar/modules/service/config.h"
+
+#include "common/hostlist.h"
+#include "common/settings.h"
+#include "diag/ini.h"
+#include "diag/text.h"
+#include "sidecar/bus/net.h"
+#include "sidecar/overlay/daemon.h"
+#include "sidecar/overlay/root/plan.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    DEFAULT_PORT = 7730
+};
+
+enum kind {
+    KIND_TEXT,
+    KIND_PATH,
+    KIND_COUNT,
+    KIND_DURATION,
+};
+
+static const struct key {
+    const char *name;
+    enum kind kind;
+} keys[] = {
+    {"name", KIND_TEXT},
+    {"root", KIND_TEXT},
+    {"standby", KIND_TEXT},
+    {"port", KIND_COUNT},
+    {"key", KIND_PATH},
+    {"directory", KIND_PATH},
+    {"service-net", KIND_TEXT},
+    {"fanout", KIND_COUNT},
+    {"node-timeout", KIND_DURATION},
+    {"history", KIND_PATH},
+    {"rules", KIND_PATH},
+    {"restart-policy", KIND_PATH},
+    {"signatures", KIND_PATH},
+    {"topology", KIND_PATH},
+    {"on-fault", KIND_TEXT},
+    {"sensors", KIND_TEXT},
+    {"sensor-root", KIND_PATH},
+    {"sensor-interval", KIND_DURATION},
+    {"kernel-log", KIND_PATH},
+    {"dashboard-listen", KIND_TEXT},
+    {"dashboard-token-file", KIND_PATH},
+};
+
+struct reading {
+    char *folder;
+    char *enclave; /* "" in [service]; NULL before the first section */
+    json_t *config, *hosts, *policies;
+    size_t named;
+};
+
+/* Of two enclaves that both list a host, one must lie within the other. */
+static int add_host(const char *name, void *argument, struct problem *problem)
+{
+    struct reading *reading = argument;
+    if (hostlist_tally(&reading->named, problem) < 0)
+        return -1;
+    const char *before = json_text(reading->hosts, name);
+    g_autofree char *old = g_strconcat(before, "/", NULL),
+                    *new = g_strconcat(reading->enclave, "/", NULL);
+    if (!*before || g_str_has_prefix(new, old))
+        return json_object_set_new(reading->hosts, name, json_string(reading->enclave));
+    if (*reading->enclave && !g_str_has_prefix(old, new))
+        return problem_set(problem, "%s is in both %s and %s", name, before, reading->enclave);
+    return 0;
+}
+
+static int read_section(char *title, void *argument, struct problem *problem)
+{
+    struct reading *reading = argument;
+    g_strstrip(title);
+    g_clear_pointer(&reading->enclave, g_free);
+    if (g_ascii_strcasecmp(title, "service") == 0) {
+        reading->enclave = g_strdup("");
+    } else if (g_ascii_strncasecmp(title, "enclave", 7) == 0 && g_ascii_isspace(title[7])) {
+        g_autofree char *path = g_canonicalize_filename(g_strstrip(title + 7), "/");
+        reading->enclave = g_strdup(path + 1);
+    } else {
+        return problem_set(problem, "[%s] is neither [service] nor [enclave PATH]", title);
+    }
+    return plan_check_path(reading->enclave, problem);
+}
+
+static int read_policy(struct reading *reading, const char *text, struct problem *problem)
+{
+    json_error_t error = {.text = "it is no object"};
+    json_t *policy = json_loads(text, JSON_REJECT_DUPLICATES, &error);
+    if (json_object_get(reading->policies, reading->enclave)) {
+        json_decref(policy);
+        return problem_set(problem, "this enclave has a policy already");
+    }
+    json_object_set_new(reading->policies, reading->enclave, policy);
+    return policy ? 0 : problem_set(problem, "the policy is not JSON: %s", error.text);
+}
+
+static json_t *parse_value(const struct reading *reading, enum kind kind, const char *text)
+{
+    guint64 count;
+    double seconds;
+    if (kind == KIND_COUNT)
+        return g_ascii_string_to_unsigned(text, 10, 1, UINT16_MAX, &count, NULL)
+                   ? json_integer((json_int_t)count)
+                   : NULL;
+    if (kind == KIND_DURATION)
+        return duration_parse(text, &seconds) && seconds > 0 ? json_real(seconds) : NULL;
+    g_autofree char *path = g_canonicalize_filename(text, reading->folder);
+    return json_string(kind == KIND_PATH ? path : text);
+}
+
+static int read_setting(struct reading *reading, const char *name, const char *text,
+                        struct problem *problem)
+{
+    if (*reading->enclave)
+        return problem_set(problem, "an enclave takes nodes and policy, not \"%s\"", name);
+    const struct key *key = keys;
+    while (key < keys + G_N_ELEMENTS(keys) && strcmp(key->name, name) != 0)
+        key++;
+    if (key == keys + G_N_ELEMENTS(keys))
+        return problem_set(problem, "there is no setting \"%s\"; ftckptd(8) lists them", name);
+    if (json_object_get(reading->config, name))
+        return problem_set(problem, "%s is set twice", name);
+    if (json_object_set_new(reading->config, name, parse_value(reading, key->kind, text)) < 0)
+        return problem_set(
+            problem, "%s must be %s, not \"%s\"", name,
+            key->kind == KIND_COUNT ? "a number from 1 to 65535" : "a time such as 10s", text);
+    return 0;
+}
+
+static int read_value(char *key, char *value, void *argument, struct problem *problem)
+{
+    struct reading *reading = argument;
+    if (!reading->enclave)
+        return problem_set(problem, "a setting comes before [service]");
+    g_autofree char *name = g_strdelimit(g_ascii_strdown(key, -1), "_", '-');
+    value = ini_unquote(value);
+    if (!*value)
+        return 0;
+    if (strcmp(name, "nodes") == 0)
+        return hostlist_each(value, add_host, reading, problem);
+    if (strcmp(name, "policy") == 0)
+        return read_policy(reading, value, problem);
+    return read_setting(reading, name, value, problem);
+}
+
+struct tree_host *service_hosts(const json_t *config, struct tree_options *options)
+{
+    json_t *hosts = json_object_get(config, "hosts"), *enclave;
+    struct tree_host *list = g_new(struct tree_host, json_object_size(hosts));
+    const char *name;
+    options->host_count = 0;
+    json_object_foreach (hosts, name, enclave)
+        list[options->host_count++] = (struct tree_host){name, json_string_value(enclave)};
+    options->hosts = list;
+    options->name = json_text(config, "name");
+    options->fanout = (unsigned)json_whole(config, "fanout");
+    options->policies = json_object_get(config, "policies");
+    return list;
+}
+
+/* For g_free. Refuses a file that others can read. */
+static char *read_key(const char *path, struct problem *problem)
+{
+    struct stat status;
+    char public_key[NET_KEY_SIZE];
+    g_autofree char *text = NULL;
+    if (stat(path, &status) < 0)
+        problem_describe(problem, "cannot read the key %s: %s; \"ftctl keys\" makes one", path,
+                         strerror(errno));
+    else if (status.st_mode & (S_IRWXG | S_IRWXO))
+        problem_describe(problem, "the key %s is open to other users; chmod it to 600", path);
+    else if ((text = text_read_file(path, problem)) &&
+             net_public_key(g_strstrip(text), public_key, NULL) < 0)
+        problem_describe(problem, "%s is not a key that \"ftctl keys\" made", path);
+    else
+        return g_steal_pointer(&text);
+    return NULL;
+}
+
+static int complete(const struct reading *reading, struct problem *problem)
+{
+    json_t *config = reading->config;
+    g_autofree char *key = g_build_filename(reading->folder, SERVICE_KEY_NAME, NULL);
+    json_object_update_missing_new(
+        config, json_pack("{s:s, s:i, s:f, s:s, s:O, s:O}", "name", "cluster", "port", DEFAULT_PORT,
+                          "node-timeout", TREE_DEFAULT_NODE_TIMEOUT, "key", key, "hosts",
+                          reading->hosts, "policies", reading->policies));
+    if (!*json_text(config, "root") || json_object_size(reading->hosts) == 0)
+        return problem_set(problem, "it needs root = HOST and nodes = HOSTS");
+    if (strcmp(json_text(config, "root"), json_text(config, "standby")) == 0)
+        return problem_set(problem, "the standby must be another host than the root");
+    struct tree_options options = {0};
+    g_autofree struct tree_host *hosts = service_hosts(config, &options);
+    struct plan *plan = plan_new(&options, problem);
+    if (!plan)
+        return -1;
+    plan_free(plan);
+    g_autofree char *secret = read_key(json_text(config, "key"), problem);
+    return json_object_set_new(config, "secret", json_string(secret));
+}
+
+json_t *service_config_read(const char *path, struct problem *problem)
+{
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    struct reading reading = {
+        g_path_get_dirname(absolute), NULL, json_object(), json_object(), json_object(), 0};
+    int result = ini_read(path, (struct ini_reader){read_section, read_value, &reading}, problem);
+    if (result == 0 && complete(&reading, problem) < 0)
+        result = problem_set(problem, "%s: %s", path, problem->text);
+    g_free(reading.folder);
+    g_free(reading.enclave);
+    json_decref(reading.hosts);
+    json_decref(reading.policies);
+    if (result == 0)
+        return reading.config;
+    json_decref(reading.config);
+    return NULL;
+}
+
+int service_key_create(const char *path, struct problem *problem)
+{
+    char secret[NET_KEY_SIZE];
+    if (net_make_secret(secret, problem) < 0)
+        return -1;
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), result = 0;
+    if (fd < 0)
+        return problem_set(problem, "cannot make %s: %s", path, strerror(errno));
+    if (dprintf(fd, "%s\n", secret) < 0 || fsync(fd) < 0) {
+        result = problem_set(problem, "cannot write %s: %s", path, strerror(errno));
+        unlink(path);
+    }
+    close(fd);
+    return result;
+}

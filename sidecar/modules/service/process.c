@@ -1,0 +1,131 @@
+/* Starting and stopping one process of the service. */
+#include "common/clock.h"
+#include "diag/text.h"
+#include "sidecar/modules/service/directory.h"
+#include "sidecar/modules/service/service.h"
+#include "sidecar/overlay/lockfile.h"
+#include "sidecar/util/loop.h"
+#include "sidecar/util/remote_shell.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <syslog.h>
+#include <unistd.h>
+
+static const double STOP_SECONDS = 20;
+
+/* A detached process reports on this pipe: nothing if it has started, else why not. */
+static int starter = -1;
+static bool detached;
+
+void service_log(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = text_make_printable(g_strdup_vprintf(format, arguments));
+    va_end(arguments);
+    if (detached)
+        syslog(LOG_DAEMON | LOG_NOTICE, "%s", text);
+    else
+        fprintf(stderr, "ftckptd: %s\n", text);
+}
+
+void service_started(void)
+{
+    if (starter < 0)
+        return;
+    dprintf(starter, "\n");
+    close(starter);
+    starter = -1;
+}
+
+static void request_stop(LOOP_EVENT, void *argument)
+{
+    struct service *service = argument;
+    service->stopping = true;
+    event_base_loopbreak(service->base);
+}
+
+static const char *find_own_name(const json_t *config, bool root)
+{
+    static const char *const roots[] = {"root", "standby"};
+    for (size_t index = 0; root && index < G_N_ELEMENTS(roots); index++)
+        if (host_is_local(json_text(config, roots[index])))
+            return json_text(config, roots[index]);
+    const char *name;
+    json_t *enclave;
+    json_object_foreach (json_object_get(config, "hosts"), name, enclave)
+        if (!root && host_is_local(name))
+            return name;
+    return NULL;
+}
+
+static bool has_role(const json_t *config, const char *host, bool root)
+{
+    if (!root)
+        return json_object_get(json_object_get(config, "hosts"), host) != NULL;
+    return *host && (strcmp(host, json_text(config, "root")) == 0 ||
+                     strcmp(host, json_text(config, "standby")) == 0);
+}
+
+int service_run(const json_t *config, const char *host, bool root, struct problem *problem)
+{
+    host = host ? host : find_own_name(config, root);
+    if (!host || !has_role(config, host, root))
+        return problem_set(
+            problem, "the configuration does not name %s as %s; --name gives another name",
+            host ? host : g_get_host_name(), root ? "its root or standby" : "a node");
+    struct service service = {.config = config, .host = host, .base = event_base_new()};
+    struct event *terminate = evsignal_new(service.base, SIGTERM, request_stop, &service);
+    struct event *interrupt = evsignal_new(service.base, SIGINT, request_stop, &service);
+    evsignal_add(terminate, NULL);
+    evsignal_add(interrupt, NULL);
+    int result = root ? service_run_root(&service, problem) : service_run_node(&service, problem);
+    event_free(terminate);
+    event_free(interrupt);
+    event_base_free(service.base);
+    return result;
+}
+
+static int start_detached(const json_t *config, const char *host, bool root,
+                          struct problem *problem)
+{
+    int ends[2];
+    pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
+    if (child < 0)
+        return problem_set(problem, "cannot go into the background: %s", strerror(errno));
+    close(ends[child == 0 ? 0 : 1]);
+    if (child == 0) {
+        starter = ends[1];
+        detached = true;
+        if (daemon(0, 0) == 0 && service_run(config, host, root, problem) == 0)
+            exit(0);
+        if (starter >= 0)
+            dprintf(starter, "%s", problem->text);
+        service_log("%s", problem->text);
+        exit(1);
+    }
+    char answer[sizeof problem->text] = "";
+    ssize_t size = read(ends[0], answer, sizeof answer - 1);
+    close(ends[0]);
+    return *answer == '\n' ? 0 : problem_set(problem, "%s", size > 0 ? answer : "it died at once");
+}
+
+int service_obey(const json_t *order, struct problem *problem)
+{
+    const json_t *config = json_object_get(order, "service");
+    bool root = json_is_true(json_object_get(order, "root"));
+    const char *host = json_text(order, "host"), *name = root ? ROOT_NAME : host;
+    g_autofree char *directory = service_directory(json_text(config, "directory"));
+    pid_t running = claim_holder(directory, name);
+    if (!json_is_true(json_object_get(order, "stop")))
+        return running ? 0 : start_detached(config, host, root, problem);
+    if (running)
+        kill(running, SIGTERM);
+    for (double deadline = clock_now() + STOP_SECONDS; claim_holder(directory, name);
+         clock_sleep(0.01))
+        if (clock_now() > deadline)
+            return problem_set(problem, "process %d does not stop", (int)running);
+    return 0;
+}

@@ -1,0 +1,51 @@
+/*
+ * ftckptd as a cluster's standing service.
+ *
+ *   service.state  {state, reason}  from the root to a node, which tells its guests
+ *   service.jobs   {jobs: {name: uid}}  from a node: the jobs attached there
+ *   service.list   a request; "service.attached" answers {jobs: {name: {uid, hosts}}}
+ *   service.known  {jobs: {host: jobs}}  from the acting root to a new standby
+ *   service.briefing  {nodes: {name: record}}  from the acting root: those that have changed
+ *   service.doubt  {nodes: {name: null}}  from the standby: those that have changed there
+ */
+#ifndef SIDECAR_MODULES_SERVICE_SERVICE_H
+#define SIDECAR_MODULES_SERVICE_SERVICE_H
+
+#include "sidecar/overlay/root/tree.h"
+
+/* One process of the service. `config` is what service_config_read gave. */
+struct service {
+    const json_t *config;
+    const char *host;
+    struct event_base *base;
+    bool stopping; /* the loop is broken when this is set */
+};
+
+/* Each calls service_started once it listens, and returns when the process is to stop. */
+int service_run_node(struct service *service, struct problem *problem);
+int service_run_root(struct service *service, struct problem *problem);
+
+void service_started(void);
+
+struct roll;
+int service_brief_standby(struct tree *tree, struct roll *roll, struct problem *problem);
+
+/* To standard error, or to syslog once detached. */
+void service_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* "ADDRESS:PORT" of the root on that host, for g_free. */
+char *service_root_contact(const json_t *config, const char *host, struct problem *problem);
+
+/*
+ * What "ftctl deploy" sends in place of a boot record: {service: the configuration, host, root,
+ * stop}. It starts that daemon in the background unless it runs already, or stops it.
+ */
+int service_obey(const json_t *order, struct problem *problem);
+
+/* In the foreground. With `host` NULL, as the one of the configuration that this host is. */
+int service_run(const json_t *config, const char *host, bool root, struct problem *problem);
+
+/* On a service's node: serves the jobs that attach. On a job's node: attaches to the service. */
+extern const struct module_type guests_module, attach_module;
+
+#endif

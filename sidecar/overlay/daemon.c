@@ -1,0 +1,387 @@
+#include "sidecar/overlay/daemon.h"
+
+#include "common/clock.h"
+#include "sidecar/bus/local.h"
+#include "sidecar/bus/path.h"
+#include "sidecar/overlay/channel.h"
+#include "sidecar/overlay/clients.h"
+#include "sidecar/overlay/lease.h"
+#include "sidecar/overlay/peer.h"
+#include "sidecar/overlay/vertex.h"
+#include "sidecar/util/loop.h"
+
+#include <malloc.h>
+
+enum {
+    TICKS_IN_HEARTBEAT = 2
+};
+
+static const double CONNECT_PAUSE = 0.003;
+
+double daemon_now(struct daemon *daemon)
+{
+    double now = clock_now();
+    daemon->clock += MIN(now - daemon->clock_read, daemon->heartbeat);
+    daemon->clock_read = now;
+    return daemon->clock;
+}
+
+void daemon_tell_root(struct daemon *daemon, const char *type, json_t *body)
+{
+    if (daemon->twin && daemon->root != daemon->self)
+        peer_tell(daemon->twin, type, json_incref(body));
+    peer_tell(daemon->root, type, body);
+}
+
+static bool is_connected(const struct daemon *daemon)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, daemon->peers);
+    for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
+        const struct peer *peer = value;
+        if (peer->watched && !(daemon->twin && is_root_name(peer->name)) &&
+            !link_is_up(peer->links[NETWORK_MAIN].link))
+            return false;
+    }
+    return true;
+}
+
+/* The first waits a little for the links, so that the root can pace a large tree's handshakes. */
+static void confirm_assignment(LOOP_EVENT, void *argument)
+{
+    struct daemon *daemon = argument;
+    if (clock_now() < daemon->confirm_by && !is_connected(daemon))
+        loop_after(daemon->confirm, CONNECT_PAUSE);
+    else
+        daemon_tell_root(daemon, "root.assigned", json_pack("{s:I}", "version", daemon->version));
+}
+
+static void take_assignment(struct daemon *daemon, const struct message *message)
+{
+    struct problem problem;
+    if (!daemon->home)
+        daemon->confirm_by = clock_now() + daemon->heartbeat;
+    if (message_integer(message, "version") > daemon->version &&
+        daemon_assign(daemon, message->body, &problem) < 0)
+        daemon_tell_root(daemon, "root.assigned", json_pack("{s:s}", "error", problem.text));
+    else
+        loop_soon(daemon->confirm);
+}
+
+static void take_location(struct daemon *daemon, const struct message *message)
+{
+    const char *host = message_text(message, "host");
+    const json_t *contact = json_object_get(message->body, "contact");
+    struct channel *channel = g_hash_table_lookup(daemon->direct, host);
+    if (contact)
+        peer_learn(peer_get(daemon, host), contact);
+    else if (channel)
+        channel_abandon(channel);
+}
+
+static void take_control(struct daemon *daemon, struct peer *peer, const struct hop *hop,
+                         const struct message *message)
+{
+    bool from_root = is_root_name(peer->name) && daemon->lease;
+    if (message_type_has_prefix(message->type, "root") && daemon->setup.on_control)
+        daemon->setup.on_control(daemon->setup.argument, peer, hop, message);
+    else if (strcmp(message->type, "link.ping") == 0)
+        peer_tell_on(peer, hop->network, "root.pong", json_incref(message->body));
+    else if (from_root && strcmp(message->type, "link.assign") == 0)
+        take_assignment(daemon, message);
+    else if (from_root && strcmp(message->type, "link.located") == 0)
+        take_location(daemon, message);
+    else if (from_root && strcmp(message->type, "link.end") == 0)
+        lease_end(daemon->lease, message_text(message, "reason"));
+    else if (strcmp(message->type, "link.here") != 0)
+        daemon->counters.stray++;
+}
+
+static struct channel *find_channel(struct daemon *daemon, struct peer *peer, const struct hop *hop)
+{
+    if (*hop->target == '\0')
+        return daemon->home ? channel_direct(daemon, peer->name) : NULL;
+    struct place *place = g_hash_table_lookup(daemon->places, hop->target);
+    return place ? place_channel(place, hop->source) : NULL;
+}
+
+static void take_hop(struct daemon *daemon, const struct hop *hop, struct message *message)
+{
+    struct peer *peer = peer_get(daemon, hop->sender);
+    if (daemon->standing && hop->incarnation > peer->incarnation)
+        peer->given_up = false;
+    if (peer->given_up || hop->incarnation < peer->incarnation) {
+        daemon->counters.stray++;
+        if (peer->given_up) {
+            peer_heard(peer, hop);
+            peer_fence(peer);
+        }
+        return;
+    }
+    peer_heard(peer, hop);
+    if (daemon->lease)
+        lease_heard(daemon->lease, peer, hop);
+    if (hop->kind == HOP_CONTROL) {
+        take_control(daemon, peer, hop, message);
+    } else if (hop->kind != HOP_BEAT) {
+        struct channel *channel = find_channel(daemon, peer, hop);
+        if (!channel || channel_receive(channel, peer, hop, message) < 0)
+            daemon->counters.stray++;
+    }
+}
+
+static void take_frame(struct daemon *daemon, const void *frame, size_t size)
+{
+    struct hop hop;
+    struct message *message;
+    if (wire_decode(frame, size, &hop, &message) < 0 || hop.network >= daemon->network_count ||
+        !path_name_is_valid(hop.sender + (*hop.sender == '/')))
+        daemon->counters.malformed++;
+    else
+        take_hop(daemon, &hop, message);
+    message_unref(message);
+}
+
+static void take_remote_frame(void *argument, const void *frame, size_t size)
+{
+    struct daemon *daemon = argument;
+    daemon->counters.frames++;
+    take_frame(daemon, frame, size);
+}
+
+static void take_own_frames(LOOP_EVENT, void *argument)
+{
+    struct daemon *daemon = argument;
+    for (unsigned count = daemon->own_frames.length; count > 0; count--) {
+        void *frame = g_queue_pop_head(&daemon->own_frames);
+        take_frame(daemon, frame, wire_frame_size(frame));
+        free(frame);
+    }
+}
+
+void daemon_loop_back(struct daemon *daemon, void *frame)
+{
+    g_queue_push_tail(&daemon->own_frames, frame);
+    loop_soon(daemon->loopback);
+}
+
+/* The holes that faults leave in the heap would add up. Daemons in one thread share the work. */
+static void return_free_memory(void)
+{
+    static const double PERIOD_SECONDS = 10;
+    static _Thread_local double last;
+    if (clock_now() - last < PERIOD_SECONDS)
+        return;
+    last = clock_now();
+    malloc_trim(0);
+}
+
+static void tick(LOOP_EVENT, void *argument)
+{
+    struct daemon *daemon = argument;
+    loop_after(daemon->tick, daemon->heartbeat / TICKS_IN_HEARTBEAT);
+    bool beat = daemon->ticks++ % TICKS_IN_HEARTBEAT == 0;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, daemon->peers);
+    for (void *peer; g_hash_table_iter_next(&each, NULL, &peer);)
+        peer_tick(peer, beat);
+    if (!beat)
+        return;
+    g_hash_table_iter_init(&each, daemon->places);
+    for (void *place; g_hash_table_iter_next(&each, NULL, &place);)
+        place_tick(place);
+    if (daemon->clients)
+        clients_tick(daemon->clients);
+    return_free_memory();
+    /* A standing tree's root may have started afresh. */
+    if (daemon->lease && (!daemon->home || (daemon->standing &&
+                                            lease_silence(daemon->lease) > daemon->node_timeout)))
+        daemon_tell_root(daemon, "root.hello", NULL);
+}
+
+static int find_endpoints(struct daemon *daemon, struct sockaddr_in endpoints[NETWORKS],
+                          struct problem *problem)
+{
+    const char *address = json_text(daemon->boot, "address");
+    const char *service = json_text(daemon->boot, "service_net");
+    daemon->network_count = *service ? NETWORKS : 1;
+    if ((*address ? endpoint_resolve(address, endpoints, problem)
+                  : endpoint_facing(daemon->root->endpoints, endpoints, problem)) < 0)
+        return -1;
+    if (*service &&
+        endpoint_on_network(service, daemon->host, &endpoints[NETWORK_SERVICE], problem) < 0)
+        return -1;
+    return 0;
+}
+
+static int listen_to_peers(struct daemon *daemon, struct problem *problem)
+{
+    struct sockaddr_in endpoints[NETWORKS];
+    if (find_endpoints(daemon, endpoints, problem) < 0)
+        return -1;
+    daemon->net = daemon->setup.net;
+    if (!daemon->net)
+        daemon->net = net_new(daemon->setup.base, json_text(daemon->boot, "secret"),
+                              (size_t)json_whole(daemon->boot, "links"), problem);
+    if (!daemon->net ||
+        !(daemon->listener = listener_new(daemon->net, take_remote_frame, daemon, problem)))
+        return -1;
+    char texts[NETWORKS][ENDPOINT_TEXT_SIZE] = {""};
+    for (unsigned network = 0; network < daemon->network_count; network++) {
+        endpoints[network].sin_port = htons((uint16_t)json_whole(daemon->boot, "port"));
+        if (listener_bind(daemon->listener, &endpoints[network], problem) < 0)
+            return -1;
+        endpoint_format(&endpoints[network], texts[network]);
+    }
+    daemon->contact = g_strchomp(g_strjoin(" ", texts[NETWORK_MAIN], texts[NETWORK_SERVICE], NULL));
+    return 0;
+}
+
+static int read_boot(struct daemon *daemon, const json_t *boot, struct problem *problem)
+{
+    daemon->boot = json_copy((json_t *)boot);
+    if (json_whole(boot, "format") != BOOT_FORMAT)
+        return problem_set(problem, "this ftckptd and its root are of different versions");
+    daemon->name = json_text(boot, "name");
+    daemon->host = json_text(boot, "host");
+    daemon->directory = json_text(boot, "directory");
+    daemon->incarnation = (uint64_t)json_whole(boot, "incarnation");
+    daemon->node_timeout = json_number(boot, "node_timeout");
+    daemon->heartbeat = daemon->node_timeout / HEARTBEATS_IN_TIMEOUT;
+    if (!*daemon->name || !*daemon->directory || daemon->node_timeout <= 0)
+        return problem_set(problem, "the boot record is incomplete");
+    daemon->self = peer_get(daemon, daemon->name);
+    daemon->self->incarnation = daemon->incarnation;
+    daemon->standing = json_is_true(json_object_get(boot, "standing"));
+    daemon->root = peer_get(daemon, is_root_name(daemon->name) ? daemon->name : ROOT_NAME);
+    if (json_object_get(boot, "twin")) {
+        daemon->twin =
+            peer_get(daemon, strcmp(daemon->name, STANDBY_NAME) ? STANDBY_NAME : ROOT_NAME);
+        peer_learn(daemon->twin, json_object_get(boot, "twin"));
+    }
+    if (daemon->root == daemon->self)
+        return 0;
+    peer_learn(daemon->root, json_object_get(boot, "root"));
+    return daemon->root->incarnation ? 0 : problem_set(problem, "the boot record names no root");
+}
+
+struct daemon *daemon_start(const struct daemon_setup *setup, const json_t *boot,
+                            struct problem *problem)
+{
+    struct daemon *daemon = g_new0(struct daemon, 1);
+    daemon->setup = *setup;
+    daemon->clock_read = clock_now();
+    daemon->peers = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, peer_free);
+    daemon->places = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, place_free);
+    daemon->direct = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, channel_free);
+    daemon->tick = evtimer_new(setup->base, tick, daemon);
+    daemon->confirm = evtimer_new(setup->base, confirm_assignment, daemon);
+    daemon->loopback = evtimer_new(setup->base, take_own_frames, daemon);
+    if (read_boot(daemon, boot, problem) < 0 || !(daemon->clients = clients_new(daemon, problem)) ||
+        listen_to_peers(daemon, problem) < 0) {
+        daemon_free(daemon);
+        return NULL;
+    }
+    if (daemon->root != daemon->self) {
+        daemon->lease = lease_new(daemon);
+        daemon_tell_root(daemon, "root.hello", NULL);
+    }
+    /* At a random phase, so that the heartbeats of a tree do not all come at once. */
+    loop_after(daemon->tick, daemon->heartbeat * g_random_double());
+    return daemon;
+}
+
+void daemon_free(struct daemon *daemon)
+{
+    if (!daemon)
+        return;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, daemon->places);
+    for (void *place; g_hash_table_iter_next(&each, NULL, &place);)
+        place_stop_modules(place);
+    clients_free(daemon->clients);
+    g_hash_table_unref(daemon->direct);
+    g_hash_table_unref(daemon->places);
+    g_hash_table_unref(daemon->peers);
+    lease_free(daemon->lease);
+    listener_free(daemon->listener);
+    if (!daemon->setup.net)
+        net_free(daemon->net);
+    loop_free(daemon->tick);
+    loop_free(daemon->confirm);
+    loop_free(daemon->loopback);
+    g_queue_clear_full(&daemon->own_frames, free);
+    json_decref(daemon->boot);
+    g_free(daemon->contact);
+    g_free(daemon);
+}
+
+static bool is_assigned(const json_t *places, const char *path)
+{
+    size_t index;
+    const json_t *place;
+    json_array_foreach (places, index, place)
+        if (strcmp(json_text(place, "path"), path) == 0)
+            return true;
+    return false;
+}
+
+static void assign_peers(struct daemon *daemon, const json_t *watched)
+{
+    const char *name;
+    json_t *contact;
+    json_object_foreach ((json_t *)watched, name, contact)
+        peer_learn(peer_get(daemon, name), contact);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, daemon->peers);
+    for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
+        struct peer *peer = value;
+        peer->is_master = false;
+        peer_watch(peer, json_object_get(watched, peer->name) != NULL);
+    }
+}
+
+int daemon_assign(struct daemon *daemon, const json_t *assignment, struct problem *problem)
+{
+    const json_t *places = json_object_get(assignment, "places");
+    if (json_array_size(places) == 0 || (daemon->home && !is_assigned(places, daemon->home->path)))
+        return problem_set(problem, "the assignment leaves out the daemon's own place");
+    if (clients_listen(daemon->clients, problem) < 0)
+        return -1;
+    daemon->version = json_whole(assignment, "version");
+    assign_peers(daemon, json_object_get(assignment, "watch"));
+
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, daemon->places);
+    for (void *path; g_hash_table_iter_next(&each, &path, NULL);)
+        if (!is_assigned(places, path))
+            g_hash_table_iter_remove(&each);
+
+    size_t index;
+    const json_t *wanted;
+    json_array_foreach (places, index, wanted) {
+        struct place *place = g_hash_table_lookup(daemon->places, json_text(wanted, "path"));
+        if (!place) {
+            place = place_new(daemon, wanted);
+            g_hash_table_insert(daemon->places, place->path, place);
+        }
+        if (!daemon->home)
+            daemon->home = place;
+        place_assign(place, wanted);
+    }
+    return 0;
+}
+
+bool daemon_is_drained(const struct daemon *daemon)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, daemon->direct);
+    for (void *channel; g_hash_table_iter_next(&each, NULL, &channel);)
+        if (!channel_is_drained(channel))
+            return false;
+    g_hash_table_iter_init(&each, daemon->places);
+    for (void *place; g_hash_table_iter_next(&each, NULL, &place);)
+        if (!place_is_drained(place))
+            return false;
+    return true;
+}

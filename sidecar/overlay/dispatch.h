@@ -1,0 +1,28 @@
+/* The modules of a place: starting and stopping them, and handing them messages. */
+#ifndef SIDECAR_OVERLAY_DISPATCH_H
+#define SIDECAR_OVERLAY_DISPATCH_H
+
+#include "sidecar/overlay/vertex.h"
+
+struct module {
+    struct place *place;
+    const struct module_type *type;
+    struct plugin *plugin; /* NULL unless it is a site's */
+    void *argument, *state;
+    GArray *subscriptions;
+    GPtrArray *timers;
+};
+
+/* NULL with an empty problem if the module does not want to run here. */
+struct module *dispatch_add(struct place *place, const struct module_type *type, void *argument,
+                            struct problem *problem);
+
+/* Never from inside a handler. */
+void dispatch_remove(struct module *module);
+
+/* Starts the built-in modules once, and makes the site's modules what the policy says. */
+void dispatch_update_modules(struct place *place);
+
+enum disposition dispatch(struct place *place, const struct message *message);
+
+#endif

@@ -1,0 +1,157 @@
+#include "sidecar/overlay/lease.h"
+
+#include "common/clock.h"
+#include "sidecar/overlay/clients.h"
+#include "sidecar/overlay/peer.h"
+#include "sidecar/overlay/vertex.h"
+#include "sidecar/util/loop.h"
+
+/* Twice the node timeout, so that the root has given the node up by then. */
+static const double TIMEOUTS_TO_ISOLATE = 2;
+static const double DOUBT_SECONDS = 0.5, DOUBT_PAUSE = 0.02;
+static const double STOP_SECONDS = 0.5, DRAIN_SECONDS = 0.5, DRAIN_PAUSE = 0.001;
+
+struct lease {
+    struct daemon *daemon;
+    double heard, doubted;
+    struct knock knocks[NETWORKS];
+    unsigned refusals;
+    struct event *check, *leave;
+    double stop_deadline, drain_deadline; /* 0 until that has begun */
+    bool drains;
+};
+
+double lease_silence(struct lease *lease)
+{
+    return MAX(daemon_now(lease->daemon) - lease->heard, 0);
+}
+
+void lease_heard(struct lease *lease, const struct peer *peer, const struct hop *hop)
+{
+    if (is_root_name(peer->name))
+        lease->refusals = 0;
+    if (is_root_name(peer->name) || (peer->is_master && peer != lease->daemon->self))
+        lease->heard = MAX(lease->heard, daemon_now(lease->daemon) - hop->root_silence);
+}
+
+static void ask_root(struct lease *lease)
+{
+    struct daemon *daemon = lease->daemon;
+    bool stopped = false;
+    for (unsigned network = 0; network < daemon->network_count; network++) {
+        enum knock_answer answer = knock_poll(&lease->knocks[network],
+                                              &daemon->root->endpoints[network], daemon->heartbeat);
+        stopped |= answer == KNOCK_OPEN;
+        lease->refusals += answer == KNOCK_REFUSED;
+    }
+    if (lease->refusals >= 2)
+        lease_end(lease, "orphaned");
+    else if (stopped) /* a root that is only suspended has judged nobody */
+        lease->heard = MAX(lease->heard, daemon_now(daemon) - daemon->node_timeout);
+    else if (lease_silence(lease) > TIMEOUTS_TO_ISOLATE * daemon->node_timeout)
+        lease_end(lease, "isolated");
+}
+
+static void check(LOOP_EVENT, void *argument)
+{
+    struct lease *lease = argument;
+    struct daemon *daemon = lease->daemon;
+    bool in_doubt = clock_now() < lease->doubted + DOUBT_SECONDS;
+    bool overdue = lease_silence(lease) >= daemon->node_timeout;
+    loop_after(lease->check, in_doubt ? DOUBT_PAUSE : daemon->heartbeat);
+    if (overdue && !in_doubt)
+        daemon_tell_root(daemon, "root.ping", NULL);
+    if (overdue || in_doubt) {
+        ask_root(lease);
+        return;
+    }
+    for (unsigned network = 0; network < NETWORKS; network++)
+        knock_clear(&lease->knocks[network]);
+}
+
+void lease_doubt(struct lease *lease)
+{
+    if (!lease || lease->daemon->standing || lease->drain_deadline > 0 ||
+        clock_now() < lease->doubted + DOUBT_SECONDS)
+        return;
+    lease->doubted = clock_now();
+    loop_after(lease->check, 0);
+}
+
+static bool all_places_stop(const struct daemon *daemon)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, daemon->places);
+    for (void *place; g_hash_table_iter_next(&each, NULL, &place);)
+        if (!((struct place *)place)->stopping)
+            return false;
+    return true;
+}
+
+static bool has_said_all(const struct lease *lease)
+{
+    const struct daemon *daemon = lease->daemon;
+    return (!daemon->home || daemon->home->work.length == 0) &&
+           clients_are_flushed(daemon->clients) && (!lease->drains || daemon_is_drained(daemon));
+}
+
+static void leave(LOOP_EVENT, void *argument)
+{
+    struct lease *lease = argument;
+    struct daemon *daemon = lease->daemon;
+    if (lease->drain_deadline > 0 && (has_said_all(lease) || clock_now() > lease->drain_deadline)) {
+        evtimer_del(daemon->tick);
+        daemon->setup.on_end(daemon->setup.argument);
+        return;
+    }
+    if (all_places_stop(daemon) || clock_now() > lease->stop_deadline)
+        lease_end(lease, "stopped");
+    loop_after(lease->leave, DRAIN_PAUSE);
+}
+
+void lease_stop(struct lease *lease)
+{
+    if (lease->stop_deadline > 0 || lease->drain_deadline > 0)
+        return;
+    lease->stop_deadline = clock_now() + STOP_SECONDS;
+    loop_soon(lease->leave);
+}
+
+void lease_end(struct lease *lease, const char *reason)
+{
+    struct daemon *daemon = lease->daemon;
+    if (lease->drain_deadline > 0)
+        return;
+    lease->drain_deadline = clock_now() + DRAIN_SECONDS;
+    daemon->orphaned = strcmp(reason, "orphaned") == 0;
+    lease->drains = strcmp(reason, "stopped") == 0;
+    evtimer_del(lease->check);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, daemon->places);
+    for (void *place; g_hash_table_iter_next(&each, NULL, &place);)
+        place_publish(place, message_new("tree.end", json_pack("{s:s}", "reason", reason)));
+    loop_after(lease->leave, DRAIN_PAUSE);
+}
+
+struct lease *lease_new(struct daemon *daemon)
+{
+    struct lease *lease = g_new0(struct lease, 1);
+    lease->daemon = daemon;
+    lease->heard = daemon_now(daemon);
+    lease->check = evtimer_new(daemon->setup.base, check, lease);
+    lease->leave = evtimer_new(daemon->setup.base, leave, lease);
+    if (!daemon->standing)
+        loop_after(lease->check, daemon->heartbeat);
+    return lease;
+}
+
+void lease_free(struct lease *lease)
+{
+    if (!lease)
+        return;
+    for (unsigned network = 0; network < NETWORKS; network++)
+        knock_clear(&lease->knocks[network]);
+    event_free(lease->check);
+    event_free(lease->leave);
+    g_free(lease);
+}

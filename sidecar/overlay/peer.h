@@ -1,0 +1,48 @@
+/* Another daemon: the links to it, and the watch kept on it. The daemon is its own peer too. */
+#ifndef SIDECAR_OVERLAY_PEER_H
+#define SIDECAR_OVERLAY_PEER_H
+
+#include "sidecar/overlay/daemon.h"
+
+struct peer {
+    struct daemon *daemon;
+    char *name;
+    uint64_t incarnation; /* 0 until it is known where it listens */
+    struct sockaddr_in endpoints[NETWORKS];
+    struct peer_link {
+        struct peer *peer;
+        struct link *link; /* made on first use, and closed when idle */
+        GQueue unsent;     /* control frames that wait for it to come up */
+        double heard;
+    } links[NETWORKS];
+    double used, watched_since;
+    bool watched, is_master, given_up;
+    bool was_reset;  /* its end closed a link that was in good order */
+    GSList *holders; /* channel.c's records of it */
+};
+
+/* Made if it is new. Peers last as long as the daemon. */
+struct peer *peer_get(struct daemon *daemon, const char *name);
+void peer_free(void *argument);
+
+/* Where a peer listens, as the root passes it on. */
+json_t *peer_describe(const struct peer *peer);
+void peer_learn(struct peer *peer, const json_t *description);
+
+void peer_heard(struct peer *peer, const struct hop *hop);
+
+/* A watched peer exchanges heartbeats, and its silence or its death is reported to the root. */
+void peer_watch(struct peer *peer, bool watched);
+void peer_tick(struct peer *peer, bool beat);
+
+/* From the root: the node is given up, and its daemon is to end it. */
+void peer_fence(struct peer *peer);
+
+/* Completes `hop`. Fails while the link is down. */
+int peer_send(struct peer *peer, unsigned network, struct hop *hop, const struct message *message);
+
+/* A control message, on every network or on one. Takes over `body`. */
+void peer_tell(struct peer *peer, const char *type, json_t *body);
+void peer_tell_on(struct peer *peer, unsigned network, const char *type, json_t *body);
+
+#endif

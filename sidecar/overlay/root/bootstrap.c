@@ -1,0 +1,222 @@
+#include "sidecar/overlay/root/root.h"
+#include "sidecar/util/loop.h"
+
+#include <signal.h>
+
+enum {
+    LAUNCHES_AT_ONCE = 64
+};
+
+static const double CHECK_PAUSE = 0.1;
+
+struct launcher {
+    struct tree *tree;
+    json_t *boot;
+    char *daemon_path;
+    char **agent_words;
+    GQueue waiting;
+    GPtrArray *ungreeted; /* started, and not yet heard from */
+    GPtrArray *timed;     /* all with a deadline */
+    GHashTable *agents;   /* each running one, to its member */
+    struct event *proceed, *check;
+    uint64_t incarnation;
+};
+
+static char **command_for(const struct launcher *launcher, const char *host)
+{
+    static const char *const srun[] = {
+        "srun",       "--overlap",       "--nodes=1", "--ntasks=1",         "--mem=0",    "--quiet",
+        "--mpi=none", "--cpu-bind=none", "--whole",   "--job-name=ftckptd", "--nodelist",
+    };
+    enum tree_launcher kind = launcher->tree->options.launcher;
+    if (kind != LAUNCH_SRUN)
+        return agent_command(kind == LAUNCH_AGENT ? launcher->agent_words : NULL, host,
+                             launcher->daemon_path);
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    for (size_t index = 0; index < G_N_ELEMENTS(srun); index++)
+        g_strv_builder_add(words, srun[index]);
+    g_strv_builder_add_many(words, host, launcher->daemon_path, "--boot", NULL);
+    return g_strv_builder_end(words);
+}
+
+void launcher_greeted(struct launcher *launcher, struct member *member)
+{
+    member->launch_deadline = 0;
+    g_ptr_array_remove_fast(launcher->ungreeted, member);
+    loop_soon(launcher->proceed);
+}
+
+void launcher_await_join(struct launcher *launcher, struct member *member)
+{
+    struct tree *tree = launcher->tree;
+    member->launch_deadline = daemon_now(tree->daemon) + tree->options.launch_timeout;
+    g_ptr_array_add(launcher->timed, member);
+    if (!evtimer_pending(launcher->check, NULL))
+        loop_after(launcher->check, CHECK_PAUSE);
+}
+
+static void fail(struct launcher *launcher, struct member *member, const char *why)
+{
+    launcher_greeted(launcher, member);
+    member->launching = false;
+    if (!launcher->tree->acting)
+        return;
+    g_free(member->launch_failure);
+    member->launch_failure = g_strdup(why);
+    if (member->node->verdict == NODE_STARTING)
+        tree_declare(launcher->tree, member, NODE_DEAD, "its daemon %s: %s",
+                     launcher->tree->daemon->standing ? "is not running" : "could not be started",
+                     why);
+    else
+        judge_examine(launcher->tree->judge, member);
+}
+
+static void agent_exited(void *argument, struct agent *agent, bool failed G_GNUC_UNUSED,
+                         const char *why)
+{
+    struct launcher *launcher = argument;
+    struct member *member = g_hash_table_lookup(launcher->agents, agent);
+    g_hash_table_remove(launcher->agents, agent);
+    if (member->agent != agent)
+        return;
+    member->agent = NULL;
+    if (member->launching)
+        fail(launcher, member, why);
+    else
+        judge_examine(launcher->tree->judge, member);
+}
+
+static void start_agent(struct launcher *launcher, struct member *member, const json_t *boot)
+{
+    g_auto(GStrv) command = command_for(launcher, member->node->name);
+    char *record = json_dumps(boot, JSON_COMPACT);
+    g_autofree char *line = g_strconcat(record, "\n", NULL);
+    free(record);
+    struct problem problem;
+    member->agent = agent_start(launcher->tree->daemon->setup.base, command, line, agent_exited,
+                                launcher, &problem);
+    if (member->agent)
+        g_hash_table_insert(launcher->agents, member->agent, member);
+    else
+        fail(launcher, member, problem.text);
+}
+
+static void launch(struct launcher *launcher, struct member *member)
+{
+    const struct tree_options *options = &launcher->tree->options;
+    const char *host = member->node->name;
+    if (options->launcher == LAUNCH_NONE) {
+        if (!member->greeted || member->joined)
+            launcher_await_join(launcher, member);
+        return;
+    }
+    json_t *boot = json_copy(launcher->boot);
+    json_object_update_new(boot, json_pack("{s:s, s:s, s:I, s:b}", "name", host, "host", host,
+                                           "incarnation", (json_int_t)++launcher->incarnation,
+                                           "restart", member->node->verdict != NODE_STARTING));
+    g_ptr_array_add(launcher->ungreeted, member);
+    launcher_await_join(launcher, member);
+    if (options->launcher == LAUNCH_CUSTOM)
+        options->launch(options->argument, host, boot);
+    else
+        start_agent(launcher, member, boot);
+    json_decref(boot);
+}
+
+static void proceed(LOOP_EVENT, void *argument)
+{
+    struct launcher *launcher = argument;
+    while (launcher->waiting.length > 0 && launcher->ungreeted->len < LAUNCHES_AT_ONCE) {
+        struct member *member = g_queue_pop_head(&launcher->waiting);
+        if (member->node->verdict != NODE_DEAD && !launcher->tree->stopping)
+            launch(launcher, member);
+    }
+}
+
+void launcher_start(struct launcher *launcher, struct member *member)
+{
+    member->launching = true;
+    member->launched_at = daemon_now(launcher->tree->daemon);
+    g_clear_pointer(&member->launch_failure, g_free);
+    g_queue_push_tail(&launcher->waiting, member);
+    loop_soon(launcher->proceed);
+}
+
+static void check_deadlines(LOOP_EVENT, void *argument)
+{
+    struct launcher *launcher = argument;
+    for (guint index = launcher->timed->len; index-- > 0;) {
+        struct member *member = launcher->timed->pdata[index];
+        if (member->agent && member->launch_deadline > 0)
+            agent_poll(member->agent);
+        if (member->launch_deadline > daemon_now(launcher->tree->daemon))
+            continue;
+        g_ptr_array_remove_index_fast(launcher->timed, index);
+        if (member->launch_deadline <= 0)
+            continue;
+        if (member->agent)
+            agent_signal(g_steal_pointer(&member->agent), SIGTERM);
+        g_autofree char *why =
+            g_strdup_printf("no word came within %g s", launcher->tree->options.launch_timeout);
+        fail(launcher, member, why);
+    }
+    if (launcher->timed->len > 0)
+        loop_after(launcher->check, CHECK_PAUSE);
+}
+
+struct launcher *launcher_new(struct tree *tree, const struct tree_options *options, json_t *boot,
+                              struct problem *problem)
+{
+    struct event_base *base = tree->daemon->setup.base;
+    struct launcher *launcher = g_new(struct launcher, 1);
+    *launcher = (struct launcher){
+        .tree = tree,
+        .boot = json_incref(boot),
+        .daemon_path = agent_find_daemon(options->daemon_path),
+        .agent_words = agent_find(options->agent, problem),
+        .ungreeted = g_ptr_array_new(),
+        .timed = g_ptr_array_new(),
+        .agents = g_hash_table_new(NULL, NULL),
+        .proceed = evtimer_new(base, proceed, launcher),
+        .check = evtimer_new(base, check_deadlines, launcher),
+        .incarnation = tree->daemon->incarnation,
+    };
+    if (launcher->agent_words)
+        return launcher;
+    launcher_free(launcher);
+    return NULL;
+}
+
+bool launcher_is_busy(struct launcher *launcher)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, launcher->agents);
+    for (void *agent, *value; g_hash_table_iter_next(&each, &agent, &value);) {
+        const struct member *member = value;
+        if (member->agent == agent && member->greeted && member->node->verdict != NODE_DEAD) {
+            agent_poll(agent);
+            return true;
+        }
+    }
+    return false;
+}
+
+void launcher_free(struct launcher *launcher)
+{
+    if (!launcher)
+        return;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, launcher->agents);
+    for (void *agent; g_hash_table_iter_next(&each, &agent, NULL);)
+        agent_free(agent);
+    g_hash_table_unref(launcher->agents);
+    g_queue_clear(&launcher->waiting);
+    g_ptr_array_unref(launcher->ungreeted);
+    g_ptr_array_unref(launcher->timed);
+    event_free(launcher->proceed);
+    event_free(launcher->check);
+    g_strfreev(launcher->agent_words);
+    g_free(launcher->daemon_path);
+    json_decref(launcher->boot);
+    g_free(launcher);
+}

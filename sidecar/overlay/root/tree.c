@@ -1,0 +1,295 @@
+#include "sidecar/overlay/root/tree.h"
+
+#include "common/clock.h"
+#include "sidecar/bus/client.h"
+#include "sidecar/overlay/dispatch.h"
+#include "sidecar/overlay/lockfile.h"
+#include "sidecar/overlay/root/root.h"
+
+#include <arpa/inet.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    DESCRIPTORS_PER_NODE = 8
+};
+
+static const double DEFAULT_LAUNCH_TIMEOUT = 30, SHORTEST_NODE_TIMEOUT = 0.05;
+static const double DRAIN_SECONDS = 1, STOP_SECONDS = 1.5, END_SECONDS = 2;
+
+/* Loopback unless some host is elsewhere. */
+static char *choose_address(const struct tree_options *options, struct problem *problem)
+{
+    if (options->address && *options->address)
+        return g_strdup(options->address);
+    bool all_here = options->launcher == LAUNCH_LOCAL || options->launcher == LAUNCH_CUSTOM;
+    bool unresolved = false;
+    struct sockaddr_in remote, own;
+    for (size_t index = 0; index < options->host_count && !all_here; index++) {
+        const char *host = options->hosts[index].name;
+        if (host_is_local(host))
+            continue;
+        if (endpoint_resolve(host, &remote, NULL) < 0)
+            unresolved = true;
+        else if (endpoint_facing(&remote, &own, problem) == 0 &&
+                 ntohl(own.sin_addr.s_addr) >> IN_CLASSA_NSHIFT != IN_LOOPBACKNET)
+            return g_strdup(inet_ntoa(own.sin_addr));
+    }
+    /* A name that only the agent knows says nothing of the route. */
+    return g_strdup(unresolved ? g_get_host_name() : "127.0.0.1");
+}
+
+static char *choose_directory(const struct tree_options *options)
+{
+    if (options->directory)
+        return g_canonicalize_filename(options->directory, NULL);
+    char base[PATH_MAX];
+    g_autofree char *path = g_strdup_printf("%s/%d-%08x", client_base_directory(base),
+                                            (int)getpid(), (unsigned)wire_random_id());
+    return g_canonicalize_filename(path, NULL);
+}
+
+static json_t *common_boot(const struct tree *tree, const struct tree_options *options,
+                           struct problem *problem)
+{
+    char secret[NET_KEY_SIZE];
+    if (options->standing)
+        g_strlcpy(secret, options->standing->secret, sizeof secret);
+    else if (net_make_secret(secret, problem) < 0)
+        return NULL;
+    g_autofree char *directory = choose_directory(options);
+    g_autofree char *current = g_get_current_dir();
+    json_t *boot = json_pack("{s:i, s:s, s:s, s:s*, s:f, s:b, s:o*, s:o*}", "format", BOOT_FORMAT,
+                             "secret", secret, "directory", directory, "service_net",
+                             options->service_net, "node_timeout", tree->options.node_timeout,
+                             "in_step", options->launcher == LAUNCH_SRUN, "cwd",
+                             json_string(current), "config", json_deep_copy(options->config));
+    json_object_set_new(boot, "service_directory", json_string(g_getenv("FTCKPT_SERVICE_DIR")));
+    if (!boot)
+        problem_describe(problem, "the socket directory or the service network is not UTF-8");
+    return boot;
+}
+
+static void allow_descriptors(size_t node_count)
+{
+    struct rlimit limit;
+    rlim_t wanted = 512 + DESCRIPTORS_PER_NODE * node_count;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < wanted) {
+        limit.rlim_cur = MIN(wanted, limit.rlim_max);
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static void add_standing(json_t *boot, const struct tree_standing *standing)
+{
+    json_object_update_new(
+        boot,
+        json_pack("{s:s, s:b, s:i, s:o*}", "name", standing->is_standby ? STANDBY_NAME : ROOT_NAME,
+                  "standing", true, "port", (int)standing->port, "twin",
+                  standing->twin ? json_pack("[i, s]", 1, standing->twin) : NULL));
+}
+
+static int start_daemon(struct tree *tree, struct event_base *base,
+                        const struct tree_options *options, json_t *common, struct problem *problem)
+{
+    struct daemon_setup setup = {
+        .base = base,
+        .modules = options->modules,
+        .on_control = roster_take_control,
+        .argument = tree,
+    };
+    g_autofree char *address = choose_address(options, problem);
+    json_t *boot =
+        json_pack("{s:s, s:s, s:s, s:I, s:I}", "name", ROOT_NAME, "host", g_get_host_name(),
+                  "address", address, "incarnation", (json_int_t)g_get_real_time(), "links",
+                  NETWORKS * (json_int_t)options->host_count);
+    json_object_update(boot, common);
+    if (options->standing)
+        add_standing(boot, options->standing);
+    allow_descriptors(options->host_count);
+    tree->daemon = daemon_start(&setup, boot, problem);
+    json_decref(boot);
+    if (!tree->daemon)
+        return -1;
+    json_object_set_new(common, "root", peer_describe(tree->daemon->self));
+    tree->replan = evtimer_new(base, roster_replan, tree);
+    tree->remind = evtimer_new(base, roster_remind, tree);
+    tree->judge = judge_new(tree);
+    tree->launcher = launcher_new(tree, options, common, problem);
+    return tree->launcher ? 0 : -1;
+}
+
+static void enrol_members(struct tree *tree)
+{
+    tree->members = g_new0(struct member, tree->plan->nodes->len);
+    for (guint index = 0; index < tree->plan->nodes->len; index++) {
+        struct member *member = &tree->members[index];
+        member->node = tree->plan->nodes->pdata[index];
+        member->node->owner = member;
+        member->peer = peer_get(tree->daemon, member->node->name);
+    }
+    /* Above every version of an earlier root. */
+    tree->version = g_get_real_time();
+    tree->acting = !tree->daemon->twin;
+    if (tree->acting)
+        roster_begin(tree);
+    else
+        tree->succession = succession_new(tree);
+}
+
+static void free_tree(struct tree *tree)
+{
+    tree->stopping = true;
+    if (tree->daemon && tree->daemon->home)
+        place_stop_modules(tree->daemon->home);
+    launcher_free(tree->launcher);
+    succession_free(tree->succession);
+    judge_free(tree->judge);
+    daemon_free(tree->daemon);
+    for (guint index = 0; tree->members && index < tree->plan->nodes->len; index++) {
+        g_free(tree->members[index].reason);
+        g_free(tree->members[index].launch_failure);
+    }
+    g_free(tree->members);
+    plan_free(tree->plan);
+    loop_free(tree->replan);
+    loop_free(tree->remind);
+    g_free(tree);
+}
+
+static int build_tree(struct tree *tree, struct event_base *base,
+                      const struct tree_options *options, struct problem *problem)
+{
+    if (tree->options.node_timeout < SHORTEST_NODE_TIMEOUT)
+        return problem_set(problem, "the node timeout must be at least %g s",
+                           SHORTEST_NODE_TIMEOUT);
+    tree->plan = plan_new(options, problem);
+    json_t *boot = tree->plan ? common_boot(tree, options, problem) : NULL;
+    int result = boot ? start_daemon(tree, base, options, boot, problem) : -1;
+    json_decref(boot);
+    if (result < 0)
+        return -1;
+    if (!options->directory)
+        claim_sweep(client_base_directory((char[PATH_MAX]){0}));
+    enrol_members(tree);
+    if (roster_assign_root(tree, problem) < 0)
+        return -1;
+    return tree_add_module(tree, &admin_module, tree, problem) ? 0 : -1;
+}
+
+struct tree *tree_start(struct event_base *base, const struct tree_options *options,
+                        struct problem *problem)
+{
+    struct tree *tree = g_new0(struct tree, 1);
+    tree->options = *options;
+    if (options->node_timeout <= 0)
+        tree->options.node_timeout = TREE_DEFAULT_NODE_TIMEOUT;
+    if (options->launch_timeout <= 0)
+        tree->options.launch_timeout =
+            options->standing ? 2 * tree->options.node_timeout : DEFAULT_LAUNCH_TIMEOUT;
+    if (build_tree(tree, base, options, problem) == 0)
+        return tree;
+    free_tree(tree);
+    return NULL;
+}
+
+struct module *tree_add_module(struct tree *tree, const struct module_type *type, void *argument,
+                               struct problem *problem)
+{
+    return dispatch_add(tree->daemon->home, type, argument, problem);
+}
+
+const char *tree_directory(const struct tree *tree)
+{
+    return tree->daemon->directory;
+}
+
+enum node_verdict tree_verdict(const struct tree *tree, const char *host)
+{
+    const struct member *member = tree_member(tree, host);
+    return member ? member->node->verdict : NODE_DEAD;
+}
+
+const char *tree_node_path(const struct tree *tree, const char *host)
+{
+    const struct member *member = tree_member(tree, host);
+    return member ? member->node->path : NULL;
+}
+
+void tree_examine(struct tree *tree, const char *host)
+{
+    struct member *member = tree_member(tree, host);
+    if (member)
+        judge_examine(tree->judge, member);
+}
+
+bool tree_is_examining(const struct tree *tree)
+{
+    return judge_is_busy(tree->judge);
+}
+
+void tree_give_up(struct tree *tree, const char *host, const char *reason)
+{
+    struct member *member = tree_member(tree, host);
+    if (member)
+        tree_declare(tree, member, NODE_DEAD, "%s", reason);
+}
+
+void tree_tell_twin(struct tree *tree, struct message *message)
+{
+    place_tell_twin(tree->daemon->home, message);
+}
+
+bool tree_twin_keeps_up(const struct tree *tree)
+{
+    return channel_bytes(channel_direct(tree->daemon, tree->daemon->twin->name)) == 0;
+}
+
+static void wake(LOOP_EVENT, void *unused G_GNUC_UNUSED)
+{
+}
+
+static void run_while(struct tree *tree, bool (*busy)(struct tree *tree), double seconds)
+{
+    struct event_base *base = tree->daemon->setup.base;
+    struct event *alarm = evtimer_new(base, wake, NULL);
+    for (double deadline = clock_now() + seconds; busy(tree) && clock_now() < deadline;) {
+        loop_after(alarm, 0.002);
+        event_base_loop(base, EVLOOP_ONCE);
+    }
+    event_free(alarm);
+}
+
+static bool is_sending(struct tree *tree)
+{
+    return tree->planned && !daemon_is_drained(tree->daemon);
+}
+
+static bool is_stopping(struct tree *tree)
+{
+    return launcher_is_busy(tree->launcher) ||
+           (tree->options.launcher == LAUNCH_CUSTOM && is_sending(tree));
+}
+
+void tree_stop(struct tree *tree)
+{
+    if (!tree)
+        return;
+    tree->stopping = true;
+    run_while(tree, is_sending, DRAIN_SECONDS);
+    /* Down the tree, so that it comes after every command before it. */
+    if (tree->planned && !tree->daemon->standing) {
+        place_send(tree->daemon->home, ADDRESS_ALL, message_new("tree.stop", NULL));
+        run_while(tree, is_stopping, STOP_SECONDS);
+    }
+    for (guint index = 0; index < tree->plan->nodes->len; index++)
+        if (tree->members[index].agent)
+            peer_tell(tree->members[index].peer, "link.end",
+                      json_pack("{s:s}", "reason", "stopped"));
+    run_while(tree, is_stopping, END_SECONDS);
+    place_publish(tree->daemon->home,
+                  message_new("tree.end", json_pack("{s:s}", "reason", "stopped")));
+    place_catch_up(tree->daemon->home);
+    event_base_loop(tree->daemon->setup.base, EVLOOP_NONBLOCK);
+    free_tree(tree);
+}

@@ -1,0 +1,126 @@
+/*
+ * The root of a tree, hosted by the caller's event loop. It starts a daemon on each host, keeps
+ * them running and judges the nodes. Link with $(DAEMON_LIBS).
+ *
+ * It reaps only its own children, by pid, and handles no signal; the caller ignores SIGPIPE and
+ * must not wait for "any child".
+ */
+#ifndef SIDECAR_OVERLAY_ROOT_TREE_H
+#define SIDECAR_OVERLAY_ROOT_TREE_H
+
+#include "sidecar/daemon/module.h"
+
+#define TREE_DEFAULT_NODE_TIMEOUT 10.0
+
+enum node_verdict {
+    NODE_STARTING,
+    NODE_ALIVE,
+    NODE_SLOW,        /* silent for most of the node timeout. Nothing to do yet */
+    NODE_DAEMON_LOST, /* the node answers but its daemon does not, and is being restarted */
+    NODE_CUT,         /* heard on the service network only: MPI cannot reach it, the tree can */
+    NODE_DEAD,        /* for good, or never started. If it comes back it fences itself */
+};
+
+/* "starting", "alive", "slow", "daemon-lost", "cut", "dead" */
+const char *node_verdict_name(enum node_verdict verdict);
+
+enum tree_launcher {
+    LAUNCH_AGENT, /* AGENT HOST COMMAND, as mpirun does; this host's own daemon is just forked */
+    LAUNCH_SRUN,  /* a step on each node of the allocation */
+    LAUNCH_LOCAL, /* every daemon on this host, whatever its name, on loopback */
+    LAUNCH_CUSTOM,
+    LAUNCH_NONE, /* the daemons of a standing tree are started by others */
+};
+
+/* A tree that serves a cluster. Its daemons know the key and the roots, and a dead node may return.
+ */
+struct tree_standing {
+    const char *secret;
+    unsigned port;
+    bool is_standby;
+    const char *twin; /* where the other root listens, as "ADDRESS:PORT"; NULL if there is none */
+};
+
+struct tree_host {
+    const char *name;
+    const char *enclave; /* below the root, such as "rack1/board2"; NULL for none */
+};
+
+/* Zero or NULL gives the default. Everything is copied. */
+struct tree_options {
+    const struct tree_host *hosts;
+    size_t host_count;
+
+    enum tree_launcher launcher;
+    const char *agent;       /* a command line; default: Open MPI's, from the environment, or ssh */
+    const char *daemon_path; /* default: ftckptd beside this program */
+    /* For LAUNCH_CUSTOM: have daemon_start called with `boot`, somewhere on this host. */
+    void (*launch)(void *argument, const char *host, const json_t *boot);
+
+    const char *name;      /* of the root enclave; default "job" */
+    const char *directory; /* for sockets, on every host; default: new, in client_base_directory */
+    const char *address;   /* the root's, on the main network; default: by the route to a host */
+    const char *service_net; /* a subnet, an interface, or a host name suffix such as "-svc" */
+    double node_timeout;     /* a heartbeat is a fifth of it */
+    double launch_timeout;   /* default 30 s */
+    unsigned fanout;         /* larger enclaves are split; default: from the node count */
+    const struct tree_standing *standing; /* NULL for a job's tree */
+
+    const json_t *config;   /* {module name: its configuration}, sent to every daemon */
+    const json_t *policies; /* {enclave below the root, or "": its policy} */
+    const struct module_type *const *modules; /* NULL-ended, for the root: give daemon_modules */
+
+    /* Once, when each node is either NODE_ALIVE and taking clients, or NODE_DEAD. */
+    void (*on_ready)(void *argument);
+    /* Each change, except from NODE_STARTING to NODE_ALIVE. `reason` completes "n3 is dead: ". */
+    void (*on_verdict)(void *argument, const char *host, enum node_verdict verdict,
+                       const char *reason);
+    void *argument;
+};
+
+/* The modules built into ftckptd, NULL-ended. Add one in modules.c. */
+extern const struct module_type *const daemon_modules[];
+
+struct tree;
+
+struct tree *tree_start(struct event_base *base, const struct tree_options *options,
+                        struct problem *problem);
+
+/* Starts a module at the root. Its handle serves the caller for sending. */
+struct module *tree_add_module(struct tree *tree, const struct module_type *type, void *argument,
+                               struct problem *problem);
+
+/* What client_open needs, on any host. */
+const char *tree_directory(const struct tree *tree);
+
+enum node_verdict tree_verdict(const struct tree *tree, const char *host);
+
+/* NULL for an unknown host. */
+const char *tree_node_path(const struct tree *tree, const char *host);
+
+/* Has the node examined now, as when mpirun has ended for no known reason. */
+void tree_examine(struct tree *tree, const char *host);
+
+/* Whether some node is under examination, so that a verdict may follow. */
+bool tree_is_examining(const struct tree *tree);
+
+/* Declares the node dead and has it fence itself. */
+void tree_give_up(struct tree *tree, const char *host, const char *reason);
+
+/*
+ * Takes over a message for the modules of the other root, if there is one. "tree.standby" is
+ * published when that root has come up and needs whatever state they keep.
+ */
+void tree_tell_twin(struct tree *tree, struct message *message);
+
+/* Whether the other root has taken all that it was told. */
+bool tree_twin_keeps_up(const struct tree *tree);
+
+/*
+ * Delivers what is still queued, ends the daemons, waits a bounded time for them, and frees the
+ * tree. It runs the event loop meanwhile, so call it from outside the loop. Accepts NULL. The
+ * daemons of a standing tree go on.
+ */
+void tree_stop(struct tree *tree);
+
+#endif

@@ -1,0 +1,190 @@
+#include "sidecar/site/host_placement.h"
+
+/* A usable host. */
+struct seat {
+    const struct host *host;
+    int capacity, workers;
+};
+
+struct plan {
+    struct placement *placement;
+    struct seat *seats; /* by penalty, then as listed */
+    int count;
+    struct seat **seat_of; /* by host; NULL for one that cannot be used */
+};
+
+void placement_init(struct placement *placement, int workers, int spares, int parity_group)
+{
+    *placement =
+        (struct placement){workers, spares, parity_group, 0, workers, g_new(int, (size_t)workers)};
+    for (int i = 0; i < workers; i++)
+        placement->host_of[i] = NO_HOST;
+}
+
+void placement_clear(struct placement *placement)
+{
+    g_clear_pointer(&placement->host_of, g_free);
+}
+
+int *placement_loads(const struct placement *placement, const struct hosts *hosts)
+{
+    int *loads = g_new0(int, hosts->all->len);
+    for (int i = 0; i < placement->processes; i++)
+        if (placement->host_of[i] != NO_HOST)
+            loads[placement->host_of[i]]++;
+    return loads;
+}
+
+static int compare_seats(const void *left, const void *right)
+{
+    const struct host *a = ((const struct seat *)left)->host;
+    const struct host *b = ((const struct seat *)right)->host;
+    return a->penalty != b->penalty ? (a->penalty < b->penalty ? -1 : 1) : a->index - b->index;
+}
+
+/* Returns the slots in all. */
+static int64_t list_seats(struct plan *plan, const struct hosts *hosts,
+                          const struct mapping *mapping)
+{
+    int64_t total = 0;
+    for (int i = 0; i < hosts_count(hosts); i++) {
+        const struct host *host = hosts_at(hosts, i);
+        int slots = host->slots ? host->slots : MAX(host->cores, 1);
+        if (mapping->per_host && (mapping->per_host < slots || mapping->oversubscribe))
+            slots = mapping->per_host;
+        if (host_is_usable(host)) {
+            plan->seats[plan->count++] = (struct seat){host, slots, 0};
+            total += slots;
+        }
+    }
+    qsort(plan->seats, (size_t)plan->count, sizeof *plan->seats, compare_seats);
+    for (int i = 0; i < plan->count; i++)
+        plan->seat_of[plan->seats[i].host->index] = &plan->seats[i];
+    return total;
+}
+
+static void seat_worker(struct plan *plan, int rank, struct seat *seat)
+{
+    plan->placement->host_of[rank] = seat->host->index;
+    seat->workers++;
+}
+
+/* Where the hosts of the workers have slots to spare, the other processes get them, spread out. */
+static void reserve_slots(struct plan *plan, bool use_all_hosts)
+{
+    int used = 0;
+    int64_t unfilled = -plan->placement->workers;
+    while (used < plan->count && (unfilled < 0 || use_all_hosts))
+        unfilled += plan->seats[used++].capacity;
+    int64_t wanted = MIN(unfilled, plan->placement->spares);
+    for (int64_t i = 0; used > 0 && i < wanted; i++) {
+        struct seat *seat = &plan->seats[used - 1 - i % used];
+        seat->capacity -= seat->capacity > 1;
+    }
+}
+
+static void place_first(struct plan *plan, const struct mapping *mapping)
+{
+    if (!mapping->cyclic)
+        reserve_slots(plan, mapping->use_all_hosts);
+    for (int rank = 0, next = 0; rank < plan->placement->workers; rank++) {
+        while (plan->seats[next].workers >= plan->seats[next].capacity)
+            next = (next + 1) % plan->count;
+        seat_worker(plan, rank, &plan->seats[next]);
+        next = (next + mapping->cyclic) % plan->count;
+    }
+}
+
+static struct seat *emptiest_seat(const struct plan *plan)
+{
+    struct seat *best = NULL;
+    for (struct seat *seat = plan->seats; seat < plan->seats + plan->count; seat++)
+        if (seat->workers < seat->capacity &&
+            (!best ||
+             (seat->host->penalty == best->host->penalty && seat->workers < best->workers)))
+            best = seat;
+    return best;
+}
+
+static void place_again(struct plan *plan, int host_count)
+{
+    const int *host_of = plan->placement->host_of;
+    g_autoptr(GArray) displaced = g_array_new(FALSE, FALSE, sizeof(int));
+    for (int rank = 0; rank < plan->placement->workers; rank++) {
+        struct seat *seat = host_of[rank] == NO_HOST ? NULL : plan->seat_of[host_of[rank]];
+        if (seat && seat->workers < seat->capacity)
+            seat_worker(plan, rank, seat);
+        else
+            g_array_append_val(displaced, rank);
+    }
+    /* The unused host that has taken over from each former one, NO_HOST first. */
+    g_autofree struct seat **heirs = g_new0(struct seat *, (size_t)host_count + 1);
+    for (unsigned i = 0; i < displaced->len; i++) {
+        int rank = g_array_index(displaced, int, i);
+        struct seat **heir = &heirs[host_of[rank] + 1], *seat = *heir;
+        if (!seat || seat->workers >= seat->capacity) {
+            seat = emptiest_seat(plan);
+            *heir = seat->workers == 0 ? seat : NULL;
+        }
+        seat_worker(plan, rank, seat);
+    }
+}
+
+/* Each worker of a host needs a keeper of its own that is on another. */
+static int count_keepers(const struct plan *plan)
+{
+    const struct placement *placement = plan->placement;
+    if (!placement->parity_group)
+        return 0;
+    int used = 0, fullest = 0;
+    for (int i = 0; i < plan->count; i++) {
+        used += plan->seats[i].workers > 0;
+        fullest = MAX(fullest, plan->seats[i].workers);
+    }
+    int keepers = (placement->workers - 1) / placement->parity_group + 1;
+    while (used > 1 && keepers - (keepers + used - 1) / used < fullest)
+        keepers++;
+    return keepers;
+}
+
+static void place_extras(struct plan *plan)
+{
+    struct placement *placement = plan->placement;
+    placement->keepers = count_keepers(plan);
+    placement->processes = placement->workers + placement->keepers + placement->spares;
+    placement->host_of = g_renew(int, placement->host_of, (size_t)placement->processes);
+    for (int process = placement->workers, next = 0; process < placement->processes;) {
+        struct seat *seat = &plan->seats[plan->count - 1 - next];
+        next = (next + 1) % plan->count;
+        if (seat->workers)
+            placement->host_of[process++] = seat->host->index;
+    }
+}
+
+int placement_update(struct placement *placement, const struct hosts *hosts,
+                     const struct mapping *mapping, struct problem *problem)
+{
+    g_autofree struct seat *seats = g_new(struct seat, hosts->all->len);
+    g_autofree struct seat **seat_of = g_new0(struct seat *, hosts->all->len);
+    struct plan plan = {placement, seats, 0, seat_of};
+    int64_t slots = list_seats(&plan, hosts, mapping);
+    if (plan.count == 0)
+        return problem_set(problem, "no host is left to run on");
+    if (slots < placement->workers && !mapping->oversubscribe && hosts_count(hosts) > 1)
+        return problem_set(problem,
+                           "too few nodes: %d workers need as many slots, and the %d usable hosts "
+                           "have %d; give more hosts or slots, or --oversubscribe",
+                           placement->workers, plan.count, (int)slots);
+    for (int i = 0; slots < placement->workers; slots++, i = (i + 1) % plan.count)
+        seats[i].capacity++;
+
+    bool first = true;
+    for (int rank = 0; rank < placement->workers; rank++)
+        first &= placement->host_of[rank] == NO_HOST;
+    if (first)
+        place_first(&plan, mapping);
+    else
+        place_again(&plan, hosts_count(hosts));
+    place_extras(&plan);
+    return 0;
+}

@@ -1,0 +1,40 @@
+/* Which host runs each process of a launch. The library forms its groups from the result. */
+#ifndef SIDECAR_SITE_HOST_PLACEMENT_H
+#define SIDECAR_SITE_HOST_PLACEMENT_H
+
+#include "sidecar/site/hosts.h"
+
+#define NO_HOST (-1)
+
+struct mapping {
+    int per_host; /* at most; 0 for no limit but the slots */
+    bool cyclic;  /* deal the ranks out over all the hosts, and not one host after another */
+    bool oversubscribe;
+    bool use_all_hosts; /* the ranks were counted from the slots, so there is no spare node */
+};
+
+struct placement {
+    int workers;
+    int spares;
+    int parity_group; /* under raid4, the most workers that one keeper serves; else 0 */
+
+    int keepers;
+    int processes; /* the workers, then the keepers, then the spares */
+    int *host_of;  /* for each process, an index into the hosts */
+};
+
+void placement_init(struct placement *placement, int workers, int spares, int parity_group);
+void placement_clear(struct placement *placement);
+
+/*
+ * A worker stays where it is, beside its data, if that host is usable and has a slot for it. The
+ * others go to unused hosts, those of one host together, and failing that to free slots. The
+ * keepers and spares are spread over the workers' hosts. A failure changes nothing.
+ */
+int placement_update(struct placement *placement, const struct hosts *hosts,
+                     const struct mapping *mapping, struct problem *problem);
+
+/* How many processes each host runs, for g_free(). */
+int *placement_loads(const struct placement *placement, const struct hosts *hosts);
+
+#endif

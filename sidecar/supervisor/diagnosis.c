@@ -1,0 +1,249 @@
+#include "sidecar/supervisor/diagnosis.h"
+
+#include "diag/text.h"
+#include "diag/verdict.h"
+#include "sidecar/modules/diagnosis/correlator.h"
+#include "sidecar/modules/diagnosis/history.h"
+#include "sidecar/site/slurm.h"
+#include "sidecar/supervisor/job.h"
+#include "sidecar/supervisor/selection.h"
+
+#include <sysexits.h>
+
+static void warn(const char *text)
+{
+    say("warning: %s", text);
+}
+
+static void isolate(const char *node, const char *reason)
+{
+    struct problem problem;
+    if (slurm_drain(node, reason, &problem) < 0)
+        say("warning: Slurm has not drained %s: %s", node, problem.text);
+}
+
+static void announce(void *job, const char *text)
+{
+    journal_tell(&((struct job *)job)->journal, "notice", NULL, "%s", text);
+}
+
+static void state_changed(void *context, const struct roll_node *node)
+{
+    struct job *job = context;
+    const char *state = node_state_name(node->state);
+    json_t *fields =
+        json_pack("{ss ss ss*}", "host", node->name, "state", state, "reason", node->reason);
+    if (node->state == STATE_FAULTY)
+        journal_tell(&job->journal, "node.state", fields,
+                     "%s is faulty, and drained until \"ftctl resume %s\"", node->name, node->name);
+    else
+        journal_event(&job->journal, "node.state", fields);
+}
+
+/* By the placement, which also stands between two launches. */
+static bool is_busy(void *context, const char *node)
+{
+    struct job *job = context;
+    const struct host *host = hosts_find(&job->hosts, node);
+    if (!host || job->launch.number == 0)
+        return false;
+    if (!job->advice.loads)
+        job->advice.loads = placement_loads(&job->placement, &job->hosts);
+    return job->advice.loads[host->index] > 0;
+}
+
+/* Also while a launch whose repair has failed is being ended, as more of its ranks may crash. */
+static bool is_repairing(void *job)
+{
+    const struct ladder *ladder = &((struct job *)job)->ladder;
+    return ladder_is_repairing(ladder) ||
+           (ladder->state == LADDER_OVER && (ladder->on_trial || ladder->wounded));
+}
+
+static bool fits_without(void *job, const json_t *nodes)
+{
+    return selection_fits_without(job, nodes);
+}
+
+static void leave_each(struct job *job, const json_t *nodes, const char *why, bool saving)
+{
+    size_t index;
+    const json_t *name;
+    json_array_foreach (nodes, index, name) {
+        struct host *host = hosts_find(&job->hosts, json_string_value(name) ?: "");
+        if (!host || host->dead || host->cut)
+            continue;
+        roll_find(advisor_roll(job->advice.advisor), host->name)->shunned = true;
+        if (job->ladder.state == LADDER_OVER)
+            host->drained = true;
+        else if (saving)
+            job_move_off(job, host, why);
+        else
+            job_drop_host(job, host, why);
+    }
+}
+
+static void leave(void *job, const json_t *nodes, const char *why)
+{
+    leave_each(job, nodes, why, true);
+}
+
+/* The recovery that has begun meanwhile is from the newest, and gives way. */
+static void go_back(struct job *job, const char *why)
+{
+    if (job->ladder.avoid_newest || !generation_exists(job->record.commit))
+        return;
+    job_avoid_newest(job);
+    job_decide(job, (struct ladder_input){.event = ON_BROKEN, .cause = why});
+}
+
+static void stop_job(struct job *job, const json_t *verdict)
+{
+    const json_t *lead = json_array_get(json_object_get(verdict, "evidence"), 0);
+    json_int_t times = json_whole(verdict, "times");
+    bool own = g_str_equal(json_text(verdict, "scope"), scope_name(SCOPE_JOB));
+    g_autofree char *again = g_strdup_printf(", %lld times", (long long)times);
+    g_autofree char *why = g_strdup_printf(
+        "%s (%s): %s%s", own ? "the fault is the application's own" : "the policy stops the job",
+        json_text(verdict, "cause"), json_text(lead, "evidence"), times > 1 ? again : "");
+    job_stop(job, EX_UNAVAILABLE, why);
+}
+
+/* ftrun has said already that a rank or a node is gone. */
+static bool is_notable(enum action action, const json_t *verdict)
+{
+    const char *class = json_text(verdict, "class");
+    bool local = json_array_size(json_object_get(verdict, "nodes")) == 1;
+    if (g_str_has_prefix(class, "node."))
+        return !local;
+    if (action != ACTION_NOTE && action != ACTION_REPLACE)
+        return true;
+    if (g_str_has_prefix(class, "rank.") || g_str_equal(class, "sw.segfault"))
+        return false;
+    return verdict_harm(verdict) != HARM_NONE || verdict_ended_a_rank(verdict) || !local;
+}
+
+static void tell(struct job *job, enum action action, const json_t *verdict, const char *summary)
+{
+    static const char *const decisions[] = {
+        [ACTION_NOTE] = "noted",
+        [ACTION_CHECKPOINT] = "taking a checkpoint",
+        [ACTION_REPLACE] = "replacing the rank",
+        [ACTION_MOVE] = "moving the job",
+        [ACTION_RELAUNCH] = "relaunching elsewhere",
+        [ACTION_OLDER] = "trying an older checkpoint",
+        [ACTION_STOP] = "stopping",
+    };
+    json_t *fields = json_deep_copy(verdict);
+    const char *advice = json_text(verdict, "advice");
+    if (is_notable(action, verdict))
+        journal_tell(&job->journal, "verdict", fields, "diagnosis: %s: %s%s%s", summary,
+                     decisions[action], *advice ? ". " : "", advice);
+    else
+        journal_event(&job->journal, "verdict", fields);
+}
+
+static void act(void *context, enum action action, const json_t *verdict)
+{
+    struct job *job = context;
+    g_autofree char *summary = verdict_summary(verdict);
+    const char *cause = json_text(verdict, "cause");
+    tell(job, action, verdict, summary);
+    if (job->ladder.status != STATUS_GO_ON || !job->root)
+        return;
+    size_t index;
+    const json_t *rank;
+    switch (action) {
+    case ACTION_NOTE:
+        break;
+    case ACTION_CHECKPOINT:
+        job_checkpoint_now(job);
+        break;
+    case ACTION_REPLACE:
+        /* One that has died is being replaced already. */
+        if (!verdict_ended_a_rank(verdict))
+            json_array_foreach (json_object_get(verdict, "ranks"), index, rank)
+                job_kill_rank(job, (int)json_integer_value(rank));
+        break;
+    case ACTION_MOVE:
+    case ACTION_RELAUNCH:
+        leave_each(job, json_object_get(verdict, "nodes"), cause, action == ACTION_MOVE);
+        break;
+    case ACTION_OLDER:
+        go_back(job, summary);
+        break;
+    case ACTION_STOP:
+        stop_job(job, verdict);
+        break;
+    }
+}
+
+static int assign_domains(struct job *job, struct problem *problem)
+{
+    const char *name = job->settings->domain;
+    int kind = text_choice(name, domain_kind_names, DOMAIN_KINDS);
+    const struct topology *topology = advisor_topology(job->advice.advisor);
+    if (kind < 0)
+        return problem_set(problem, "--domain: \"%s\" is not node, board, frame or switch", name);
+    job->advice.domain = (enum domain_kind)kind;
+    if (kind != DOMAIN_NODE && !topology)
+        return problem_set(problem, "--domain %s needs --topology", name);
+    for (int i = 0; kind != DOMAIN_NODE && i < hosts_count(&job->hosts); i++) {
+        struct host *host = hosts_at(&job->hosts, i);
+        host->domain = g_strdup(topology_domain(topology, host->name, job->advice.domain));
+        if (!host->domain)
+            return problem_set(problem, "--domain: %s names no %s for %s", job->settings->topology,
+                               domain_kind_names[kind], host->name);
+    }
+    return 0;
+}
+
+int advice_open(struct job *job, struct problem *problem)
+{
+    const struct settings *settings = job->settings;
+    g_autofree const char **names = g_new(const char *, job->hosts.all->len);
+    for (int i = 0; i < hosts_count(&job->hosts); i++)
+        names[i] = hosts_at(&job->hosts, i)->name;
+    job->advice.history = history_path(settings->history);
+    struct advisor_options options = {
+        .rules = settings->rules,
+        .policy = settings->policy,
+        .signatures = settings->signatures,
+        .topology = settings->topology,
+        .job = job->name,
+        .store = settings->store,
+        .nodes = names,
+        .node_count = job->hosts.all->len,
+        .node_timeout = settings->node_timeout,
+        .network_share = settings->network_share / 100.0,
+        .outbox = {job->advice.history, settings->on_fault, warn, slurm_job_id() ? isolate : NULL},
+        .steering = {job, is_busy, fits_without, act, leave, announce, state_changed, is_repairing},
+    };
+    job->advice.advisor = advisor_open(job->base, &options, problem);
+    return job->advice.advisor ? assign_domains(job, problem) : -1;
+}
+
+void advice_close(struct job *job)
+{
+    advisor_close(job->advice.advisor);
+    g_free(job->advice.history);
+    g_free(job->advice.loads);
+    job->advice = (struct advice){0};
+}
+
+void advice_await_check(struct job *job)
+{
+    while (advisor_is_checking(job->advice.advisor) && job->ladder.status == STATUS_GO_ON)
+        job_wait(job, job->tick);
+    selection_explain(job);
+}
+
+void advice_report_hang(struct job *job, const struct host *host, int rank)
+{
+    struct symptom symptom = symptom_make("rank.hung", SEVERITY_FATAL, NULL);
+    symptom.rank = rank;
+    symptom_set(symptom.node, "%s", host->name);
+    symptom_set(symptom.source, "watchdog");
+    symptom_set(symptom.evidence, "rank %d made no progress for %.1f s", rank, job->watchdog.still);
+    advisor_report(job->advice.advisor, &symptom);
+}

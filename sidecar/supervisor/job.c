@@ -1,0 +1,221 @@
+#include "sidecar/supervisor/job.h"
+
+#include "common/clock.h"
+#include "common/files.h"
+#include "diag/json.h"
+#include "libftckpt/store/store.h"
+#include "sidecar/site/slurm.h"
+#include "sidecar/supervisor/control.h"
+#include "sidecar/supervisor/dashboard.h"
+#include "sidecar/supervisor/input.h"
+#include "sidecar/supervisor/outcome.h"
+#include "sidecar/supervisor/selection.h"
+#include "sidecar/supervisor/setup.h"
+
+#include <event2/event.h>
+#include <math.h>
+#include <sysexits.h>
+
+static void wake(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what, (void)context;
+}
+
+static struct timeval to_timeval(double seconds)
+{
+    return (struct timeval){(time_t)seconds, (suseconds_t)(fmod(seconds, 1) * 1e6)};
+}
+
+void job_wait(struct job *job, double seconds)
+{
+    struct event *limit = evtimer_new(job->base, wake, NULL);
+    struct timeval time = to_timeval(seconds);
+    evtimer_add(limit, &time);
+    event_base_loop(job->base, EVLOOP_ONCE);
+    event_free(limit);
+}
+
+static void on_time_up(evutil_socket_t fd, short what, void *context)
+{
+    struct job *job = context;
+    (void)fd, (void)what;
+    job->out_of_time = true;
+    job_halt(job, "the allocation is about to end");
+}
+
+static int watch_time_limit(struct job *job, struct problem *problem)
+{
+    double left;
+    if (job->settings->halt_before == 0)
+        return 0;
+    if (slurm_seconds_left(&left, problem) < 0)
+        return problem_set(problem, "--halt-before: %s", problem->text);
+    if (left <= job->settings->halt_before)
+        return problem_set(
+            problem, "--halt-before leaves no time to compute: the allocation has %.0f s left",
+            left);
+    struct timeval time = to_timeval(fmin(left - job->settings->halt_before, 1e9));
+    event_base_once(job->base, -1, EV_TIMEOUT, on_time_up, job, &time);
+    return 0;
+}
+
+static bool goes_on(const struct job *job)
+{
+    return job->ladder.status == STATUS_GO_ON;
+}
+
+static int count_usable_hosts(const struct job *job)
+{
+    int usable = 0;
+    for (int i = 0; i < hosts_count(&job->hosts); i++)
+        usable += host_is_usable(hosts_at(&job->hosts, i));
+    return usable;
+}
+
+static bool workers_span_hosts(const struct placement *placement)
+{
+    for (int rank = 1; rank < placement->workers; rank++)
+        if (placement->host_of[rank] != placement->host_of[0])
+            return true;
+    return false;
+}
+
+/* Chooses the hosts of the next launch, and gets the stores to where it will look for them. */
+static void place(struct job *job)
+{
+    struct problem problem;
+    job->placement.spares = job->ladder.spares;
+    for (int usable = -1; goes_on(job) && usable != count_usable_hosts(job);) {
+        selection_update(job);
+        usable = count_usable_hosts(job);
+        if (placement_update(&job->placement, &job->hosts, &job->mapping, &problem) < 0) {
+            job_stop(job, usable == hosts_count(&job->hosts) ? EX_USAGE : EX_UNAVAILABLE,
+                     problem.text);
+            return;
+        }
+        if (job->launch.number == 0 && workers_span_hosts(&job->placement))
+            nodes_set_domains(job);
+        nodes_evacuate(job);
+        durable_stage(job);
+    }
+}
+
+static void announce(struct job *job)
+{
+    g_autofree char *hosts = hosts_fold(job->hosts.all);
+    g_autofree char *command = g_strjoinv(" ", job->options->command);
+    journal_event(&job->journal, "job.start",
+                  json_pack("{s:o, s:o, s:i, s:i, s:s, s:s}", "job", json_from_text(job->name),
+                            "command", json_from_text(command), "workers", job->placement.workers,
+                            "spares", job->settings->spares, "scheme",
+                            scheme_name(job->settings->scheme), "hosts", hosts));
+}
+
+static void climb(struct job *job)
+{
+    struct problem problem;
+    if (store_prepare(job->scratch, NULL, &problem) < 0 || nodes_start(job, &problem) < 0) {
+        job_stop(job, EX_UNAVAILABLE, problem.text);
+        return;
+    }
+    if (goes_on(job)) {
+        advisor_check_nodes(job->advice.advisor);
+        nodes_prepare(job, intake_is_fresh(job));
+        advice_await_check(job);
+    }
+    if (goes_on(job))
+        durable_begin(job);
+
+    for (place(job); goes_on(job); place(job)) {
+        if (record_is_accepted(&job->record))
+            record_save(&job->record);
+        if (launch_start(job, &problem) < 0) {
+            job_stop(job, EX_UNAVAILABLE, problem.text);
+            return;
+        }
+        launch_watch(job);
+        if (job->launch.number == 1) {
+            job->summary.had_spares = job->placement.spares > 0;
+            job->summary.first_cause = job->ladder.cause;
+        }
+        launch_clear(job);
+        durable_fall_back(job);
+    }
+}
+
+/* Not after a halt that a person asked for, nor when Slurm itself is ending the job. */
+static void requeue(const struct job *job)
+{
+    struct problem problem;
+    if (!job->settings->requeue || !job->out_of_time || job->ladder.status != EX_TEMPFAIL ||
+        job->ladder.quit)
+        return;
+    say("requeueing Slurm job %s", slurm_job_id());
+    if (slurm_requeue(&problem) < 0)
+        say("warning: %s", problem.text);
+}
+
+static void release(struct job *job)
+{
+    durable_close(job);
+    display_close(job);
+    advice_close(job);
+    journal_close(&job->journal);
+    record_clear(&job->record);
+    placement_clear(&job->placement);
+    hosts_clear(&job->hosts);
+    g_clear_pointer(&job->watchdog.evidence, g_array_unref);
+    g_free(job->launch.processes);
+    json_decref(job->policies);
+    g_free(job->name);
+    g_free(job->scratch);
+    event_base_free(job->base);
+}
+
+int job_run(const struct options *options)
+{
+    struct job_summary unused;
+    return job_run_summarized(options, &unused);
+}
+
+int job_run_summarized(const struct options *options, struct job_summary *summary)
+{
+    struct job job = {.options = options,
+                      .settings = &options->settings,
+                      .base = event_base_new(),
+                      .journal.fd = -1,
+                      .started_at = clock_now()};
+    *summary = job.summary;
+    hosts_init(&job.hosts);
+    record_init(&job.record);
+    ladder_init(&job.ladder, job.settings->max_restarts, job.settings->spares);
+    struct problem problem;
+    if (intake_job(&job, &problem) < 0 || watch_time_limit(&job, &problem) < 0 ||
+        advice_open(&job, &problem) < 0 || display_open(&job, &problem) < 0) {
+        say("%s", problem.text);
+        release(&job);
+        return EX_USAGE;
+    }
+    if (generation_exists(job.record.commit))
+        job_decide(&job, (struct ladder_input){.event = ON_COMMIT,
+                                               .number = job.record.step,
+                                               .session = job.record.commit.session});
+
+    GPtrArray *signals = control_catch_signals(&job);
+    job.input = input_open(job.base);
+    announce(&job);
+    climb(&job);
+    outcome_conclude(&job);
+    nodes_stop(&job);
+    display_save(&job);
+    remove_tree(job.scratch);
+    input_close(job.input);
+    record_finish(&job.record);
+    requeue(&job);
+    g_ptr_array_unref(signals);
+    *summary = job.summary;
+    summary->launches = job.launch.number;
+    summary->interrupted = job.interrupted || job.hurried || job.ladder.halting;
+    release(&job);
+    return job.ladder.status;
+}

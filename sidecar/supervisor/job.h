@@ -1,0 +1,111 @@
+/*
+ * One run of ftrun. job_run() goes through it from top to bottom, and turns the event loop whenever
+ * it waits. What comes in meanwhile is fed to the ladder, which decides what job_run() does next.
+ */
+#ifndef SIDECAR_SUPERVISOR_JOB_H
+#define SIDECAR_SUPERVISOR_JOB_H
+
+#include "sidecar/overlay/root/tree.h"
+#include "sidecar/supervisor/decisions/injections.h"
+#include "sidecar/supervisor/decisions/ladder.h"
+#include "sidecar/supervisor/diagnosis.h"
+#include "sidecar/supervisor/durable.h"
+#include "sidecar/supervisor/launch.h"
+#include "sidecar/supervisor/nodes.h"
+#include "sidecar/supervisor/options.h"
+#include "sidecar/supervisor/record/journal.h"
+#include "sidecar/supervisor/record/record.h"
+#include "sidecar/supervisor/watchdog.h"
+
+struct tally {
+    int64_t checkpoints;
+    double checkpoint_seconds, last_checkpoint_seconds;
+    double last_checkpoint_at;
+    int faults;
+    int64_t steps_repeated;
+};
+
+/* How a job went, for --verify. */
+struct job_summary {
+    int launches, repairs;
+    bool had_spares;            /* in the first launch */
+    struct problem first_cause; /* why that launch ended, unless it finished */
+    bool interrupted;           /* halted or stopped from outside */
+};
+
+struct job {
+    const struct options *options; /* not owned */
+    const struct settings *settings;
+    char *name;
+    bool named;    /* by the user */
+    char *scratch; /* MPI's files, on every host */
+    double tick;   /* how often progress is reported */
+
+    struct event_base *base;
+    struct tree *tree;
+    struct module *root; /* to send with */
+    struct input *input;
+    struct journal journal;
+    struct record record;
+    struct durable durable;
+    struct injections injections;
+
+    struct hosts hosts;
+    json_t *policies; /* of the enclaves */
+    struct mapping mapping;
+    struct placement placement;
+    struct nodes nodes;
+    struct advice advice;
+    struct dashboard *dashboard;
+
+    struct ladder ladder;
+    double state_since;
+    struct launch launch;
+    struct watchdog watchdog;
+
+    double started_at, record_saved_at;
+    double fault_at;      /* of the first fault that is not yet recovered from; 0 if none */
+    double halt_asked_at; /* or a move */
+    int64_t step;         /* the furthest that a rank is known to be */
+    int session;      /* the program's calls of ftckpt_init or ftckpt_run before the present one */
+    bool has_begun;   /* the library has started the application in some launch */
+    bool began_fresh; /* the library found no checkpoint */
+    bool memory_lost; /* the last launch could restore nothing from the stores */
+    bool out_of_time; /* halting, as the allocation ends */
+    bool interrupted; /* by Ctrl-C, once */
+    bool hurried;     /* the user wants it gone */
+    struct problem protection;
+    struct tally tally;
+    struct job_summary summary;
+};
+
+/* Returns the exit status. */
+int job_run(const struct options *options);
+int job_run_summarized(const struct options *options, struct job_summary *summary);
+
+/* Turns the event loop once, for at most `seconds`. */
+void job_wait(struct job *job, double seconds);
+
+/* Feeds the ladder, and passes on what it then wants of the ranks. */
+void job_decide(struct job *job, struct ladder_input input);
+
+/* Says the cause and feeds the ladder. `kind` and `fields`, which it takes over, are the event's.
+ */
+void job_fault(struct job *job, const char *kind, json_t *fields, struct ladder_input input);
+
+/* Steering. Each may be called at any time, from the event loop too, and returns at once. */
+void job_checkpoint_now(struct job *job);
+void job_halt(struct job *job, const char *why);
+void job_stop(struct job *job, int status, const char *why);
+void job_kill_rank(struct job *job, int rank);
+
+/* The next launch passes over the newest checkpoint. */
+void job_avoid_newest(struct job *job);
+
+/* Drains the host. If it runs ranks, they are saved and launched elsewhere: no step is lost. */
+void job_move_off(struct job *job, struct host *host, const char *why);
+
+/* Drains the host. If it runs ranks, the job is relaunched from its last checkpoint. */
+void job_drop_host(struct job *job, struct host *host, const char *why);
+
+#endif

@@ -1,0 +1,373 @@
+#include "sidecar/supervisor/launch.h"
+
+#include "common/clock.h"
+#include "common/status.h"
+#include "diag/shipped.h"
+#include "sidecar/messages/job.h"
+#include "sidecar/site/mpirun.h"
+#include "sidecar/site/subnet.h"
+#include "sidecar/supervisor/input.h"
+#include "sidecar/supervisor/job.h"
+#include "sidecar/util/procfs.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <sysexits.h>
+#include <unistd.h>
+
+#define SETTLE_SECONDS 1.0      /* for the others, after one rank has quit */
+#define VERDICT_SECONDS 0.3     /* for news of a node, after mpirun has ended */
+#define CLEAR_SECONDS 2.0       /* for killed ranks to be reported */
+#define LAST_OUTPUT_SECONDS 0.2 /* for mpirun, before a relaunch */
+#define GLANCE_SECONDS 0.02
+
+__attribute__((format(printf, 3, 4))) static void export(char ***environment, const char *variable,
+                                                         const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *value = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    *environment = *value ? g_environ_setenv(*environment, variable, value, TRUE)
+                          : g_environ_unsetenv(*environment, variable);
+}
+
+static char **make_environment(struct job *job)
+{
+    char **environment = g_get_environ();
+    for (const struct setting *setting = setting_table; setting->name; setting++) {
+        char variable[SETTING_VARIABLE_SIZE];
+        const char *text = g_hash_table_lookup(job->options->texts, setting);
+        export(&environment, setting_variable(setting, variable), "%s",
+               text && setting->for_library ? text : "");
+    }
+    g_autofree char *injections = injections_offer(&job->injections);
+    export(&environment, "FTCKPT_INJECT", "%s", injections);
+    export(&environment, "FTCKPT_JOB", "%s", job->name);
+    export(&environment, "FTCKPT_STORE", "%s", job->settings->store);
+    export(&environment, "FTCKPT_SPARES", "%.0d", job->placement.spares);
+    environment = g_environ_unsetenv(environment, "FTCKPT_FRESH");
+
+    const struct record *record = &job->record;
+    char commit[GENERATION_TEXT_SIZE] = "";
+    if (generation_exists(record->commit))
+        generation_format(record->commit, commit);
+    export(&environment, LAUNCH_ENV_BORN, "%.0" G_GUINT64_FORMAT, record->born);
+    export(&environment, LAUNCH_ENV_ORIGIN, "%.0" G_GUINT64_FORMAT, record->origin);
+    /* The library need not judge the stores of a job that ftrun knows. */
+    if (record->found || job->has_begun)
+        export(&environment, "FTCKPT_RESUME_ANYWAY", "1");
+    export(&environment, LAUNCH_ENV_COMMIT, "%s", commit);
+    export(&environment, LAUNCH_ENV_AVOID, "%s", job->ladder.avoid_newest ? commit : "");
+    export(&environment, LAUNCH_ENV_FAULTS, "%d", MAX(record->faults, job->launch.number > 1));
+    export(&environment, LAUNCH_ENV_SECONDS, "%.0f", record->seconds);
+    export(&environment, LAUNCH_ENV_KEEPERS, "%.0d", job->placement.keepers);
+    return environment;
+}
+
+static char **make_sidecar_command(const struct job *job)
+{
+    GPtrArray *words = g_ptr_array_new();
+    g_ptr_array_add(words, sibling_program("ftckpt-sidecar"));
+    g_ptr_array_add(words, g_strdup(tree_directory(job->tree)));
+    g_ptr_array_add(words, g_strdup(job->scratch));
+    g_ptr_array_add(words, g_strdup_printf("%d", job->launch.number));
+    g_ptr_array_add(words, g_strdup_printf("%.0f", job->tick * 1e3));
+    g_ptr_array_add(words,
+                    g_strdup_printf("%.0f", CLAMP(3 * job->settings->node_timeout, 30, 1e6) * 1e3));
+    g_ptr_array_add(words, g_strdup(job->placement.spares ? "in-job" : "relaunch"));
+
+    /* The other hosts may have another PATH. */
+    char **command = job->options->command;
+    g_autofree char *program = strchr(command[0], '/') ? NULL : g_find_program_in_path(command[0]);
+    for (char **word = command; *word; word++)
+        g_ptr_array_add(words, g_strdup_printf("%c%s", COMMAND_MARK,
+                                               word == command && program ? program : *word));
+    g_ptr_array_add(words, NULL);
+    return (char **)g_ptr_array_free(words, FALSE);
+}
+
+static void become_mpirun(void *parent)
+{
+    setsid();
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != GPOINTER_TO_INT(parent))
+        _exit(EX_UNAVAILABLE);
+}
+
+static char *name_scratch(const struct job *job)
+{
+    return g_strdup_printf("%s/%d", job->scratch, job->launch.number);
+}
+
+static int spawn(struct job *job, struct problem *problem)
+{
+    g_autofree char *scratch = name_scratch(job);
+    mkdir(scratch, 0700);
+    g_auto(GStrv) environment = make_environment(job);
+    g_auto(GStrv) command = make_sidecar_command(job);
+    g_autofree char *service_net = subnet_for_mpi(job->settings->service_net, &job->hosts);
+    struct mpirun_plan plan = {.hosts = &job->hosts,
+                               .placement = &job->placement,
+                               .passed = &job->options->passed,
+                               .in_job = job->placement.spares > 0,
+                               .service_net = service_net,
+                               .scratch = scratch,
+                               .command = command};
+    g_auto(GStrv) arguments = mpirun_prepare(&plan, &environment, problem);
+    g_autoptr(GError) error = NULL;
+    if (!arguments)
+        return -1;
+    if (!g_spawn_async_with_fds(NULL, arguments, environment, G_SPAWN_DO_NOT_REAP_CHILD,
+                                become_mpirun, GINT_TO_POINTER(getpid()), &job->launch.mpirun,
+                                input_descriptor(job->input), -1, -1, &error))
+        return problem_set(problem, "%s", error->message);
+    return 0;
+}
+
+static void announce(struct job *job)
+{
+    g_autoptr(GPtrArray) used = g_ptr_array_new();
+    g_autofree int *loads = placement_loads(&job->placement, &job->hosts);
+    for (int i = 0; i < hosts_count(&job->hosts); i++) {
+        hosts_at(&job->hosts, i)->holds_stores |= loads[i] > 0;
+        if (loads[i])
+            g_ptr_array_add(used, hosts_at(&job->hosts, i));
+    }
+    g_autofree char *hosts = hosts_fold(used);
+    json_t *fields = json_pack("{s:i, s:i, s:s, s:i}", "launch", job->launch.number, "processes",
+                               job->launch.count, "hosts", hosts, "pid", job->launch.mpirun);
+    if (job->launch.number == 1)
+        journal_event(&job->journal, "launch", fields);
+    else
+        journal_tell(&job->journal, "launch", fields, "relaunching on %s%s%s", hosts,
+                     job->placement.spares < job->settings->spares ? ", without spares" : "",
+                     job->ladder.avoid_newest ? ", passing over the newest checkpoint" : "");
+}
+
+int launch_start(struct job *job, struct problem *problem)
+{
+    struct launch *launch = &job->launch;
+    g_free(launch->processes);
+    *launch =
+        (struct launch){.number = launch->number + 1,
+                        .processes = g_new0(struct rank_process, (size_t)job->placement.processes),
+                        .count = job->placement.processes,
+                        .started_at = clock_now()};
+    for (int i = 0; i < launch->count; i++) {
+        launch->processes[i].host = job->placement.host_of[i];
+        launch->processes[i].rank = i < launch->count - job->placement.spares ? i : STATUS_SPARE;
+    }
+    job->memory_lost = false;
+    if (spawn(job, problem) < 0) {
+        launch->cleared = true;
+        return -1;
+    }
+    launch->session = launch->mpirun;
+    job_decide(job, (struct ladder_input){.event = ON_LAUNCH});
+    watchdog_begin(job);
+    announce(job);
+    return 0;
+}
+
+void launch_send_orders(const struct job *job)
+{
+    if (!job->root)
+        return;
+    bool over = job->ladder.state == LADDER_OVER;
+    json_t *orders = json_pack("{s:i, s:b, s:i}", "launch", job->launch.number + over, "halt",
+                               !over && (job->ladder.halting || job->ladder.moving), "checkpoint",
+                               over ? 0 : job->launch.checkpoint_requests);
+    module_send(job->root, ADDRESS_ALL, message_new("job.orders", orders));
+}
+
+void launch_kill_process(const struct job *job, int process)
+{
+    json_t *body = json_pack("{s:i, s:i}", "launch", job->launch.number, "process", process);
+    module_send(job->root, ADDRESS_ALL, message_new("job.kill", body));
+}
+
+bool launch_uses(const struct job *job, const struct host *host)
+{
+    for (int i = 0; i < job->launch.count && !job->launch.cleared; i++)
+        if (job->launch.processes[i].host == host->index)
+            return true;
+    return false;
+}
+
+bool launch_lost_a_connection(const struct job *job, int status)
+{
+    bool uses_library = job->ladder.has_run || job->launch.number > 1;
+    return uses_library && !job->launch.deserter && mpirun_blames_connection(status);
+}
+
+/* mpirun says nothing of a lost node, so one whose ranks went without a word is under suspicion. */
+static void examine_silent_hosts(const struct job *job)
+{
+    g_autoptr(GHashTable) examined = g_hash_table_new(NULL, NULL);
+    for (int i = 0; i < job->launch.count && !hosts_are_local(&job->hosts); i++) {
+        struct host *host = hosts_at(&job->hosts, job->launch.processes[i].host);
+        if (!job->launch.processes[i].ended && !host->dead && g_hash_table_add(examined, host))
+            tree_examine(job->tree, host->name);
+    }
+}
+
+void launch_reap(struct job *job)
+{
+    struct launch *launch = &job->launch;
+    siginfo_t info = {0};
+    if (!launch->mpirun ||
+        waitid(P_PID, (id_t)launch->mpirun, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || !info.si_pid)
+        return;
+
+    launch->mpirun = 0;
+    launch->mpirun_status = info.si_status + (info.si_code == CLD_EXITED ? 0 : 128);
+    launch->mpirun_saw_a_kill = info.si_code == CLD_EXITED && info.si_status == 128 + SIGKILL;
+    launch->last_exit_at = clock_now();
+    if (job->ladder.state >= LADDER_LEAVING)
+        return;
+
+    examine_silent_hosts(job);
+    g_autofree char *cause =
+        g_strdup_printf("mpirun ended with status %d %s", launch->mpirun_status,
+                        launch->heard ? "in the middle of the job" : "before any rank had started");
+    bool refused = launch->number == 1 && !launch->heard && info.si_code == CLD_EXITED &&
+                   info.si_status != 0 && hosts_are_local(&job->hosts);
+    int status = launch_lost_a_connection(job, launch->mpirun_status) ? 0 : launch->mpirun_status;
+    if (refused)
+        job_stop(job, EX_USAGE, cause);
+    else
+        job_decide(job, (struct ladder_input){
+                            .event = ON_LAUNCHER_ENDED, .number = status, .cause = cause});
+}
+
+static bool has_settled(const struct job *job)
+{
+    const struct launch *launch = &job->launch;
+    double quiet = clock_now() - MAX(job->state_since, launch->last_exit_at);
+
+    if (launch->ended == launch->count)
+        return job->ladder.quit || !launch->mpirun || quiet > SETTLE_SECONDS;
+    if (!launch->mpirun)
+        return quiet > VERDICT_SECONDS;
+    return quiet > (launch->quit_after_finalize ? job->settings->exit_timeout : SETTLE_SECONDS);
+}
+
+static bool has_left(struct job *job)
+{
+    const struct launch *launch = &job->launch;
+    if (launch->ended == launch->count || !launch->mpirun)
+        return true;
+    double quiet = clock_now() - MAX(job->state_since, launch->last_exit_at);
+    bool may_linger = job->ladder.status == 0 || job->ladder.status == EX_TEMPFAIL;
+    return quiet > job->settings->exit_timeout && !(may_linger && watchdog_sees_late_work(job));
+}
+
+static void settle(struct job *job)
+{
+    nodes_await_verdicts(job);
+    if (job->ladder.state != LADDER_SETTLING)
+        return;
+    struct problem cause = job->ladder.cause;
+    job_decide(job, (struct ladder_input){.event = ON_TIMEOUT});
+    if (!job->ladder.quit)
+        job_fault(job, "launch", NULL,
+                  (struct ladder_input){.event = ON_BROKEN, .cause = cause.text});
+}
+
+void launch_watch(struct job *job)
+{
+    bool examined = false;
+    while (job->ladder.state != LADDER_OVER) {
+        enum ladder_state state = job->ladder.state;
+        if (state == LADDER_SETTLING && !examined) {
+            examine_silent_hosts(job);
+            examined = true;
+        }
+        if (state == LADDER_SETTLING && has_settled(job)) {
+            settle(job);
+        } else if (state == LADDER_LEAVING && has_left(job)) {
+            job_decide(job, (struct ladder_input){.event = ON_TIMEOUT});
+        } else if (state < LADDER_SETTLING && watchdog_halt_is_overdue(job)) {
+            if (state != LADDER_STARTING)
+                say("warning: the program does not get to ftckpt_step, and is stopped unsaved");
+            job_decide(job, (struct ladder_input){.event = ON_TIMEOUT});
+        } else {
+            if (state < LADDER_SETTLING)
+                watchdog_check(job);
+            if (job->ladder.state == state)
+                job_wait(job, state < LADDER_SETTLING ? job->tick / 2 : GLANCE_SECONDS);
+        }
+    }
+}
+
+/* How many processes have yet to be reported; those of lost hosts go into `stranded`. */
+static int count_unreported(const struct job *job, int *stranded)
+{
+    int unreported = *stranded = 0;
+    for (int i = 0; i < job->launch.count; i++) {
+        const struct rank_process *process = &job->launch.processes[i];
+        const struct host *host = hosts_at(&job->hosts, process->host);
+        unreported += !process->ended && !host->dead;
+        *stranded += host->dead || host->cut;
+    }
+    return unreported;
+}
+
+/* mpirun cannot end before a slow reader has taken all of the output. */
+static bool output_is_blocked(void)
+{
+    struct pollfd streams[] = {{.fd = STDOUT_FILENO, .events = POLLOUT},
+                               {.fd = STDERR_FILENO, .events = POLLOUT}};
+    return poll(streams, 2, 0) < 2;
+}
+
+/* mpirun leaves its ssh clients behind, each in a process group of its own. */
+static void kill_session(pid_t session)
+{
+    kill(session, SIGKILL);
+    g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
+    for (const char *name; processes && (name = g_dir_read_name(processes));) {
+        pid_t pid = atoi(name);
+        if (pid > 0 && getsid(pid) == session)
+            kill(pid, SIGKILL);
+    }
+}
+
+void launch_clear(struct job *job)
+{
+    struct launch *launch = &job->launch;
+    int stranded;
+    double since = clock_now();
+    while (count_unreported(job, &stranded) &&
+           clock_now() - since < (launch->mpirun ? CLEAR_SECONDS : VERDICT_SECONDS))
+        job_wait(job, GLANCE_SECONDS);
+    examine_silent_hosts(job);
+
+    bool last =
+        job->ladder.status != STATUS_GO_ON && launch->ended > 0 && !stranded && !job->hurried;
+    double patience = last       ? MAX(job->settings->exit_timeout, CLEAR_SECONDS)
+                      : stranded ? GLANCE_SECONDS
+                                 : LAST_OUTPUT_SECONDS;
+    uint64_t traffic = process_traffic(launch->session);
+    for (since = clock_now(); launch->mpirun && clock_now() - since < patience;) {
+        job_wait(job, GLANCE_SECONDS);
+        uint64_t before = traffic;
+        traffic = process_traffic(launch->session);
+        if (!job->hurried && (output_is_blocked() || (last && traffic > before)))
+            since = clock_now();
+    }
+    kill_session(launch->session);
+    for (since = clock_now(); launch->mpirun && clock_now() - since < CLEAR_SECONDS;)
+        job_wait(job, GLANCE_SECONDS);
+
+    waitpid(launch->session, NULL, WNOHANG);
+
+    if (job->ladder.status == STATUS_GO_ON)
+        nodes_await_verdicts(job);
+    launch->cleared = true;
+    job->record.seconds += clock_now() - launch->started_at;
+}

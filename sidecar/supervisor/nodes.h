@@ -1,0 +1,45 @@
+/* The job's side of its management tree: starting it, its verdicts, and requests to the nodes. */
+#ifndef SIDECAR_SUPERVISOR_NODES_H
+#define SIDECAR_SUPERVISOR_NODES_H
+
+#include "sidecar/bus/message.h"
+#include "sidecar/site/hosts.h"
+
+struct job;
+
+typedef void (*answer_f)(struct job *job, struct host *host, const struct message *answer);
+
+struct nodes {
+    bool ready;
+
+    /* The request under way. */
+    int64_t number;
+    struct message *request;
+    GHashTable *awaited; /* of struct host */
+    answer_f on_answer;
+    double answered_at;
+};
+
+/* Returns once every host is either ready or dead. */
+int nodes_start(struct job *job, struct problem *problem);
+void nodes_stop(struct job *job);
+
+/* Checks each host's store, learns its cores, and places the workers beside the stores it finds. */
+void nodes_prepare(struct job *job, bool discard);
+
+/* Tells each host its failure domain. */
+void nodes_set_domains(struct job *job);
+
+/* Has hosts that hold stores, but get no worker, send them to where those ranks now go. */
+void nodes_evacuate(struct job *job);
+
+/* Whether every host has confirmed it. */
+bool nodes_discard_stores(struct job *job);
+
+/*
+ * For a launch that has collapsed: waits for the verdicts on nodes under suspicion. One whose
+ * daemon stays away is given up, since it no longer has ranks that this could harm.
+ */
+void nodes_await_verdicts(struct job *job);
+
+#endif

@@ -1,0 +1,27 @@
+/* ftrun's command line, laid over the environment and the configuration file. */
+#ifndef SIDECAR_SUPERVISOR_OPTIONS_H
+#define SIDECAR_SUPERVISOR_OPTIONS_H
+
+#include "common/settings.h"
+#include "sidecar/site/mpirun_args.h"
+
+struct options {
+    struct settings settings;
+    struct passed passed;
+    char **argv;    /* all of it, not owned */
+    char **command; /* the end of argv */
+
+    GHashTable *texts; /* struct setting * -> its value as it was given */
+    GStringChunk *strings;
+};
+
+/* Returns 0, -1, or 1 when it has printed the version. --help exits. */
+int options_parse(struct options *options, char **argv, struct problem *problem);
+
+/* As if it had been given last. */
+int options_set(struct options *options, const char *name, const char *text,
+                struct problem *problem);
+
+void options_clear(struct options *options);
+
+#endif

@@ -1,0 +1,207 @@
+#include "sidecar/supervisor/record/record.h"
+
+#include "diag/json.h"
+#include "diag/text.h"
+#include "sidecar/supervisor/record/journal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    RECORD_VERSION = 2
+};
+
+char *record_directory(void)
+{
+    return g_build_filename(g_get_user_state_dir(), "ftckpt", "jobs", NULL);
+}
+
+void record_init(struct record *record)
+{
+    *record = (struct record){.fired = g_ptr_array_new_with_free_func(g_free), .lock = -1};
+}
+
+void record_finish(struct record *record)
+{
+    if (record->writer)
+        g_thread_pool_free(g_steal_pointer(&record->writer), FALSE, TRUE);
+}
+
+void record_clear(struct record *record)
+{
+    record_finish(record);
+    if (record->lock >= 0) {
+        unlink(record->lock_path);
+        close(record->lock);
+    }
+    computation_clear(&record->computation);
+    computation_clear(&record->claim);
+    g_free(record->hosts);
+    g_free(record->claimed_hosts);
+    g_ptr_array_unref(record->fired);
+    g_free(record->path);
+    g_free(record->lock_path);
+}
+
+static int take_lock(struct record *record, const char *job, struct problem *problem)
+{
+    for (;;) {
+        int fd = open(record->lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+        if (fd < 0)
+            return problem_set(problem,
+                               "cannot keep the job's record in %s: %s; set XDG_STATE_HOME",
+                               record->path, g_strerror(errno));
+        /* A file system without locks leaves the matter to those of the stores. */
+        if (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
+            close(fd);
+            return problem_set(problem, "job \"%s\" is already running", job);
+        }
+        struct stat status;
+        if (fstat(fd, &status) < 0 || status.st_nlink > 0) {
+            record->lock = fd;
+            return 0;
+        }
+        close(fd); /* its last holder removed it meanwhile */
+    }
+}
+
+/* Version 1 does not say where its job ran. */
+static void read_hosts(struct record *record, const json_t *json)
+{
+    const char *hosts = json_text(json, "hosts");
+    record->elsewhere |= !*hosts || json_flag(json, "elsewhere") ||
+                         (record->hosts && !g_str_equal(record->hosts, hosts));
+    g_free(record->hosts);
+    record->hosts = g_strdup(hosts);
+}
+
+bool record_from_json(struct record *record, json_t *json)
+{
+    int version, finished = false;
+    json_int_t born, step, origin = 0;
+    json_t *fired;
+    const char *commit;
+    if (json_unpack(json, "{s:i, s:I, s?b}", "version", &version, "born", &born, "finished",
+                    &finished) < 0 ||
+        version < 1 || version > RECORD_VERSION)
+        return false;
+    record->born = (uint64_t)born;
+    read_hosts(record, json);
+    if (finished)
+        return true;
+    if (json_unpack(json, "{s:s, s:I, s:i, s:F, s:o, s?I}", "commit", &commit, "step", &step,
+                    "faults", &record->faults, "seconds", &record->seconds, "fired", &fired,
+                    "origin", &origin) < 0 ||
+        !generation_parse(commit, &record->commit) ||
+        !computation_from_json(&record->computation, json))
+        return false;
+    g_ptr_array_set_size(record->fired, 0);
+    json_append_paths(fired, record->fired);
+    record->origin = (uint64_t)origin;
+    record->step = step;
+    record->found = true;
+    return true;
+}
+
+static void write_text(void *text, void *path)
+{
+    static bool warned;
+    g_autoptr(GError) error = NULL;
+    if (!g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, &error) &&
+        !warned) {
+        say("warning: the job's record is not up to date: %s", error->message);
+        warned = true;
+    }
+    free(text);
+}
+
+int record_open(struct record *record, const char *job, bool fresh, struct problem *problem)
+{
+    g_autofree char *directory = record_directory();
+    g_mkdir_with_parents(directory, 0700);
+    record->path = g_strdup_printf("%s/%s.json", directory, job);
+    record->lock_path = g_strdup_printf("%s/%s.lock", directory, job);
+    if (take_lock(record, job, problem) < 0)
+        return -1;
+    record->writer = g_thread_pool_new(write_text, record->path, 1, FALSE, NULL);
+    if (!g_file_test(record->path, G_FILE_TEST_EXISTS))
+        return 0;
+    json_auto_t *json = text_read_json(record->path);
+    if (fresh)
+        read_hosts(record, json);
+    else if (!record_from_json(record, json))
+        return problem_set(problem,
+                           "%s is damaged, or from a later ftckpt; remove it to resume from the "
+                           "stores alone",
+                           record->path);
+    return 0;
+}
+
+static void accept_hosts(struct record *record)
+{
+    if (!record->claimed_hosts)
+        return;
+    record->elsewhere |= record->hosts && !g_str_equal(record->hosts, record->claimed_hosts);
+    g_free(record->hosts);
+    record->hosts = g_steal_pointer(&record->claimed_hosts);
+}
+
+void record_accept(struct record *record)
+{
+    if (!record_is_accepted(record))
+        computation_replace(&record->computation, &record->claim);
+    accept_hosts(record);
+}
+
+static void queue(struct record *record, json_t *json)
+{
+    g_thread_pool_push(record->writer, json_dumps(json, JSON_INDENT(1)), NULL);
+    json_decref(json);
+}
+
+static json_t *begin_json(const struct record *record, uint64_t born)
+{
+    return json_pack("{s:i, s:I, s:s*, s:b}", "version", RECORD_VERSION, "born", (json_int_t)born,
+                     "hosts", record->hosts, "elsewhere", record->elsewhere);
+}
+
+json_t *record_to_json(const struct record *record)
+{
+    char commit[GENERATION_TEXT_SIZE];
+    if (!record->computation.command)
+        return NULL;
+    json_t *json = begin_json(record, record->born);
+    computation_to_json(&record->computation, json);
+    json_object_update_new(
+        json,
+        json_pack("{s:I, s:s, s:I, s:i, s:f, s:o}", "origin", (json_int_t)record->origin, "commit",
+                  generation_format(record->commit, commit), "step", (json_int_t)record->step,
+                  "faults", record->faults, "seconds", record->seconds, "fired",
+                  json_from_paths((char **)record->fired->pdata, record->fired->len)));
+    return json;
+}
+
+void record_save(struct record *record)
+{
+    if (record->writer && record->computation.command)
+        queue(record, record_to_json(record));
+}
+
+void record_forget(struct record *record, bool stores_remain)
+{
+    if (!record->writer)
+        return;
+    accept_hosts(record);
+    stores_remain |= record->elsewhere;
+    if (stores_remain) {
+        json_t *json = begin_json(record, MAX((uint64_t)g_get_real_time(), record->commit.run + 1));
+        json_object_set_new(json, "finished", json_true());
+        queue(record, json);
+    }
+    record_finish(record);
+    if (!stores_remain)
+        unlink(record->path);
+}

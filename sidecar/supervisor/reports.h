@@ -1,0 +1,19 @@
+/* What the ranks tell ftrun through their sidecars: the library's notes, and each exit. */
+#ifndef SIDECAR_SUPERVISOR_REPORTS_H
+#define SIDECAR_SUPERVISOR_REPORTS_H
+
+#include "sidecar/daemon/module.h"
+
+struct job;
+struct rank_process;
+
+/* The module's state is the job. */
+void reports_subscribe(struct module *module);
+
+/* The process that a sidecar's message is about; NULL unless it belongs to the current launch. */
+struct rank_process *reports_find_process(struct job *job, const struct message *message);
+
+/* "rank 3 on n2", or "a spare on n2", for g_free(). */
+char *reports_name_process(const struct job *job, const struct rank_process *process);
+
+#endif

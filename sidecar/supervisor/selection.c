@@ -1,0 +1,157 @@
+#include "sidecar/supervisor/selection.h"
+
+#include "diag/verdict.h"
+#include "sidecar/supervisor/job.h"
+
+enum {
+    LINE_LIMIT = 8
+};
+
+static struct roll_node *node_of(struct job *job, const struct host *host)
+{
+    return advisor_roll(job->advice.advisor)->nodes->pdata[host->index];
+}
+
+/* The loads that placement would give now, for g_free(); NULL if the job does not fit. */
+static int *try_placement(const struct job *job)
+{
+    struct placement trial = job->placement;
+    trial.host_of = g_memdup2(trial.host_of, (size_t)trial.processes * sizeof(int));
+    bool fits = placement_update(&trial, &job->hosts, &job->mapping, NULL) == 0;
+    int *loads = fits ? placement_loads(&trial, &job->hosts) : NULL;
+    g_free(trial.host_of); /* the update may have moved it */
+    return loads;
+}
+
+static guint count_domains(const struct hosts *hosts, const int *loads)
+{
+    g_autoptr(GHashTable) domains = g_hash_table_new(g_str_hash, g_str_equal);
+    for (int i = 0; i < hosts_count(hosts); i++)
+        if (loads[i])
+            g_hash_table_add(domains, hosts_at(hosts, i)->domain ?: hosts_at(hosts, i)->name);
+    return g_hash_table_size(domains);
+}
+
+bool selection_fits_without(struct job *job, const json_t *nodes)
+{
+    const struct hosts *hosts = &job->hosts;
+    bool *drained = g_new(bool, hosts->all->len);
+    for (int i = 0; i < hosts_count(hosts); i++) {
+        struct host *host = hosts_at(hosts, i);
+        drained[i] = host->drained;
+        host->drained = node_of(job, host)->state >= STATE_SEVERE || node_of(job, host)->shunned;
+    }
+    size_t index;
+    const json_t *name;
+    json_array_foreach (nodes, index, name) {
+        struct host *host = hosts_find(hosts, json_string_value(name) ?: "");
+        if (host)
+            host->drained = true;
+    }
+    g_autofree int *after = try_placement(job);
+    for (int i = 0; i < hosts_count(hosts); i++)
+        hosts_at(hosts, i)->drained = drained[i];
+    g_free(drained);
+
+    g_autofree int *before = placement_loads(&job->placement, hosts);
+    guint needed = count_domains(hosts, before);
+    if (job->settings->scheme == SCHEME_AUTO)
+        needed = MIN(needed, 2);
+    return after && count_domains(hosts, after) >= needed;
+}
+
+/* A fault found on the only host is a warning: there is nowhere else to run. */
+static bool is_barred(const struct job *job, const struct roll_node *node)
+{
+    if (hosts_count(&job->hosts) == 1 && !node->by_hand)
+        return node->state == STATE_FATAL && job->launch.number == 0;
+    return node->state == STATE_FATAL || node->state == STATE_FAULTY;
+}
+
+static void choose_compactly(struct job *job, const int *loads, bool *chosen)
+{
+    const struct hosts *hosts = &job->hosts;
+    g_autofree int *kept = placement_loads(&job->placement, hosts);
+    g_autofree struct candidate *candidates = g_new(struct candidate, hosts->all->len);
+    size_t count = 0, wanted = 0;
+    for (int i = 0; i < hosts_count(hosts); i++) {
+        const struct host *host = hosts_at(hosts, i);
+        wanted += loads[i] > 0;
+        if (host_is_usable(host))
+            candidates[count++] =
+                (struct candidate){host->name, kept[i] ? -1 : host->penalty, false};
+    }
+    topology_pick(advisor_topology(job->advice.advisor), candidates, count, wanted);
+    for (size_t i = 0; i < count; i++)
+        chosen[hosts_find(hosts, candidates[i].node)->index] = candidates[i].chosen;
+}
+
+/* The hosts as listed, unless they all lie in one domain: then each domain gives one in turn. */
+static void choose_across_domains(struct job *job, const int *loads, bool *chosen)
+{
+    const struct hosts *hosts = &job->hosts;
+    bool spread = count_domains(hosts, loads) > 1;
+    int wanted = 0;
+    for (int i = 0; i < hosts_count(hosts); i++) {
+        chosen[i] = spread && loads[i];
+        wanted += !spread && loads[i];
+    }
+    while (wanted > 0) {
+        g_autoptr(GHashTable) served = g_hash_table_new(g_str_hash, g_str_equal);
+        for (int i = 0; i < hosts_count(hosts) && wanted > 0; i++) {
+            const struct host *host = hosts_at(hosts, i);
+            if (!chosen[i] && host_is_usable(host) && g_hash_table_add(served, host->domain)) {
+                chosen[i] = true;
+                wanted--;
+            }
+        }
+    }
+}
+
+void selection_update(struct job *job)
+{
+    const struct hosts *hosts = &job->hosts;
+    g_clear_pointer(&job->advice.loads, g_free);
+    g_autofree int *loads = NULL;
+    for (int desperate = 0; desperate < 2 && !loads; desperate++) {
+        for (int i = 0; i < hosts_count(hosts); i++) {
+            struct host *host = hosts_at(hosts, i);
+            const struct roll_node *node = node_of(job, host);
+            host->drained = is_barred(job, node) || (node->shunned && !desperate);
+            host->penalty = 2 * roll_penalty(node) + 2 * node->shunned;
+        }
+        loads = try_placement(job);
+    }
+    if (!loads || !advisor_topology(job->advice.advisor))
+        return;
+    bool *chosen = g_new0(bool, hosts->all->len);
+    if (job->advice.domain == DOMAIN_NODE)
+        choose_compactly(job, loads, chosen);
+    else
+        choose_across_domains(job, loads, chosen);
+    for (int i = 0; i < hosts_count(hosts); i++)
+        hosts_at(hosts, i)->penalty += !chosen[i];
+    g_free(chosen);
+}
+
+void selection_explain(struct job *job)
+{
+    json_auto_t *offenders = json_array();
+    int faulty = 0;
+    for (int i = 0; i < hosts_count(&job->hosts); i++) {
+        const struct roll_node *node = node_of(job, hosts_at(&job->hosts, i));
+        if (node->state != STATE_FAULTY && roll_is_repeat_offender(node))
+            json_array_append_new(offenders, json_string(node->name));
+        if (node->state == STATE_FAULTY && faulty++ < LINE_LIMIT)
+            journal_tell(&job->journal, "notice", json_pack("{ss}", "host", node->name),
+                         "%s%s is faulty%s: %s; once it is repaired, run \"ftctl resume %s\"",
+                         is_barred(job, node) ? "" : "warning: ", node->name,
+                         is_barred(job, node) ? " and left out" : "", node->reason, node->name);
+    }
+    if (faulty > LINE_LIMIT)
+        say("%d more faulty nodes are left out; \"ftctl status\" lists them", faulty - LINE_LIMIT);
+    g_autofree char *names = fold_names(offenders);
+    if (*names && hosts_count(&job->hosts) > 1)
+        journal_tell(&job->journal, "notice", json_pack("{ss}", "hosts", names),
+                     "using %s last, for repeated faults in earlier jobs", names);
+}

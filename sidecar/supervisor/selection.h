@@ -1,0 +1,19 @@
+/* Which hosts placement may use, and prefers: by their states, their history and the topology. */
+#ifndef SIDECAR_SUPERVISOR_SELECTION_H
+#define SIDECAR_SUPERVISOR_SELECTION_H
+
+#include <jansson.h>
+#include <stdbool.h>
+
+struct job;
+
+/* Sets `drained` and `penalty` of every host, for the next launch. */
+void selection_update(struct job *job);
+
+/* Whether the job fits on sound hosts other than these, and can still be protected there. */
+bool selection_fits_without(struct job *job, const json_t *nodes);
+
+/* Before the first launch: says which hosts are kept out or put last, and why. */
+void selection_explain(struct job *job);
+
+#endif

@@ -1,0 +1,32 @@
+#include "sidecar/supervisor/sensors.h"
+
+#include "diag/catalogue.h"
+#include "diag/json.h"
+#include "sidecar/modules/sensors/module.h"
+#include "sidecar/modules/sensors/sensor.h"
+
+#define SHORTEST_INTERVAL 0.01
+
+int sensing_check(const struct settings *settings, struct problem *problem)
+{
+    if (sensor_is_chosen(settings->sensors, KERNEL_SENSOR, problem) < 0)
+        return problem_set(problem, "--sensors: %s", problem->text);
+    if (settings->sensor_interval < SHORTEST_INTERVAL)
+        return problem_set(problem, "--sensor-interval must be at least 10ms");
+    if (!settings->signatures)
+        return 0;
+    struct catalogue *catalogue = catalogue_load(settings->signatures, problem);
+    int result = catalogue ? 0 : -1;
+    catalogue_free(catalogue);
+    return result;
+}
+
+void sensing_configure(const struct settings *settings, json_t *modules)
+{
+    json_object_set_new(modules, sensors_module.name,
+                        json_pack("{s:s*, s:f, s:o*, s:o*, s:o*}", "choice", settings->sensors,
+                                  "interval", settings->sensor_interval, "root",
+                                  json_from_path(settings->sensor_root), "log",
+                                  json_from_path(settings->kernel_log), "signatures",
+                                  json_from_path(settings->signatures)));
+}

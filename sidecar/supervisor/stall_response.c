@@ -1,0 +1,164 @@
+#include "sidecar/supervisor/stall_response.h"
+
+#include "common/clock.h"
+#include "sidecar/supervisor/job.h"
+#include "sidecar/supervisor/reports.h"
+
+#include <sysexits.h>
+
+enum {
+    MOST_GROUPS = 4
+};
+
+/* Processes that do the same. */
+struct group {
+    const struct evidence *first;
+    int others;
+};
+
+static const char *const MANNERS[ACTIVITY_COUNT][2] = {
+    [ACTIVITY_UNKNOWN] = {"runs", "run"},
+    [ACTIVITY_STOPPED] = {"is stopped", "are stopped"},
+    [ACTIVITY_HUNG] = {"sleeps", "sleep"},
+    [ACTIVITY_ASLEEP] = {"sleeps", "sleep"},
+    [ACTIVITY_BUSY] = {"is busy outside MPI", "are busy outside MPI"},
+    [ACTIVITY_TRANSFERRING] = {"reads or writes", "read or write"},
+    [ACTIVITY_COMMUNICATING] = {"communicates", "communicate"},
+    [ACTIVITY_IN_MPI] = {"waits in ", "wait in "},
+};
+
+static char *describe_group(const struct job *job, struct group group)
+{
+    const struct evidence *first = group.first;
+    g_autofree char *who = reports_name_process(job, &job->launch.processes[first->process]);
+    g_autofree char *more = group.others ? g_strdup_printf(" and %d more", group.others) : NULL;
+    return g_strconcat(who, more ? more : "", " ", MANNERS[first->activity][group.others > 0],
+                       first->activity != ACTIVITY_IN_MPI ? ""
+                       : *first->call                     ? first->call
+                                                          : "MPI",
+                       NULL);
+}
+
+/* The odd ones out say the most. */
+static int compare_groups(const void *a, const void *b)
+{
+    const struct group *first = a, *second = b;
+    return first->others != second->others ? first->others - second->others
+                                           : first->first->process - second->first->process;
+}
+
+static void join_group(GArray *groups, const struct evidence *evidence)
+{
+    for (unsigned i = 0; i < groups->len; i++) {
+        struct group *group = &g_array_index(groups, struct group, i);
+        if (group->first->activity != evidence->activity ||
+            !g_str_equal(group->first->call, evidence->call))
+            continue;
+        group->others++;
+        if (evidence->process < group->first->process)
+            group->first = evidence;
+        return;
+    }
+    struct group group = {.first = evidence};
+    g_array_append_val(groups, group);
+}
+
+char *stall_describe(const struct job *job, const struct evidence *evidence, int count)
+{
+    g_autoptr(GArray) groups = g_array_new(FALSE, FALSE, sizeof(struct group));
+    for (int i = 0; i < count; i++)
+        if (job->launch.processes[evidence[i].process].rank != STATUS_SPARE ||
+            evidence[i].phase != PHASE_IDLE)
+            join_group(groups, &evidence[i]);
+    g_array_sort(groups, compare_groups);
+    GString *text = g_string_new(NULL);
+    for (unsigned i = 0; i < MIN(groups->len, MOST_GROUPS); i++) {
+        g_autofree char *part = describe_group(job, g_array_index(groups, struct group, i));
+        g_string_append_printf(text, "%s%s", i ? ", " : "", part);
+    }
+    if (groups->len > MOST_GROUPS)
+        g_string_append(text, ", and so on");
+    return g_string_free(text, FALSE);
+}
+
+static void kill_blamed(struct job *job, const struct evidence *evidence)
+{
+    struct rank_process *process = &job->launch.processes[evidence->process];
+    if (process->hung) {
+        g_autofree char *who = reports_name_process(job, process);
+        g_autofree char *cause = g_strdup_printf("%s cannot be killed", who);
+        job_fault(job, "hang", NULL, (struct ladder_input){.event = ON_BROKEN, .cause = cause});
+        return;
+    }
+    g_autofree char *doing = describe_group(job, (struct group){.first = evidence});
+    journal_tell(&job->journal, "stall",
+                 json_pack("{s:i, s:f}", "rank", process->rank, "seconds", job->watchdog.still),
+                 "no progress for %.1f s, and %s; " STALL_ADVICE, job->watchdog.still, doing);
+    process->hung = true;
+    advice_report_hang(job, hosts_at(&job->hosts, process->host), process->rank);
+    launch_kill_process(job, evidence->process);
+}
+
+static void relaunch_stalled(struct job *job, bool deadlock)
+{
+    const struct watchdog *watchdog = &job->watchdog;
+    enum ladder_state state = job->ladder.state;
+    bool in_repair = state == LADDER_REPAIRING || (deadlock && job->ladder.on_trial);
+    const char *kind = in_repair ? "repair" : state == LADDER_STARTING ? "launch" : "hang";
+    const char *stage = state == LADDER_STARTING    ? "the launch"
+                        : state == LADDER_REPAIRING ? "the repair"
+                        : in_repair                 ? "the repaired job"
+                                                    : "the job";
+    g_autofree char *doings =
+        stall_describe(job, (void *)watchdog->evidence->data, (int)watchdog->evidence->len);
+    g_autofree char *cause =
+        g_strdup_printf("%s made no progress for %.1f s%s%s%s%s (" STALL_ADVICE ")", stage,
+                        watchdog->still, deadlock ? " in a deadlock" : "",
+                        state == LADDER_RUNNING ? ", and no one rank is to blame" : "",
+                        *doings ? ": " : "", doings);
+    job_fault(job, kind, NULL,
+              (struct ladder_input){.event = in_repair ? ON_REPAIR_FAILED : ON_BROKEN,
+                                    .own_fault = state == LADDER_RUNNING && !in_repair,
+                                    .cause = cause});
+}
+
+/* The death has been counted, and this is no second fault. */
+static void relaunch_without(struct job *job, const struct evidence *absent)
+{
+    g_autofree char *doing = describe_group(job, (struct group){.first = absent});
+    g_autofree char *cause = g_strdup_printf(
+        "%s, and has not joined the repair after %.1f s; a relaunch is quicker than waiting", doing,
+        clock_now() - job->state_since);
+    journal_tell(&job->journal, "notice", NULL, "%s", cause);
+    job_decide(job, (struct ladder_input){.event = ON_BROKEN, .cause = cause});
+}
+
+static void stop_deserted(struct job *job)
+{
+    const GArray *evidence = job->watchdog.evidence;
+    g_autofree char *who = reports_name_process(job, job->launch.deserter);
+    g_autofree char *doings = stall_describe(job, (void *)evidence->data, (int)evidence->len);
+    g_autofree char *why = g_strdup_printf(
+        "%s exited with status 0 while the others wait for it in MPI: %s", who, doings);
+    job_stop(job, EX_UNAVAILABLE, why);
+}
+
+void stall_act(struct job *job, enum stall_verdict verdict)
+{
+    if (verdict == STALL_DESERTED) {
+        stop_deserted(job);
+        return;
+    }
+    if (verdict == STALL_DEADLOCK || verdict == STALL_UNEXPLAINED) {
+        relaunch_stalled(job, verdict == STALL_DEADLOCK);
+        return;
+    }
+    const GArray *all = job->watchdog.evidence;
+    for (unsigned i = 0; i < all->len && job->ladder.state < LADDER_SETTLING; i++) {
+        const struct evidence *evidence = &g_array_index(all, struct evidence, i);
+        if (evidence->blamed && verdict == STALL_NOT_JOINED)
+            relaunch_without(job, evidence);
+        else if (evidence->blamed)
+            kill_blamed(job, evidence);
+    }
+}

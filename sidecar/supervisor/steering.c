@@ -1,0 +1,95 @@
+/* All that changes the course of a job goes through here. */
+#include "common/clock.h"
+#include "sidecar/supervisor/job.h"
+
+void job_decide(struct job *job, struct ladder_input input)
+{
+    enum ladder_state before = job->ladder.state;
+    int failed_repairs = job->ladder.failed_repairs;
+    bool was_halting = job->ladder.halting || job->ladder.moving;
+    ladder_step(&job->ladder, &input);
+    bool begins_halt = !was_halting && (job->ladder.halting || job->ladder.moving);
+    if (begins_halt)
+        job->halt_asked_at = clock_now();
+    if (job->ladder.state != before)
+        job->state_since = clock_now();
+    bool has_failed = job->ladder.failed_repairs > failed_repairs;
+    if (has_failed && job->fault_at == 0)
+        job->fault_at = clock_now();
+    if (has_failed && !input.told)
+        journal_tell(&job->journal, "notice", NULL, "the repair has failed: %s", input.cause);
+    if (has_failed && job->ladder.spares == 0)
+        journal_tell(&job->journal, "notice", NULL,
+                     "repairs keep failing in this job, so it recovers by relaunch from now on");
+    if (begins_halt || (job->ladder.state == LADDER_OVER && before != LADDER_OVER))
+        launch_send_orders(job);
+}
+
+void job_fault(struct job *job, const char *kind, json_t *fields, struct ladder_input input)
+{
+    fields = fields ? fields : json_object();
+    json_object_set_new(fields, "kind", json_string(kind));
+    json_object_set_new(fields, "launch", json_integer(job->launch.number));
+    journal_tell(&job->journal, "fault", fields, "%s", input.cause);
+    job->tally.faults++;
+    job->record.faults++;
+    if (job->fault_at == 0 && input.event != ON_SPARE_LOST)
+        job->fault_at = clock_now();
+    input.told = true;
+    job_decide(job, input);
+}
+
+void job_checkpoint_now(struct job *job)
+{
+    job->launch.checkpoint_requests++;
+    launch_send_orders(job);
+}
+
+void job_halt(struct job *job, const char *why)
+{
+    if (job->ladder.halting || job->ladder.status != STATUS_GO_ON)
+        return;
+    journal_tell(&job->journal, "halt", NULL, "halting: %s", why);
+    job_decide(job, (struct ladder_input){.event = ON_HALT_ASKED});
+}
+
+void job_stop(struct job *job, int status, const char *why)
+{
+    job_decide(job, (struct ladder_input){.event = ON_STOP, .number = status, .cause = why});
+}
+
+void job_kill_rank(struct job *job, int rank)
+{
+    for (int i = 0; i < job->launch.count; i++)
+        if (job->launch.processes[i].rank == rank && !job->launch.processes[i].ended)
+            launch_kill_process(job, i);
+}
+
+void job_avoid_newest(struct job *job)
+{
+    job->ladder.avoid_newest = true;
+}
+
+void job_move_off(struct job *job, struct host *host, const char *why)
+{
+    if (host->drained)
+        return;
+    host->drained = true;
+    if (!launch_uses(job, host))
+        return;
+    journal_tell(&job->journal, "move", json_pack("{s:s}", "host", host->name), "moving off %s: %s",
+                 host->name, why);
+    if (job->fault_at == 0)
+        job->fault_at = clock_now();
+    job_decide(job, (struct ladder_input){.event = ON_MOVE_ASKED});
+}
+
+void job_drop_host(struct job *job, struct host *host, const char *why)
+{
+    host->drained = true;
+    if (!launch_uses(job, host))
+        return;
+    g_autofree char *cause = g_strdup_printf("%s is dropped: %s", host->name, why);
+    job_fault(job, "node", json_pack("{s:s}", "host", host->name),
+              (struct ladder_input){.event = ON_BROKEN, .cause = cause});
+}

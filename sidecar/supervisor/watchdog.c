@@ -1,0 +1,331 @@
+#include "sidecar/supervisor/watchdog.h"
+
+#include "common/clock.h"
+#include "sidecar/supervisor/job.h"
+#include "sidecar/supervisor/reports.h"
+#include "sidecar/supervisor/stall_response.h"
+
+#include <math.h>
+#include <sysexits.h>
+
+#define SLOWER 10.0 /* than ever before, and it is worth a word */
+#define SURVEY_SECONDS 5.0
+#define SECONDS_PER_ANSWER 1e-4
+#define LAUNCH_SECONDS_PER_PROCESS 0.01
+#define TRIAL_SECONDS 2.0
+#define JOIN_SECONDS 2.0
+#define SLOWEST_BYTES_PER_SECOND 20e6
+#define IDLE_HALT_SECONDS 2.0 /* for a halt, when there is nothing to save yet */
+#define HALT_STEPS 50         /* the workers take some steps to agree on a halt */
+
+static void moved(struct watchdog *watchdog)
+{
+    watchdog->moved_at = clock_now();
+    watchdog->surveyed_at = watchdog->next_survey_at = 0;
+    watchdog->suspected = false;
+}
+
+void watchdog_begin(struct job *job)
+{
+    struct watchdog *watchdog = &job->watchdog;
+    watchdog->computing = watchdog->has_computed = watchdog->all_started = false;
+    watchdog->phases = 0;
+    moved(watchdog);
+}
+
+void watchdog_ready(struct job *job, int64_t step)
+{
+    (void)step;
+    job->watchdog.computing = false;
+    job->watchdog.all_started = true;
+    moved(&job->watchdog);
+}
+
+/* How long a relaunch would take is how long a repair may wait for a survivor. */
+static bool join_is_overdue(const struct job *job)
+{
+    return job->ladder.state == LADDER_REPAIRING &&
+           clock_now() - job->state_since >= fmax(JOIN_SECONDS, job->watchdog.start_up);
+}
+
+static void learn_steps(struct job *job, const struct message *message)
+{
+    struct watchdog *watchdog = &job->watchdog;
+    watchdog->stepped_at = clock_now();
+    if (!watchdog->computing)
+        watchdog->could_halt_at = watchdog->stepped_at;
+    if (!watchdog->has_computed)
+        watchdog->start_up = fmax(watchdog->start_up, clock_now() - job->launch.started_at);
+    watchdog->computing = watchdog->has_computed = true;
+    watchdog->wait = fmax(watchdog->wait, message_number(message, "wait"));
+    /* Ranks that have rolled back may report before the recovery does, which counts the loss. */
+    job->step = MAX(job->step, message_integer(message, "step"));
+}
+
+static enum disposition on_progress(void *state, const struct message *message)
+{
+    struct job *job = state;
+    struct watchdog *watchdog = &job->watchdog;
+    if (message_integer(message, "launch") != job->launch.number)
+        return MESSAGE_HANDLED;
+    job->launch.heard = true;
+    if (!join_is_overdue(job)) /* survivors that step on must not put the survey off */
+        moved(watchdog);
+    watchdog->phases = message_integer(message, "phases");
+    watchdog->gap = fmax(watchdog->gap, message_number(message, "gap"));
+    if (watchdog->phases & 1 << PHASE_CHECKPOINTING)
+        watchdog->could_halt_at = clock_now();
+    if (watchdog->phases & 1 << PHASE_COMPUTING)
+        learn_steps(job, message);
+    return MESSAGE_HANDLED;
+}
+
+/* Long enough for a silent node to be named first. */
+static double shortest_timeout(const struct job *job)
+{
+    return 3 * job->settings->node_timeout;
+}
+
+static bool is_halting(const struct job *job)
+{
+    return job->ladder.halting || job->ladder.moving;
+}
+
+/* Even with --hang-timeout off, a job that is to halt must not be waited for without end. */
+static bool timeout_is_ours(const struct job *job)
+{
+    double timeout = job->settings->hang_timeout;
+    return timeout == TIMEOUT_AUTO || (timeout == TIMEOUT_OFF && is_halting(job));
+}
+
+static struct stall_limits find_limits(const struct job *job)
+{
+    const struct settings *settings = job->settings;
+    const struct watchdog *watchdog = &job->watchdog;
+    bool given = settings->hang_timeout > 0;
+    double timeout = given ? settings->hang_timeout : INFINITY;
+    struct stall_limits limits = {
+        .step = timeout,
+        .stopped = timeout,
+        .deadlock = timeout,
+        .sleep = timeout,
+        .start = given && watchdog->start_up > 0
+                     ? fmax(timeout, fmax(settings->launch_timeout, SLOWER * watchdog->start_up))
+                     : fmax(timeout, SLEEP_SECONDS),
+        .launch = settings->launch_timeout + LAUNCH_SECONDS_PER_PROCESS * job->launch.count,
+        .repair = settings->repair_timeout,
+        .exit = settings->exit_timeout,
+        .trial = job->ladder.on_trial ? fmax(TRIAL_SECONDS, 2 * watchdog->wait) : INFINITY,
+        .bytes_per_second = INFINITY,
+        .repairing = job->ladder.state == LADDER_REPAIRING,
+        .join_overdue = join_is_overdue(job),
+        .repaired = job->launch.repaired,
+        .deserted = job->launch.deserter != NULL,
+    };
+    if (timeout_is_ours(job)) {
+        limits.stopped = shortest_timeout(job);
+        limits.deadlock = ldexp(shortest_timeout(job), watchdog->doubts);
+        limits.sleep = limits.start =
+            ldexp(fmax(SLEEP_SECONDS, SLOWER * watchdog->gap), watchdog->doubts);
+        limits.bytes_per_second = SLOWEST_BYTES_PER_SECOND;
+    }
+    return limits;
+}
+
+static double earliest_limit(const struct job *job, const struct stall_limits *limits)
+{
+    if (limits->join_overdue)
+        return 0;
+    double earliest = fmin(limits->stopped, limits->trial);
+    if (job->ladder.state != LADDER_RUNNING || job->watchdog.phases & 1 << PHASE_REPAIRING)
+        earliest = fmin(earliest, limits->repair);
+    if (!job->watchdog.all_started)
+        earliest = fmin(earliest, job->settings->launch_timeout);
+    if (limits->deserted || (limits->repaired && job->watchdog.phases & 1 << PHASE_FINISHED))
+        earliest = fmin(earliest, limits->exit);
+    return earliest;
+}
+
+static void survey(struct job *job)
+{
+    struct watchdog *watchdog = &job->watchdog;
+    if (!watchdog->evidence)
+        watchdog->evidence = g_array_new(FALSE, FALSE, sizeof(struct evidence));
+    g_array_set_size(watchdog->evidence, 0);
+    watchdog->surveyed_at = clock_now();
+    bool deserted = job->launch.deserter &&
+                    clock_now() - job->launch.last_exit_at >= job->settings->exit_timeout;
+    json_t *body = json_pack("{s:i, s:i, s:b}", "launch", job->launch.number, "survey",
+                             ++watchdog->survey, "deserted", deserted);
+    module_send(job->root, ADDRESS_ALL, message_new("job.survey", body));
+}
+
+static enum disposition on_evidence(void *state, const struct message *message)
+{
+    struct job *job = state;
+    struct watchdog *watchdog = &job->watchdog;
+    const struct rank_process *process = reports_find_process(job, message);
+    if (!process || watchdog->surveyed_at == 0 ||
+        message_integer(message, "survey") != watchdog->survey)
+        return MESSAGE_HANDLED;
+    int64_t activity = message_integer(message, "activity");
+    struct evidence evidence = {
+        .process = (int)(process - job->launch.processes),
+        .phase = (enum status_phase)(message_integer(message, "phase") & 15),
+        .activity =
+            activity > 0 && activity < ACTIVITY_COUNT ? (enum activity)activity : ACTIVITY_UNKNOWN,
+        .still = message_number(message, "still"),
+        .quiet = message_number(message, "quiet"),
+        .lasted = message_number(message, "lasted"),
+        .expected = message_number(message, "expected"),
+        .resident = message_number(message, "resident")};
+    g_strlcpy(evidence.call, message_text(message, "call"), sizeof evidence.call);
+    g_array_append_val(watchdog->evidence, evidence);
+    return MESSAGE_HANDLED;
+}
+
+/* Whether ranks may be silent only because the tree is. */
+static bool tree_is_in_doubt(const struct job *job)
+{
+    for (int i = 0; i < job->launch.count; i++)
+        if (tree_verdict(job->tree, hosts_at(&job->hosts, job->launch.processes[i].host)->name) !=
+            NODE_ALIVE)
+            return true;
+    return tree_is_examining(job->tree);
+}
+
+/* A step that is merely much longer than any before it proves nothing. */
+static void voice_suspicion(struct job *job, const struct evidence *summary)
+{
+    struct watchdog *watchdog = &job->watchdog;
+    const struct evidence *evidence = (void *)watchdog->evidence->data;
+    double learned = fmax(shortest_timeout(job), SLOWER * watchdog->gap);
+    bool suspect = false;
+    for (unsigned i = 0; i < watchdog->evidence->len; i++) {
+        if (evidence[i].activity == ACTIVITY_UNKNOWN || evidence[i].phase == PHASE_FINISHED)
+            return;
+        suspect |= evidence[i].activity != ACTIVITY_IN_MPI && evidence[i].phase != PHASE_IDLE &&
+                   (evidence[i].phase == PHASE_COMPUTING ? summary->still : summary->quiet) >=
+                       fmax(learned, summary->expected);
+    }
+    if (!suspect || watchdog->suspected || job->settings->hang_timeout != TIMEOUT_AUTO)
+        return;
+    watchdog->suspected = true;
+    g_autofree char *doings = stall_describe(job, evidence, (int)watchdog->evidence->len);
+    journal_tell(
+        &job->journal, "suspicion",
+        json_pack("{s:I, s:f}", "step", (json_int_t)job->step, "seconds", summary->still),
+        "no step for %.0f s: %s. That need not be a hang, so the job goes on; " STALL_ADVICE,
+        summary->still, doings);
+}
+
+static bool has_all_answers(const struct job *job)
+{
+    return (int)job->watchdog.evidence->len >= job->launch.count - job->launch.ended;
+}
+
+/* A rank that has not answered may be the one that works, and that all the others wait for. */
+static bool may_judge_without_some(const struct job *job, const struct stall_limits *limits,
+                                   enum stall_verdict verdict, const struct evidence *summary)
+{
+    double idle = clock_now() - job->watchdog.moved_at;
+    if (tree_is_in_doubt(job) && idle < SLOWER * (limits->stopped + job->settings->node_timeout))
+        return false;
+    return verdict != STALL_DEADLOCK || limits->repairing || summary->lasted >= limits->sleep;
+}
+
+static void judge(struct job *job, const struct stall_limits *limits)
+{
+    struct watchdog *watchdog = &job->watchdog;
+    struct evidence *evidence = (void *)watchdog->evidence->data;
+    int answers = (int)watchdog->evidence->len;
+    bool complete = has_all_answers(job);
+    double idle = clock_now() - watchdog->moved_at;
+    double pause =
+        fmin(idle, limits->repairing ? JOIN_SECONDS : fmin(limits->stopped, limits->trial)) / 8;
+    watchdog->surveyed_at = 0;
+    watchdog->next_survey_at =
+        clock_now() + fmax(pause, job->tick / 4 + SLOWER * SECONDS_PER_ANSWER * answers);
+    watchdog->all_started |= complete;
+
+    struct evidence summary = stall_summarize(evidence, answers);
+    enum stall_verdict verdict = stall_judge(evidence, answers, limits);
+    if (!watchdog->all_started)
+        verdict = idle >= job->settings->launch_timeout && !tree_is_in_doubt(job)
+                      ? STALL_UNEXPLAINED
+                      : STALL_WAIT;
+    else if (answers == 0 && idle >= limits->sleep)
+        verdict = STALL_UNEXPLAINED;
+    if (verdict == STALL_WAIT && complete && job->ladder.state != LADDER_REPAIRING)
+        voice_suspicion(job, &summary);
+    if (verdict == STALL_WAIT ||
+        (!complete && !may_judge_without_some(job, limits, verdict, &summary)))
+        return;
+
+    watchdog->still = !watchdog->all_started || answers == 0 ? idle
+                      : verdict == STALL_DEADLOCK            ? summary.lasted
+                                                             : summary.still;
+    watchdog->doubts += timeout_is_ours(job) && !limits->repairing && !job->ladder.on_trial &&
+                        (verdict == STALL_DEADLOCK || summary.quiet >= limits->sleep);
+    stall_act(job, verdict == STALL_BLAMED && !complete ? STALL_UNEXPLAINED : verdict);
+    moved(watchdog);
+    watchdog->next_survey_at = clock_now() + (verdict == STALL_BLAMED ? SURVEY_SECONDS : 0);
+}
+
+void watchdog_check(struct job *job)
+{
+    struct watchdog *watchdog = &job->watchdog;
+    struct stall_limits limits = find_limits(job);
+    double now = clock_now();
+    if (watchdog->surveyed_at > 0) {
+        double patience = fmin(SURVEY_SECONDS, 2 * job->settings->launch_timeout) +
+                          SECONDS_PER_ANSWER * job->launch.count;
+        if (has_all_answers(job) || now > watchdog->surveyed_at + patience)
+            judge(job, &limits);
+    } else if (now >= watchdog->next_survey_at &&
+               now - watchdog->moved_at >= earliest_limit(job, &limits)) {
+        survey(job);
+    }
+}
+
+/* A long step is waited for. Only steps that go by without a halt show that none will come. */
+bool watchdog_halt_is_overdue(const struct job *job)
+{
+    const struct watchdog *watchdog = &job->watchdog;
+    if (!is_halting(job))
+        return false;
+    double since = MAX(job->halt_asked_at, watchdog->could_halt_at);
+    if (job->ladder.state == LADDER_STARTING)
+        return clock_now() - since > IDLE_HALT_SECONDS;
+    if (!watchdog->computing && watchdog->phases & 1 << PHASE_SETTING_UP)
+        return clock_now() - MAX(since, watchdog->moved_at) > job->settings->launch_timeout;
+    return watchdog->stepped_at - since >
+           job->settings->launch_timeout + HALT_STEPS * watchdog->gap;
+}
+
+bool watchdog_sees_late_work(struct job *job)
+{
+    struct watchdog *watchdog = &job->watchdog;
+    if (watchdog->surveyed_at <= job->state_since) {
+        survey(job);
+        return true;
+    }
+    if (!has_all_answers(job) && clock_now() < watchdog->surveyed_at + SURVEY_SECONDS)
+        return true;
+    watchdog->surveyed_at = 0;
+    for (unsigned i = 0; i < watchdog->evidence->len; i++) {
+        const struct evidence *evidence = &g_array_index(watchdog->evidence, struct evidence, i);
+        if (evidence->phase == PHASE_FINISHED && evidence->activity != ACTIVITY_IN_MPI &&
+            evidence->activity != ACTIVITY_STOPPED) {
+            job->launch.last_exit_at = clock_now();
+            return true;
+        }
+    }
+    return false;
+}
+
+void watchdog_subscribe(struct module *module)
+{
+    module_subscribe(module, "job.progress", on_progress);
+    module_subscribe(module, "rank.evidence", on_evidence);
+}

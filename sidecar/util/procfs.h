@@ -1,0 +1,45 @@
+/* What /proc says of processes and their threads. */
+#ifndef SIDECAR_UTIL_PROCFS_H
+#define SIDECAR_UTIL_PROCFS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct thread_usage {
+    pid_t process, id;
+    char state;
+    double user, seconds; /* processor time: outside the kernel, and all of it */
+    double reaped;        /* that of the process's ended children; only on its first thread */
+    uint64_t sleeps, preemptions;
+    uint64_t bytes, faults;
+};
+
+enum thread_wait {
+    WAITS_FOR_THREAD, /* in a lock or a join, with no time limit */
+    WAITS_FOR_TIME,
+    WAITS_OTHERWISE,
+};
+
+/* The state letter of /proc/PID/stat; 'X' for a process that is gone. */
+char process_state(pid_t pid);
+
+/* The bytes that it and its ended children have read and written so far. */
+uint64_t process_traffic(pid_t pid);
+
+uint64_t process_resident_bytes(pid_t pid);
+
+/* The status, as from wait(), of a process that has ended. False if it is no longer known. */
+bool process_exit_status(pid_t pid, int pidfd, int *status);
+
+/* Calls `visit` for every thread of every descendant of the caller, or else of `otherwise`. */
+void visit_descendants(pid_t otherwise,
+                       void (*visit)(void *context, const struct thread_usage *thread),
+                       void *context);
+
+enum thread_wait thread_waits_for(const struct thread_usage *thread);
+
+/* Stops and continues the process a few times. Only for one whose MPI calls cannot be seen. */
+bool process_spins_in_mpi(pid_t pid);
+
+#endif

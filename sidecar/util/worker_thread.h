@@ -1,0 +1,23 @@
+/* Work that may block, such as on a device or a shared file system, on a thread of its own. */
+#ifndef SIDECAR_UTIL_WORKER_THREAD_H
+#define SIDECAR_UTIL_WORKER_THREAD_H
+
+#include "common/problem.h"
+
+struct event_base;
+struct background;
+
+struct background_task {
+    void (*work)(void *data); /* on the thread, which takes no signals; it touches only `data` */
+    void (*done)(void *data); /* then on the loop; the handle is gone, and `data` is the caller's */
+    void (*discard)(void *data); /* in place of `done` after background_abandon, on either thread */
+    void *data;
+};
+
+struct background *background_start(struct event_base *base, struct background_task task,
+                                    struct problem *problem);
+
+/* Never waits: the work may be stuck in the kernel. Accepts NULL. */
+void background_abandon(struct background *background);
+
+#endif
