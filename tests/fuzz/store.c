@@ -184,8 +184,8 @@ static void check_record(json_t *json)
     if (record_from_json(&record, json) && record.found) {
         json_auto_t *saved = record_to_json(&record);
         g_assert_true(record_from_json(&again, saved));
-        g_assert_true(
-            g_strv_equal((const char *const *)record.command, (const char *const *)again.command));
+        g_assert_true(g_strv_equal((const char *const *)record.computation.command,
+                                   (const char *const *)again.computation.command));
     }
     record_clear(&record);
     record_clear(&again);
