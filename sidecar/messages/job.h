@@ -1,38 +1,11 @@
 /*
  * What ftrun, the job's modules and the sidecars say to each other. A launch is one run of mpirun,
  * numbered from 1. A process is a rank of its MPI_COMM_WORLD, whichever rank of the job it plays.
- *
- * From a sidecar; each has {launch, process}:
- *   greeting        {pid, launcher}: its child, which leads a process group, and its parent
- *   rank.progress   {rank, pid, step, phases, gap, wait}: a step or the like; at most once a tick.
- *                   `gap` is its longest step, and `wait` its longest wait in MPI in the start-up
- *   rank.note       {count}, and a struct status_note as payload
- *   rank.exit       {ending, code, rank, phase, step, committed, committed_step, meant}
- *   rank.evidence   {survey, phase, activity, still, quiet, lasted, expected, resident, call}
- *
- * From a node or a group:
- *   rank.exit       {launch, process, ending, first}: a sidecar vanished; `first` if before all
- *                   others there, whose own reports may still have overtaken this one
- *   job.progress    {launch, step, phases, gap, wait}: the largest of each below, and all phases
- *   job.answer      {request, error, ...}: to a request below; {working} asks for more time
- *
- * From ftrun:
- *   job.orders      {launch, halt, checkpoint}: all that is wanted now. Earlier launches must end
- *   job.kill        {launch, process}
- *   job.signal      {launch, signal, unless_managed}: the latter spares ranks that use the library
- *   job.survey      {launch, survey, deserted}: the latter if a worker has exited early, long ago
- *
- * Requests, from ftrun; each has {request}, and may be repeated:
- *   job.prepare     {discard}; answered with {cores, machine, ranks, warning}
- *   job.domains     {domains}: {host: its failure domain}; a host that is not named is its own
- *   job.discard
- *   job.evacuate    {hosts}: {rank: where its store must go}
- *
- * Each module takes the configuration {store, job, scratch, tick, keep}, the paths escaped with
- * g_strescape, and does not start without it.
  */
 #ifndef SIDECAR_MESSAGES_JOB_H
 #define SIDECAR_MESSAGES_JOB_H
+
+#include "sidecar/messages/codec.h"
 
 #include <signal.h>
 #include <stdbool.h>
@@ -77,5 +50,137 @@ enum activity {
 
 /* Each word of the rank's command begins with this, so that mpirun finds no option or ":" in it. */
 #define COMMAND_MARK '+'
+
+DEFINE_ENUM_FIELD(ending, ENDING_VANISHED + 1)
+DEFINE_ENUM_FIELD(activity, ACTIVITY_COUNT)
+
+/* clang-format off */
+
+/* A sidecar's greeting: its parent, and its child, which leads a process group. */
+#define RANK_GREETING_FIELDS(REQUIRED, OPTIONAL) \
+    REQUIRED(int, launcher) REQUIRED(int, launch) REQUIRED(int, process) REQUIRED(int, pid)
+DEFINE_RECORD(rank_greeting, RANK_GREETING_FIELDS)
+
+/*
+ * From a sidecar, at most once a tick, when its rank has made a step or the like. `phases` has a
+ * bit for each enum status_phase. `gap` is the longest step, and `wait` the longest wait in MPI
+ * during the start-up.
+ */
+#define RANK_PROGRESS_FIELDS(REQUIRED, OPTIONAL) \
+    REQUIRED(int, rank) REQUIRED(int, pid) REQUIRED(int64, step) REQUIRED(int, phases) \
+    REQUIRED(number, gap) REQUIRED(number, wait) REQUIRED(int, launch) REQUIRED(int, process)
+DEFINE_MESSAGE(rank_progress, "rank.progress", RANK_PROGRESS_FIELDS)
+
+/* The payload is a struct status_note. `count` commits were folded into it. */
+#define RANK_NOTE_FIELDS(REQUIRED, OPTIONAL) \
+    REQUIRED(int, count) REQUIRED(int, launch) REQUIRED(int, process)
+DEFINE_MESSAGE(rank_note, "rank.note", RANK_NOTE_FIELDS)
+
+/*
+ * `committed` is the last generation that the rank knew of, and `meant` says that it called
+ * exit(). The optional fields but `first` are absent if the sidecar has vanished.
+ */
+#define RANK_EXIT_FIELDS(REQUIRED, OPTIONAL) \
+    REQUIRED(ending, ending) OPTIONAL(int, code) OPTIONAL(int, rank) OPTIONAL(int, phase) \
+    OPTIONAL(int64, step) OPTIONAL(text, committed) OPTIONAL(int64, committed_step) \
+    OPTIONAL(flag, meant) REQUIRED(int, launch) REQUIRED(int, process) OPTIONAL(flag, first)
+DEFINE_MESSAGE(rank_exit, "rank.exit", RANK_EXIT_FIELDS)
+
+/*
+ * What a node sends in place of a sidecar that was killed; it is decoded as a rank_exit. `first`
+ * if that was before all others there, whose own reports may still have overtaken this one.
+ */
+#define RANK_VANISHED_FIELDS(REQUIRED, OPTIONAL) \
+    REQUIRED(int, launch) REQUIRED(int, process) REQUIRED(ending, ending) REQUIRED(flag, first)
+DEFINE_MESSAGE(rank_vanished, "rank.exit", RANK_VANISHED_FIELDS)
+
+/* A sidecar's answer to job.survey. See struct evidence for the times. */
+#define RANK_EVIDENCE_FIELDS(REQUIRED, OPTIONAL) \
+    REQUIRED(int, survey) REQUIRED(int, phase) REQUIRED(activity, activity) \
+    REQUIRED(number, still) REQUIRED(number, quiet) REQUIRED(number, lasted) \
+    REQUIRED(number, expected) REQUIRED(number, resident) REQUIRED(text, call) \
+    REQUIRED(int, launch) REQUIRED(int, process)
+DEFINE_MESSAGE(rank_evidence, "rank.evidence", RANK_EVIDENCE_FIELDS)
+
+/* From a node or a group: the largest of each rank.progress below it, and all their phases. */
+#define JOB_PROGRESS_FIELDS(REQUIRED, OPTIONAL) \
+    REQUIRED(int, launch) REQUIRED(int64, step) REQUIRED(int, phases) REQUIRED(number, gap) \
+    REQUIRED(number, wait)
+DEFINE_MESSAGE(job_progress, "job.progress", JOB_PROGRESS_FIELDS)
+
+/* From ftrun: all that is wanted now. Earlier launches must end. `checkpoint` counts requests. */
+#define JOB_ORDERS_FIELDS(REQUIRED, OPTIONAL) \
+    REQUIRED(int, launch) REQUIRED(flag, halt) REQUIRED(int, checkpoint)
+DEFINE_MESSAGE(job_orders, "job.orders", JOB_ORDERS_FIELDS)
+
+#define JOB_KILL_FIELDS(REQUIRED, OPTIONAL) REQUIRED(int, launch) REQUIRED(int, process)
+DEFINE_MESSAGE(job_kill, "job.kill", JOB_KILL_FIELDS)
+
+/* `unless_managed` spares the ranks that use the library. */
+#define JOB_SIGNAL_FIELDS(REQUIRED, OPTIONAL) \
+    REQUIRED(int, launch) REQUIRED(int, signal) REQUIRED(flag, unless_managed)
+DEFINE_MESSAGE(job_signal, "job.signal", JOB_SIGNAL_FIELDS)
+
+/* `deserted` if a worker has exited with status 0 in the middle of the job, long ago. */
+#define JOB_SURVEY_FIELDS(REQUIRED, OPTIONAL) \
+    REQUIRED(int, launch) REQUIRED(int, survey) REQUIRED(flag, deserted)
+DEFINE_MESSAGE(job_survey, "job.survey", JOB_SURVEY_FIELDS)
+
+/*
+ * What every request to the nodes has, here and in durable.h: its number, which gather_start fills
+ * in. A request may be repeated.
+ */
+#define NODE_REQUEST_FIELDS(REQUIRED, OPTIONAL) REQUIRED(int64, request)
+DEFINE_RECORD(node_request, NODE_REQUEST_FIELDS)
+
+/* What every answer has. With `working` it only asks for more time. */
+#define NODE_ANSWER_FIELDS(REQUIRED, OPTIONAL) \
+    REQUIRED(int64, request) OPTIONAL(text, error) OPTIONAL(flag, working)
+DEFINE_RECORD(node_answer, NODE_ANSWER_FIELDS)
+
+#define JOB_PREPARE_FIELDS(REQUIRED, OPTIONAL) REQUIRED(flag, discard) REQUIRED(int64, request)
+DEFINE_MESSAGE(job_prepare, "job.prepare", JOB_PREPARE_FIELDS)
+
+/* The rest of a successful job.answer to job.prepare. `ranks` have a store on that node. */
+#define JOB_PREPARED_FIELDS(REQUIRED, OPTIONAL) \
+    REQUIRED(int, cores) REQUIRED(text, machine) REQUIRED(array, ranks) OPTIONAL(text, warning)
+DEFINE_RECORD(job_prepared, JOB_PREPARED_FIELDS)
+
+/* {host: its failure domain}; a host that is not named is its own. */
+#define JOB_DOMAINS_FIELDS(REQUIRED, OPTIONAL) REQUIRED(object, domains) REQUIRED(int64, request)
+DEFINE_MESSAGE(job_domains, "job.domains", JOB_DOMAINS_FIELDS)
+
+DEFINE_MESSAGE(job_discard, "job.discard", NODE_REQUEST_FIELDS)
+
+/* {rank: the host that its store must go to} */
+#define JOB_EVACUATE_FIELDS(REQUIRED, OPTIONAL) REQUIRED(object, hosts) REQUIRED(int64, request)
+DEFINE_MESSAGE(job_evacuate, "job.evacuate", JOB_EVACUATE_FIELDS)
+
+/*
+ * The configuration of each of the job's modules, none of which starts without it. `store`, `job`
+ * and `scratch` are escaped with g_strescape. `keep` if the job has a name, and so can be resumed.
+ */
+#define JOB_CONFIG_FIELDS(REQUIRED, OPTIONAL) \
+    REQUIRED(text, store) REQUIRED(text, job) REQUIRED(text, scratch) REQUIRED(number, tick) \
+    REQUIRED(flag, keep)
+DEFINE_RECORD(job_config, JOB_CONFIG_FIELDS)
+
+/*
+ * The answer to control.status, control.checkpoint and control.halt, which are sent to the root's
+ * socket with no body. `checkpoint` is a control_checkpoint, if there is one. A service's root
+ * answers those too, with `job` alone of these fields.
+ */
+#define CONTROL_REPLY_FIELDS(REQUIRED, OPTIONAL) \
+    OPTIONAL(text, state) OPTIONAL(int, launch) OPTIONAL(int, workers) OPTIONAL(int, spares) \
+    OPTIONAL(int, spares_left) OPTIONAL(int64, step) OPTIONAL(text, protection) \
+    OPTIONAL(int, faults) OPTIONAL(int64, checkpoints) OPTIONAL(number, seconds) \
+    OPTIONAL(text, command) OPTIONAL(object, checkpoint) REQUIRED(text, job)
+DEFINE_MESSAGE(control_reply, "control.reply", CONTROL_REPLY_FIELDS)
+
+#define CONTROL_CHECKPOINT_FIELDS(REQUIRED, OPTIONAL) \
+    REQUIRED(int64, step) REQUIRED(number, age) REQUIRED(number, seconds)
+DEFINE_RECORD(control_checkpoint, CONTROL_CHECKPOINT_FIELDS)
+
+/* clang-format on */
 
 #endif
