@@ -116,6 +116,7 @@ static void judge_closed(struct judge *judge, struct member *member, struct find
     const char *failure = member->launch_failure;
     if (found.urgent && failure && found.misses >= 2 &&
         member->launched_at >= member->exam->began) {
+        member->closed = true;
         tree_declare(judge->tree, member, NODE_DEAD,
                      "its connections closed, it does not answer, and no daemon starts on it (%s)",
                      failure);

@@ -1,4 +1,5 @@
 /* The root's dealings with its daemons: greetings, assignments and verdicts. */
+#include "sidecar/messages/tree.h"
 #include "sidecar/overlay/root/root.h"
 #include "sidecar/overlay/vertex.h"
 #include "sidecar/util/loop.h"
@@ -147,6 +148,7 @@ void tree_declare(struct tree *tree, struct member *member, enum node_verdict ve
     g_autofree char *reason = g_utf8_make_valid(text, -1);
     g_free(member->reason);
     member->reason = g_strdup(reason);
+    member->closed &= verdict == NODE_DEAD;
 
     tree->joining -= was == NODE_STARTING && node->index < tree->admitted;
     plan_set_verdict(tree->plan, node, verdict);
@@ -155,10 +157,13 @@ void tree_declare(struct tree *tree, struct member *member, enum node_verdict ve
     tree_replan(tree);
     if (was == NODE_STARTING && verdict == NODE_ALIVE)
         return;
-    json_t *body =
-        json_pack("{s:s, s:s, s:s, s:s, s:s}", "host", node->name, "path", node->path, "verdict",
-                  node_verdict_name(verdict), "was", node_verdict_name(was), "reason", reason);
-    place_publish(tree->daemon->home, message_new("tree.verdict", body));
+    struct tree_liveness change = {.host = node->name,
+                                   .path = node->path,
+                                   .verdict = node_verdict_name(verdict),
+                                   .was = node_verdict_name(was),
+                                   .reason = reason,
+                                   .closed = member->closed};
+    place_publish(tree->daemon->home, tree_liveness_encode(&change));
     if (tree->options.on_verdict)
         tree->options.on_verdict(tree->options.argument, node->name, verdict, reason);
 }

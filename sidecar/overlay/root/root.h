@@ -13,6 +13,7 @@ struct member {
     struct plan_node *node;
     struct peer *peer;
     char *reason;       /* for its verdict */
+    bool closed;        /* it was found dead because its connections closed */
     uint64_t greeted;   /* the incarnation that last said hello */
     bool joined;        /* and that one has taken up its assignment */
     json_int_t awaited; /* the version of an assignment not yet confirmed, or 0 */

@@ -210,6 +210,12 @@ enum node_verdict tree_verdict(const struct tree *tree, const char *host)
     return member ? member->node->verdict : NODE_DEAD;
 }
 
+bool tree_node_closed(const struct tree *tree, const char *host)
+{
+    const struct member *member = tree_member(tree, host);
+    return member && member->closed;
+}
+
 const char *tree_node_path(const struct tree *tree, const char *host)
 {
     const struct member *member = tree_member(tree, host);
