@@ -81,13 +81,9 @@ Test(hostlist, folds_numbers_into_the_room_given)
     cr_assert_str_eq(hostlist_fold_numbers(ranks, 0, text, 12), "");
 }
 
-Test(hostlist, agrees_with_the_examples_in_slurms_manual)
+Test(hostlist, agrees_with_a_table_of_examples)
 {
-    const char *data = getenv("FTCKPT_TEST_DATA");
-    if (!data)
-        cr_skip_test("FTCKPT_TEST_DATA is not set");
-    g_auto(GStrv) rows =
-        g_strsplit(read_text(format_text("%s/topology/hostlists.tsv", data)), "\n", -1);
+    g_auto(GStrv) rows = g_strsplit(read_text(test_data("topology/hostlists.tsv")), "\n", -1);
     cr_assert_gt(g_strv_length(rows), 10);
     for (char **row = rows + 1; **row; row++) {
         g_auto(GStrv) field = g_strsplit(*row, "\t", -1);

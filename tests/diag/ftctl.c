@@ -66,19 +66,12 @@ Test(ftctl, bad_usage_and_bad_input_exit_64_with_the_cause)
     assert_contains(process_run("ftctl diagnose --help").out, "Examples:");
 }
 
-static char **rows_of(const char *name)
+Test(ftctl, labelled_lines_fall_in_their_classes)
 {
-    const char *data = getenv("FTCKPT_TEST_DATA");
-    if (!data)
-        cr_skip_test("FTCKPT_TEST_DATA is not set");
-    return g_strsplit(read_text(format_text("%s/kernel/%s", data, name)), "\n", -1);
-}
-
-Test(ftctl, real_lines_fall_in_their_classes)
-{
-    g_auto(GStrv) rows = rows_of("lines.tsv");
-    struct process run =
-        process_run("sh -c 'cut -f5 \"$FTCKPT_TEST_DATA/kernel/lines.tsv\" | ftctl classify'");
+    const char *path = getenv("FTCKPT_TEST_DATA") ? test_data("kernel/lines.tsv")
+                                                  : SOURCE_DIR "/tests/diag/kernel-lines.tsv";
+    g_auto(GStrv) rows = g_strsplit(read_text(path), "\n", -1);
+    struct process run = process_run("sh -c \"sed 's/.*\t//' %s | ftctl classify\"", path);
     g_auto(GStrv) found = g_strsplit(run.out, "\n", -1);
     cr_assert(g_strv_length(rows) > 100 && g_strv_length(found) == g_strv_length(rows));
     for (int i = 1; *rows[i]; i++)
@@ -87,14 +80,14 @@ Test(ftctl, real_lines_fall_in_their_classes)
             "%s for %s", found[i], rows[i]);
 }
 
-Test(ftctl, each_real_incident_has_its_one_root_cause)
+Test(ftctl, each_incident_has_its_one_root_cause)
 {
-    g_auto(GStrv) rows = rows_of("incidents/index.tsv");
+    g_auto(GStrv) rows = g_strsplit(read_text(test_data("kernel/incidents/index.tsv")), "\n", -1);
     cr_assert(g_strv_length(rows) > 2);
     for (char **row = rows + 1; **row; row++) {
         g_auto(GStrv) cells = g_strsplit(*row, "\t", -1);
-        struct process run = process_run(
-            "ftctl diagnose --json --log \"$FTCKPT_TEST_DATA/kernel/incidents/%s\"", cells[0]);
+        struct process run = process_run("ftctl diagnose --json --log %s/%s",
+                                         test_data("kernel/incidents"), cells[0]);
         json_t *only = json_loads(run.out, 0, NULL);
         const char *class, *component;
         cr_assert(json_unpack(only, "{ss ss}", "class", &class, "component", &component) == 0,

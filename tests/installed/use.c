@@ -12,6 +12,7 @@ static void use_prefix(void)
 {
     prefix = getenv("INSTALLED_PREFIX");
     cr_assert_not_null(prefix, "set INSTALLED_PREFIX, or run \"make installcheck\"");
+    setenv("DEPENDENCY_PATH", getenv("PKG_CONFIG_PATH") ? getenv("PKG_CONFIG_PATH") : "", 1);
     setenv("PKG_CONFIG_PATH", format_text("%s/lib/pkgconfig", prefix), 1);
 }
 
@@ -87,6 +88,49 @@ Test(installed, cmake)
     build(format_text("cmake -B out -DCMAKE_PREFIX_PATH=%s", prefix));
     build("cmake --build out");
     check_survival("out/own", IN_JOB);
+}
+
+/* The archive has that release's installed headers, and examples as it shipped them. */
+static void unpack_release(void)
+{
+    build("tar xf " SOURCE_DIR "/tests/samples/release-0.1.0.tar.gz --strip-components 1");
+}
+
+Test(installed, programs_built_against_the_headers_of_release_0_1_0)
+{
+    unpack_release();
+    build("mpicc -I. stream.c -o own $(pkg-config --libs ftckpt) -lm");
+    check_survival("./own", IN_JOB);
+    build("mpicxx -DOMPI_SKIP_MPICXX -I. containers.cpp -o own $(pkg-config --libs ftckpt)");
+    check_survival("./own", IN_JOB);
+}
+
+Test(installed, a_site_module_built_against_the_headers_of_release_0_1_0)
+{
+    unpack_release();
+    build("cc -shared -fPIC -Iftckpt load.c -o load.so "
+          "$(env PKG_CONFIG_PATH=$DEPENDENCY_PATH pkg-config --cflags jansson)");
+    struct process job =
+        process_start("%s/bin/ftrun --store store -n 1 --enclave-policy "
+                      "'/={\"load-limit\": -1, \"modules\": {\"load\": {\"path\": \"%s\"}}}' "
+                      "sh -c 'until test -e seen; do sleep 0.1; done'",
+                      prefix, scratch_path("load.so"));
+    process_await(&job, "the load on ");
+    scratch_write("seen", "");
+    process_wait(&job);
+    assert_status(job, 0);
+}
+
+Test(installed, the_example_in_the_readme_compiles_and_recovers)
+{
+    build("sh -c \"sed -n '/^.\\{3\\}c$/,/^.\\{3\\}$/p' " SOURCE_DIR
+          "/README.md | sed '1d;\\$d' >own.c\"");
+    build("mpicc -Wall -Werror own.c -o own $(pkg-config --cflags --libs ftckpt)");
+    struct process clean = run_alone("./own");
+    struct process faulty = run_alone("--interval 100steps --inject lose:rank=2,step=450 ./own");
+    assert_contains(faulty.err, "from step 400; rebuilt 2");
+    assert_contains(clean.out, "total ");
+    cr_assert_str_eq(faulty.out, clean.out);
 }
 
 static char **exported_names(void)

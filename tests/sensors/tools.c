@@ -52,19 +52,20 @@ Test(smart, old_damage_is_history_and_heat_is_no_failure)
     cr_assert_str_eq(nvme_pass(survey, 1, 8, 99), "");
 }
 
-static const char *replay(const char *name, const char *as, sensor_read_f read)
+static const char *replay(const char *path, const char *as, sensor_read_f read)
 {
-    scratch_write(as, read_text(real_data(name)));
+    scratch_write(as, read_text(path));
     return pass(survey_new("test", scratch_dir(), true), read);
 }
 
-Test(smart, reports_of_real_disks)
+Test(smart, whole_reports_of_disks)
 {
-    g_auto(GStrv) rows = g_strsplit(read_text(real_data("smart/verdicts.tsv")), "\n", -1);
+    g_auto(GStrv) rows = g_strsplit(read_text(test_data("smart/verdicts.tsv")), "\n", -1);
     cr_assert_gt(g_strv_length(rows), 10);
     for (char **row = rows + 1; **row; row++) {
         g_auto(GStrv) field = g_strsplit(*row, "\t", -1);
-        const char *found = replay(format_text("smart/%s", field[0]), "smart/a.json", smart_read);
+        const char *found =
+            replay(test_data(format_text("smart/%s", field[0])), "smart/a.json", smart_read);
         const char *verdict = strstr(found, "absent")    ? "unknown"
                               : strstr(found, "failing") ? "failing"
                               : *found                   ? "warning"
@@ -110,13 +111,14 @@ Test(ipmi, output_of_real_controllers)
 {
     static const char *const healthy[] = {"hpe-ok", "supermicro-ok", "rubyipmi"};
     for (size_t i = 0; i < G_N_ELEMENTS(healthy); i++)
-        cr_assert_str_eq(
-            replay(format_text("ipmi/sensor-%s.txt", healthy[i]), "ipmi/sensor", ipmi_read), "");
-    assert_contains(replay("ipmi/sensor-fans-critical.txt", "ipmi/sensor", ipmi_read),
+        cr_assert_str_eq(replay(real_data(format_text("ipmi/sensor-%s.txt", healthy[i])),
+                                "ipmi/sensor", ipmi_read),
+                         "");
+    assert_contains(replay(real_data("ipmi/sensor-fans-critical.txt"), "ipmi/sensor", ipmi_read),
                     "hw.fan.slow FAN 1 1;hw.fan.failed FAN1 1;");
-    cr_assert_str_eq(replay("ipmi/sel-elist-empty.txt", "ipmi/sel", sel_read), "");
-    assert_contains(replay("ipmi/sel-elist-intrusion.txt", "ipmi/sel", sel_read),
+    cr_assert_str_eq(replay(real_data("ipmi/sel-elist-empty.txt"), "ipmi/sel", sel_read), "");
+    assert_contains(replay(real_data("ipmi/sel-elist-intrusion.txt"), "ipmi/sel", sel_read),
                     "hw.chassis.intrusion");
-    assert_contains(replay("ipmi/sel-elist-hpe-psu-loss.txt", "ipmi/sel", sel_read),
+    assert_contains(replay(real_data("ipmi/sel-elist-hpe-psu-loss.txt"), "ipmi/sel", sel_read),
                     "hw.power.input Power Supply Power Supply 2 1;hw.power.redundancy");
 }

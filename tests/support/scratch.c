@@ -67,3 +67,9 @@ const char *read_text(const char *path)
         *nul = ' ';
     return keep(text);
 }
+
+const char *test_data(const char *name)
+{
+    const char *data = getenv("FTCKPT_TEST_DATA");
+    return format_text("%s/%s", data ? data : SOURCE_DIR "/tests/data", name);
+}

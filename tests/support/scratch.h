@@ -14,6 +14,9 @@ const char *scratch_write(const char *name, const char *text);
 /* The whole text of any file; empty if there is none. */
 const char *read_text(const char *path);
 
+/* A path under FTCKPT_TEST_DATA, or else among the small inputs of our own in tests/data. */
+const char *test_data(const char *name);
+
 /* Like g_strdup_printf, for strings that live as long as the test. */
 const char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

@@ -87,16 +87,13 @@ Test(topology, mistakes_are_refused_with_their_line)
         assert_contains(refusal(cases[i][0]), cases[i][1]);
 }
 
-Test(topology, files_of_real_sites_load)
+Test(topology, whole_files_of_sites_load)
 {
-    const char *data = getenv("FTCKPT_TEST_DATA");
-    if (!data)
-        cr_skip_test("FTCKPT_TEST_DATA is not set");
-    g_autoptr(GDir) dir = g_dir_open(format_text("%s/topology/slurm", data), 0, NULL);
+    const char *data = test_data("topology/slurm");
+    g_autoptr(GDir) dir = g_dir_open(data, 0, NULL);
     cr_assert_not_null(dir);
     for (const char *name; (name = g_dir_read_name(dir));) {
-        struct topology *machine =
-            machine_from(read_text(format_text("%s/topology/slurm/%s", data, name)));
+        struct topology *machine = machine_from(read_text(format_text("%s/%s", data, name)));
         g_autoptr(GPtrArray) nodes = topology_nodes(machine);
         struct network_fault fault = {.name =
                                           topology_domain(machine, nodes->pdata[0], DOMAIN_SWITCH)};
