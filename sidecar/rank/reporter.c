@@ -3,6 +3,7 @@
 #include "common/clock.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #define LOOK_SECONDS 0.25
 #define FOR_EVER 1e12 /* JSON has no infinity */
@@ -12,16 +13,18 @@ enum {
     COMMITS_PER_TICK = 256,
 };
 
-static struct message *compose(const struct reporter *reporter, const char *type, json_t *body)
+/* For what is not tried again. The queue is full only if the daemon has been away for long. */
+static void warn_if_unsent(const struct reporter *reporter, int result, const char *what)
 {
-    json_object_set_new(body, "launch", json_integer(reporter->launch));
-    json_object_set_new(body, "process", json_integer(reporter->process));
-    return message_new(type, body);
+    if (result < 0)
+        fprintf(stderr, "ftckpt-sidecar: process %d cannot send its %s to ftrun\n",
+                reporter->process, what);
 }
 
 static int send_note(const struct reporter *reporter, const struct status_note *note, int count)
 {
-    struct message *message = compose(reporter, "rank.note", json_pack("{s:i}", "count", count));
+    struct message *message = rank_note_encode(&(struct rank_note){
+        .count = count, .launch = reporter->launch, .process = reporter->process});
     return client_send(reporter->client, NULL, message_attach(message, note, sizeof *note));
 }
 
@@ -68,12 +71,15 @@ static void observe(struct reporter *reporter)
 
 static void send_progress(struct reporter *reporter)
 {
-    json_t *body = json_pack(
-        "{s:i, s:i, s:I, s:i, s:f, s:f}", "rank", current_rank(reporter), "pid",
-        child_rank_pid(reporter->child), "step", (json_int_t)reporter->child->page->step, "phases",
-        1 << (reporter->phase & 15), "gap", reporter->gap, "wait", reporter->wait);
-    reporter->unreported =
-        client_send(reporter->client, NULL, compose(reporter, "rank.progress", body)) < 0;
+    struct rank_progress progress = {.rank = current_rank(reporter),
+                                     .pid = child_rank_pid(reporter->child),
+                                     .step = reporter->child->page->step,
+                                     .phases = 1 << (reporter->phase & 15),
+                                     .gap = reporter->gap,
+                                     .wait = reporter->wait,
+                                     .launch = reporter->launch,
+                                     .process = reporter->process};
+    reporter->unreported = client_send(reporter->client, NULL, rank_progress_encode(&progress)) < 0;
 }
 
 double reporter_sample(struct reporter *reporter)
@@ -111,27 +117,34 @@ void reporter_forward_notes(struct reporter *reporter)
         if (note.kind == NOTE_REPAIRING)
             reporter->still = 0; /* waiting for a rank that hung was no step */
         send_commits(reporter);
-        send_note(reporter, &note, 1);
+        warn_if_unsent(reporter, send_note(reporter, &note, 1), "note");
     }
 }
 
-void reporter_answer_survey(struct reporter *reporter, const struct message *survey)
+void reporter_answer_survey(struct reporter *reporter, const struct job_survey *survey)
 {
     struct activity_watch *watch = &reporter->watch;
     observe(reporter);
-    if (watch->activity == ACTIVITY_UNKNOWN && message_flag(survey, "deserted") &&
+    if (watch->activity == ACTIVITY_UNKNOWN && survey->deserted &&
         process_spins_in_mpi(child_rank_pid(reporter->child))) {
         watch->activity = ACTIVITY_IN_MPI;
         watch->lasted = reporter->still;
     }
     reporter_forward_notes(reporter); /* ftrun must know all that led to this phase */
-    json_t *body = json_pack(
-        "{s:I, s:i, s:i, s:f, s:f, s:f, s:f, s:f, s:s}", "survey",
-        (json_int_t)message_integer(survey, "survey"), "phase", (int)reporter->phase, "activity",
-        watch->activity, "still", reporter->still, "quiet", watch->quiet, "lasted", watch->lasted,
-        "expected", fmin(reporter->child->page->expected, FOR_EVER), "resident",
-        (double)process_resident_bytes(child_rank_pid(reporter->child)), "call", watch->call);
-    client_send(reporter->client, NULL, compose(reporter, "rank.evidence", body));
+    struct rank_evidence evidence = {
+        .survey = survey->survey,
+        .phase = (int)reporter->phase,
+        .activity = watch->activity,
+        .still = reporter->still,
+        .quiet = watch->quiet,
+        .lasted = watch->lasted,
+        .expected = fmin(reporter->child->page->expected, FOR_EVER),
+        .resident = (double)process_resident_bytes(child_rank_pid(reporter->child)),
+        .call = watch->call,
+        .launch = reporter->launch,
+        .process = reporter->process};
+    warn_if_unsent(reporter, client_send(reporter->client, NULL, rank_evidence_encode(&evidence)),
+                   "activity");
 }
 
 void reporter_send_exit(struct reporter *reporter, enum ending ending, int code)
@@ -140,10 +153,16 @@ void reporter_send_exit(struct reporter *reporter, enum ending ending, int code)
     char committed[GENERATION_TEXT_SIZE];
     reporter_forward_notes(reporter);
     send_commits(reporter);
-    json_t *body = json_pack("{s:i, s:i, s:i, s:i, s:I, s:s, s:I, s:b}", "ending", ending, "code",
-                             code, "rank", current_rank(reporter), "phase", (int)page->phase,
-                             "step", (json_int_t)page->step, "committed",
-                             generation_format(page->committed, committed), "committed_step",
-                             (json_int_t)page->committed_step, "meant", page->exiting != 0);
-    client_send(reporter->client, NULL, compose(reporter, "rank.exit", body));
+    struct rank_exit report = {.ending = ending,
+                               .code = code,
+                               .rank = current_rank(reporter),
+                               .phase = (int)page->phase,
+                               .step = page->step,
+                               .committed = generation_format(page->committed, committed),
+                               .committed_step = page->committed_step,
+                               .meant = page->exiting != 0,
+                               .launch = reporter->launch,
+                               .process = reporter->process};
+    warn_if_unsent(reporter, client_send(reporter->client, NULL, rank_exit_encode(&report)),
+                   "exit");
 }

@@ -29,7 +29,7 @@ struct reporter {
 double reporter_sample(struct reporter *reporter);
 
 void reporter_forward_notes(struct reporter *reporter);
-void reporter_answer_survey(struct reporter *reporter, const struct message *survey);
+void reporter_answer_survey(struct reporter *reporter, const struct job_survey *survey);
 void reporter_send_exit(struct reporter *reporter, enum ending ending, int code);
 
 #endif

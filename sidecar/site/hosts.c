@@ -123,6 +123,14 @@ int hosts_read_file(struct hosts *hosts, const char *path, struct problem *probl
     return hosts_count(hosts) ? 0 : problem_set(problem, "%s names no host", path);
 }
 
+char **hosts_list_names(const struct hosts *hosts)
+{
+    char **names = g_new0(char *, hosts->all->len + 1);
+    for (int i = 0; i < hosts_count(hosts); i++)
+        names[i] = hosts_at(hosts, i)->name;
+    return names;
+}
+
 bool hosts_are_local(const struct hosts *hosts)
 {
     const char *name = hosts_at(hosts, 0)->name;

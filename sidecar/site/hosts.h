@@ -62,6 +62,9 @@ static inline bool host_is_usable(const struct host *host)
     return !host->dead && !host->cut && !host->drained;
 }
 
+/* Their names, ending with NULL. Only the array is for g_free(). */
+char **hosts_list_names(const struct hosts *hosts);
+
 /* Whether the only host is this one. */
 bool hosts_are_local(const struct hosts *hosts);
 

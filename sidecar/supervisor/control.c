@@ -9,11 +9,9 @@
 
 static void forward(const struct job *job, int number, bool unless_managed)
 {
-    if (job->root)
-        module_send(job->root, ADDRESS_ALL,
-                    message_new("job.signal",
-                                json_pack("{s:i, s:i, s:b}", "launch", job->launch.number, "signal",
-                                          number, "unless_managed", unless_managed)));
+    struct job_signal order = {
+        .launch = job->launch.number, .signal = number, .unless_managed = unless_managed};
+    nodes_broadcast(job, job_signal_encode(&order));
 }
 
 static void on_signal(evutil_socket_t number, short what, void *context)
@@ -71,21 +69,28 @@ static const char *name_state(const struct ladder *ladder)
 json_t *control_describe(const struct job *job)
 {
     const struct tally *tally = &job->tally;
-    g_autofree char *command = g_strjoinv(" ", job->options->command);
-    json_t *status = json_pack(
-        "{s:s, s:i, s:i, s:i, s:i, s:I, s:o, s:i, s:I, s:f, s:o}", "state",
-        name_state(&job->ladder), "launch", job->launch.number, "workers", job->placement.workers,
-        "spares", job->settings->spares, "spares_left", MAX(job->ladder.spares_left, 0), "step",
-        (json_int_t)job->step, "protection", json_from_text(job->protection.text), "faults",
-        tally->faults, "checkpoints", (json_int_t)tally->checkpoints, "seconds",
-        clock_now() - job->started_at, "command", json_from_text(command));
-    if (generation_exists(job->record.commit))
-        json_object_set_new(status, "checkpoint",
-                            json_pack("{s:I, s:f, s:f}", "step", (json_int_t)job->record.step,
-                                      "age",
-                                      clock_now() - MAX(tally->last_checkpoint_at, job->started_at),
-                                      "seconds", tally->last_checkpoint_seconds));
-    return status;
+    g_autofree char *words = g_strjoinv(" ", job->options->command);
+    g_autofree char *command = g_utf8_make_valid(words, -1);
+    g_autofree char *protection = g_utf8_make_valid(job->protection.text, -1);
+    struct control_checkpoint last = {.step = job->record.step,
+                                      .age = clock_now() -
+                                             MAX(tally->last_checkpoint_at, job->started_at),
+                                      .seconds = tally->last_checkpoint_seconds};
+    json_auto_t *checkpoint =
+        generation_exists(job->record.commit) ? control_checkpoint_to_json(&last) : NULL;
+    struct control_reply status = {.state = name_state(&job->ladder),
+                                   .launch = job->launch.number,
+                                   .workers = job->placement.workers,
+                                   .spares = job->settings->spares,
+                                   .spares_left = MAX(job->ladder.spares_left, 0),
+                                   .step = job->step,
+                                   .protection = protection,
+                                   .faults = tally->faults,
+                                   .checkpoints = tally->checkpoints,
+                                   .seconds = clock_now() - job->started_at,
+                                   .command = command,
+                                   .checkpoint = checkpoint};
+    return control_reply_to_json(&status);
 }
 
 static enum disposition on_request(void *state, const struct message *request)
@@ -97,7 +102,8 @@ static enum disposition on_request(void *state, const struct message *request)
         job_checkpoint_now(job);
     json_t *reply = control_describe(job);
     json_object_set_new(reply, "job", json_from_text(job->name));
-    module_reply(job->root, request, message_new("control.reply", reply));
+    if (module_reply(job->root, request, message_new("control.reply", reply)) < 0)
+        say("warning: %s cannot be answered: the tree's queue is full", request->type);
     return MESSAGE_HANDLED;
 }
 

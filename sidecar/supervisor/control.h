@@ -1,9 +1,4 @@
-/*
- * Steering from outside: signals, and three requests to the root's socket. control.halt,
- * control.checkpoint and control.status are each answered with control.reply {job, command, state,
- * launch, workers, spares, spares_left, step, protection, faults, checkpoints, seconds, and
- * checkpoint: {step, age, seconds} if there is one}.
- */
+/* Steering from outside: signals, and the control.* requests of sidecar/messages/job.h. */
 #ifndef SIDECAR_SUPERVISOR_CONTROL_H
 #define SIDECAR_SUPERVISOR_CONTROL_H
 

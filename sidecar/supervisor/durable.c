@@ -124,9 +124,7 @@ void durable_begin(struct job *job)
     struct durable *durable = &job->durable;
     if (!durable->tier)
         return;
-    g_autofree char **hosts = g_new0(char *, job->hosts.all->len + 1);
-    for (int i = 0; i < hosts_count(&job->hosts); i++)
-        hosts[i] = hosts_at(&job->hosts, i)->name;
+    g_autofree char **hosts = hosts_list_names(&job->hosts);
     struct problem problem;
     durable->attached =
         tier_attach(durable->tier, job->tree, hosts, job->placement.workers, &problem) == 0;

@@ -175,19 +175,17 @@ int launch_start(struct job *job, struct problem *problem)
 
 void launch_send_orders(const struct job *job)
 {
-    if (!job->root)
-        return;
     bool over = job->ladder.state == LADDER_OVER;
-    json_t *orders = json_pack("{s:i, s:b, s:i}", "launch", job->launch.number + over, "halt",
-                               !over && (job->ladder.halting || job->ladder.moving), "checkpoint",
-                               over ? 0 : job->launch.checkpoint_requests);
-    module_send(job->root, ADDRESS_ALL, message_new("job.orders", orders));
+    struct job_orders orders = {.launch = job->launch.number + over,
+                                .halt = !over && (job->ladder.halting || job->ladder.moving),
+                                .checkpoint = over ? 0 : job->launch.checkpoint_requests};
+    nodes_broadcast(job, job_orders_encode(&orders));
 }
 
 void launch_kill_process(const struct job *job, int process)
 {
-    json_t *body = json_pack("{s:i, s:i}", "launch", job->launch.number, "process", process);
-    module_send(job->root, ADDRESS_ALL, message_new("job.kill", body));
+    nodes_broadcast(
+        job, job_kill_encode(&(struct job_kill){.launch = job->launch.number, .process = process}));
 }
 
 bool launch_uses(const struct job *job, const struct host *host)

@@ -46,8 +46,7 @@ static void on_verdict(void *context, const char *name, enum node_verdict verdic
     host->daemon_lost_at = verdict == NODE_DAEMON_LOST ? clock_now() : 0;
     host->dead = verdict == NODE_DEAD;
     host->cut = verdict == NODE_CUT || (host->cut && verdict != NODE_ALIVE);
-    if (host->dead)
-        g_hash_table_remove(job->nodes.awaited, host);
+    gather_note_liveness(&job->nodes.gather, name);
     if (was_reachable && (host->dead || host->cut))
         lose_node(job, host, reason);
     else if (verdict == NODE_DAEMON_LOST)
@@ -59,48 +58,48 @@ static void on_verdict(void *context, const char *name, enum node_verdict verdic
                       json_pack("{s:s, s:s}", "host", name, "verdict", node_verdict_name(verdict)));
 }
 
-static void send_request(const struct job *job, const char *address)
+void nodes_broadcast(const struct job *job, struct message *order)
 {
-    const struct message *request = job->nodes.request;
-    module_send(job->root, address, message_new(request->type, json_incref(request->body)));
+    g_autofree char *type = g_strdup(order->type);
+    if (!job->root)
+        message_unref(order);
+    else if (module_send(job->root, ADDRESS_ALL, order) < 0)
+        say("warning: %s cannot be sent to the nodes: the tree's queue is full", type);
 }
 
 /* A daemon that was restarted has forgotten everything. */
 static enum disposition on_joined(void *state, const struct message *message)
 {
     struct job *job = state;
-    const struct host *host = hosts_find(&job->hosts, message_text(message, "host"));
-    if (!message_flag(message, "restarted"))
-        return MESSAGE_PASS;
-    launch_send_orders(job);
-    if (g_hash_table_contains(job->nodes.awaited, host))
-        send_request(job, tree_node_path(job->tree, host->name));
+    struct tree_joined joined;
+    if (tree_joined_decode(message, &joined) && joined.restarted) {
+        launch_send_orders(job);
+        gather_note_joined(&job->nodes.gather, &joined);
+    }
     return MESSAGE_PASS;
 }
 
-static enum disposition on_answer(void *state, const struct message *answer)
+static enum disposition on_answer(void *state, const struct message *message)
 {
     struct job *job = state;
-    struct host *host = hosts_find(&job->hosts, answer->host);
-    if (message_integer(answer, "request") != job->nodes.number ||
-        !g_hash_table_contains(job->nodes.awaited, host))
+    struct node_answer answer;
+    if (!gather_accept(&job->nodes.gather, message, &answer))
         return MESSAGE_HANDLED;
-    job->nodes.answered_at = clock_now();
-    if (message_flag(answer, "working"))
-        return MESSAGE_HANDLED;
-    g_hash_table_remove(job->nodes.awaited, host);
     if (job->nodes.on_answer)
-        job->nodes.on_answer(job, host, answer);
-    else if (*message_text(answer, "error"))
-        say("warning: on %s: %s", host->name, message_text(answer, "error"));
+        job->nodes.on_answer(job, hosts_find(&job->hosts, message->host), answer.error,
+                             message->body);
+    else if (answer.error)
+        say("warning: on %s: %s", message->host, answer.error);
     return MESSAGE_HANDLED;
 }
 
 static enum disposition on_notice(void *state, const struct message *message)
 {
     struct job *job = state;
-    journal_tell(&job->journal, "notice", json_pack("{s:s?}", "host", message->host), "%s",
-                 message_text(message, "text"));
+    struct tree_notice notice;
+    if (tree_notice_decode(message, &notice))
+        journal_tell(&job->journal, "notice", json_pack("{s:s?}", "host", message->host), "%s",
+                     notice.text);
     return MESSAGE_PASS;
 }
 
@@ -119,10 +118,11 @@ static void *start_root_module(struct module *module, struct problem *problem)
 /* {module name: its configuration}, for every daemon. */
 static json_t *configure_modules(const struct job *job)
 {
-    json_auto_t *shared =
-        json_pack("{s:o, s:o, s:o, s:f, s:b}", "store", json_from_path(job->settings->store), "job",
-                  json_from_path(job->name), "scratch", json_from_path(job->scratch), "tick",
-                  job->tick, "keep", job->named);
+    g_autofree char *store = g_strescape(job->settings->store, NULL);
+    g_autofree char *name = g_strescape(job->name, NULL);
+    g_autofree char *scratch = g_strescape(job->scratch, NULL);
+    json_auto_t *shared = job_config_to_json(&(struct job_config){
+        .store = store, .job = name, .scratch = scratch, .tick = job->tick, .keep = job->named});
     return json_pack("{s:O, s:O, s:O, s:O}", ranks_module.name, shared, summary_module.name, shared,
                      stores_module.name, shared, courier_module.name, shared);
 }
@@ -131,7 +131,6 @@ int nodes_start(struct job *job, struct problem *problem)
 {
     static const struct module_type root_module = {MODULE_ABI, "job", LEVEL_ROOT, start_root_module,
                                                    NULL};
-    job->nodes.awaited = g_hash_table_new(NULL, NULL);
     g_autofree struct tree_host *hosts = g_new0(struct tree_host, job->hosts.all->len);
     for (int i = 0; i < hosts_count(&job->hosts); i++)
         hosts[i] =
@@ -160,6 +159,7 @@ int nodes_start(struct job *job, struct problem *problem)
     };
     job->tree = tree_start(job->base, &options, problem);
     job->root = job->tree ? tree_add_module(job->tree, &root_module, job, problem) : NULL;
+    job->nodes.gather = (struct gather){.tree = job->tree, .root = job->root};
     if (!job->root || advisor_attach(job->advice.advisor, job->tree, problem) < 0 ||
         dashboard_attach(job->dashboard, job->tree, problem) < 0)
         return -1;
@@ -173,59 +173,51 @@ void nodes_stop(struct job *job)
     tree_stop(job->tree);
     job->tree = NULL;
     job->root = NULL;
-    g_clear_pointer(&job->nodes.awaited, g_hash_table_unref);
 }
 
 /*
- * Sends a request (see sidecar/messages/job.h) to one host, or to all with NULL, and waits until
- * each has answered or died. Takes over `body`. Without `handler`, an error is a warning.
- * Returns how many did not answer in time; --repair-timeout counts from the last answer.
+ * Sends a request to one host, or to all with NULL, and waits until each has answered or died.
+ * Without `handler`, a node's error is a warning. Returns how many did not answer in time, or -1 if
+ * the request could not be sent. --repair-timeout counts from the last answer.
  */
-static int ask(struct job *job, struct host *only, const char *type, json_t *body, answer_f handler)
+static int ask(struct job *job, const struct host *only, struct message *request, answer_f handler,
+               struct problem *problem)
 {
-    struct nodes *nodes = &job->nodes;
-    nodes->request = message_new(type, body);
-    json_object_set_new(nodes->request->body, "request", json_integer(++nodes->number));
-    nodes->on_answer = handler;
-    nodes->answered_at = clock_now();
-    for (int i = 0; i < hosts_count(&job->hosts); i++) {
-        struct host *host = hosts_at(&job->hosts, i);
-        if ((!only || host == only) && !host->dead &&
-            tree_verdict(job->tree, host->name) != NODE_STARTING)
-            g_hash_table_add(nodes->awaited, host);
-    }
-    if (g_hash_table_size(nodes->awaited))
-        send_request(job, only ? tree_node_path(job->tree, only->name) : ADDRESS_ALL);
-
+    struct gather *gather = &job->nodes.gather;
+    g_autofree char **names = only ? NULL : hosts_list_names(&job->hosts);
+    char *one[] = {only ? only->name : NULL, NULL};
+    job->nodes.on_answer = handler;
+    gather_start(gather, only ? one : names, request);
     double patience = job->settings->repair_timeout + job->settings->node_timeout;
-    while (g_hash_table_size(nodes->awaited) &&
-           clock_now() < nodes->answered_at + (job->hurried ? HURRIED_SECONDS : patience))
+    while (!gather_is_over(gather, job->hurried ? HURRIED_SECONDS : patience))
         job_wait(job, job->tick);
-    int silent = (int)g_hash_table_size(nodes->awaited);
-    g_hash_table_remove_all(nodes->awaited);
-    g_clear_pointer(&nodes->request, message_unref);
+    int silent = gather_check_sent(gather, problem) < 0 ? -1 : gather_awaited(gather);
+    gather_end(gather);
     return silent;
 }
 
-static void on_prepared(struct job *job, struct host *host, const struct message *answer)
+static void on_prepared(struct job *job, struct host *host, const char *error, const json_t *body)
 {
     static bool warned;
-    if (*message_text(answer, "error")) {
-        g_autofree char *why =
-            g_strdup_printf("on %s: %s", host->name, message_text(answer, "error"));
+    struct job_prepared prepared;
+    if (!error && !job_prepared_from_json(body, &prepared)) {
+        codec_refuse();
+        error = "the answer is malformed";
+    }
+    if (error) {
+        g_autofree char *why = g_strdup_printf("on %s: %s", host->name, error);
         job_stop(job, EX_UNAVAILABLE, why);
         return;
     }
-    host->cores = (int)message_integer(answer, "cores");
-    if (*message_text(answer, "machine"))
-        host->machine = g_quark_from_string(message_text(answer, "machine"));
-    if (*message_text(answer, "warning") && !warned) {
-        say("warning: on %s, %s", host->name, message_text(answer, "warning"));
+    host->cores = prepared.cores;
+    if (*prepared.machine)
+        host->machine = g_quark_from_string(prepared.machine);
+    if (prepared.warning && !warned) {
+        say("warning: on %s, %s", host->name, prepared.warning);
         warned = true;
     }
-    const json_t *ranks = json_object_get(answer->body, "ranks");
-    for (size_t i = 0; i < json_array_size(ranks); i++) {
-        json_int_t rank = json_integer_value(json_array_get(ranks, i));
+    for (size_t i = 0; i < json_array_size(prepared.ranks); i++) {
+        json_int_t rank = json_integer_value(json_array_get(prepared.ranks, i));
         host->holds_stores = true;
         if (rank >= 0 && rank < job->placement.workers)
             job->placement.host_of[rank] = host->index;
@@ -234,7 +226,10 @@ static void on_prepared(struct job *job, struct host *host, const struct message
 
 void nodes_prepare(struct job *job, bool discard)
 {
-    ask(job, NULL, "job.prepare", json_pack("{s:b}", "discard", discard), on_prepared);
+    struct problem problem;
+    if (ask(job, NULL, job_prepare_encode(&(struct job_prepare){.discard = discard}), on_prepared,
+            &problem) < 0)
+        job_stop(job, EX_UNAVAILABLE, problem.text);
     for (int i = 0; i < hosts_count(&job->hosts) && job->ladder.status == STATUS_GO_ON; i++) {
         const struct host *host = hosts_at(&job->hosts, i);
         if (!host->cores && !host->dead)
@@ -244,24 +239,27 @@ void nodes_prepare(struct job *job, bool discard)
 
 void nodes_set_domains(struct job *job)
 {
-    json_t *domains = json_object();
+    json_auto_t *domains = json_object();
     for (int i = 0; i < hosts_count(&job->hosts); i++) {
         const struct host *host = hosts_at(&job->hosts, i);
         if (host->domain)
             json_object_set_new(domains, host->name, json_from_text(host->domain));
     }
-    ask(job, NULL, "job.domains", json_pack("{s:o}", "domains", domains), NULL);
+    struct problem problem;
+    if (ask(job, NULL, job_domains_encode(&(struct job_domains){.domains = domains}), NULL,
+            &problem) < 0)
+        say("warning: each host is taken for a failure domain of its own, since %s", problem.text);
 }
 
-static json_t *list_destinations(const struct job *job)
+static struct message *compose_evacuation(const struct job *job)
 {
-    json_t *hosts = json_object();
+    json_auto_t *hosts = json_object();
     for (int rank = 0; rank < job->placement.processes; rank++) {
         g_autofree char *key = g_strdup_printf("%d", rank);
         const struct host *host = hosts_at(&job->hosts, job->placement.host_of[rank]);
         json_object_set_new(hosts, key, json_string(host->name));
     }
-    return json_pack("{s:o}", "hosts", hosts);
+    return job_evacuate_encode(&(struct job_evacuate){.hosts = hosts});
 }
 
 void nodes_evacuate(struct job *job)
@@ -271,14 +269,24 @@ void nodes_evacuate(struct job *job)
         struct host *host = hosts_at(&job->hosts, i);
         if (loads[i] || host->dead || !host->holds_stores)
             continue;
-        if (ask(job, host, "job.evacuate", list_destinations(job), NULL) > 0)
+        struct problem problem;
+        int silent = ask(job, host, compose_evacuation(job), NULL, &problem);
+        if (silent < 0)
+            say("warning: the stores on %s stay there, since %s", host->name, problem.text);
+        else if (silent > 0)
             say("warning: %s does not hand over its stores", host->name);
     }
 }
 
 bool nodes_discard_stores(struct job *job)
 {
-    bool everywhere = job->root && ask(job, NULL, "job.discard", NULL, NULL) == 0;
+    if (!job->root)
+        return false;
+    struct problem problem;
+    int silent = ask(job, NULL, job_discard_encode(&(struct job_discard){0}), NULL, &problem);
+    if (silent < 0)
+        say("warning: the job's stores remain, since %s", problem.text);
+    bool everywhere = silent == 0;
     for (int i = 0; i < hosts_count(&job->hosts); i++)
         everywhere &= !hosts_at(&job->hosts, i)->dead;
     return everywhere && job->nodes.ready;

@@ -2,27 +2,25 @@
 #ifndef SIDECAR_SUPERVISOR_NODES_H
 #define SIDECAR_SUPERVISOR_NODES_H
 
-#include "sidecar/bus/message.h"
+#include "sidecar/overlay/root/gather.h"
 #include "sidecar/site/hosts.h"
 
 struct job;
 
-typedef void (*answer_f)(struct job *job, struct host *host, const struct message *answer);
+typedef void (*answer_f)(struct job *job, struct host *host, const char *error, const json_t *body);
 
 struct nodes {
     bool ready;
-
-    /* The request under way. */
-    int64_t number;
-    struct message *request;
-    GHashTable *awaited; /* of struct host */
-    answer_f on_answer;
-    double answered_at;
+    struct gather gather;
+    answer_f on_answer; /* for the request under way */
 };
 
 /* Returns once every host is either ready or dead. */
 int nodes_start(struct job *job, struct problem *problem);
 void nodes_stop(struct job *job);
+
+/* Takes over an order for every node. It warns if that cannot be sent. */
+void nodes_broadcast(const struct job *job, struct message *order);
 
 /* Checks each host's store, learns its cores, and places the workers beside the stores it finds. */
 void nodes_prepare(struct job *job, bool discard);

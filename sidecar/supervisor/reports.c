@@ -13,16 +13,16 @@
 
 #define RECORD_SECONDS 1.0
 
-struct rank_process *reports_find_process(struct job *job, const struct message *message)
+struct rank_process *reports_find_process(struct job *job, const char *host, int launch_number,
+                                          int index)
 {
     struct launch *launch = &job->launch;
-    int64_t index = message_integer(message, "process");
-    if (message_integer(message, "launch") != launch->number || index < 0 || index >= launch->count)
+    if (launch_number != launch->number || index < 0 || index >= launch->count)
         return NULL;
     launch->heard = true;
-    const struct host *host = hosts_find(&job->hosts, message->host);
-    if (host)
-        launch->processes[index].host = host->index; /* mpirun may have mapped it */
+    const struct host *sender = hosts_find(&job->hosts, host);
+    if (sender)
+        launch->processes[index].host = sender->index; /* mpirun may have mapped it */
     return &launch->processes[index];
 }
 
@@ -208,9 +208,14 @@ static void on_refused(struct job *job, const struct status_note *note)
 static enum disposition on_note(void *state, const struct message *message)
 {
     struct job *job = state;
-    struct rank_process *process = reports_find_process(job, message);
+    struct rank_note report;
     struct status_note note;
-    if (!process || message->payload_size != sizeof note)
+    if (!rank_note_decode(message, &report) ||
+        (message->payload_size != sizeof note && !codec_refuse()))
+        return MESSAGE_HANDLED;
+    struct rank_process *process =
+        reports_find_process(job, message->host, report.launch, report.process);
+    if (!process)
         return MESSAGE_HANDLED;
     memcpy(&note, message->payload, sizeof note);
     note.text.text[sizeof note.text.text - 1] = '\0';
@@ -235,7 +240,7 @@ static enum disposition on_note(void *state, const struct message *message)
         on_ready(job, &note);
         break;
     case NOTE_COMMITTED:
-        on_committed(job, &note, message_integer(message, "count"));
+        on_committed(job, &note, report.count);
         break;
     case NOTE_NOT_STORED:
         journal_tell(&job->journal, "checkpoint.failed",
@@ -269,12 +274,10 @@ static enum disposition on_note(void *state, const struct message *message)
 /* Every death of a rank comes through here. `number` is its signal, or 0 if its sidecar was killed.
  */
 static void on_death(struct job *job, const struct rank_process *process, int number,
-                     const struct message *exit)
+                     const struct rank_exit *exit)
 {
-    int64_t phase = number                ? message_integer(exit, "phase")
-                    : job->ladder.has_run ? PHASE_COMPUTING
-                                          : PHASE_LAUNCHED;
-    int64_t step = message_integer(exit, "step");
+    int64_t phase = number ? exit->phase : job->ladder.has_run ? PHASE_COMPUTING : PHASE_LAUNCHED;
+    int64_t step = exit->step;
     bool spare = process->rank == STATUS_SPARE;
     if (job->ladder.state == LADDER_LEAVING || (spare && phase == PHASE_FINISHED) ||
         (job->ladder.state == LADDER_OVER && !process->injected))
@@ -320,11 +323,11 @@ static void on_death(struct job *job, const struct rank_process *process, int nu
 }
 
 static void on_own_exit(struct job *job, const struct rank_process *process, int status,
-                        const struct message *exit)
+                        const struct rank_exit *exit)
 {
     struct launch *launch = &job->launch;
-    int64_t phase = message_integer(exit, "phase");
-    bool meant = message_flag(exit, "meant");
+    int64_t phase = exit->phase;
+    bool meant = exit->meant;
     if (status != 0) {
         g_autofree char *who = reports_name_process(job, process);
         g_autofree char *cause = g_strdup_printf("%s exited with status %d", who, status);
@@ -370,7 +373,11 @@ static void on_outside_end(struct job *job, const struct rank_process *process, 
 static enum disposition on_exit_report(void *state, const struct message *message)
 {
     struct job *job = state;
-    struct rank_process *process = reports_find_process(job, message);
+    struct rank_exit report;
+    if (!rank_exit_decode(message, &report))
+        return MESSAGE_HANDLED;
+    struct rank_process *process =
+        reports_find_process(job, message->host, report.launch, report.process);
     if (!process || process->ended)
         return MESSAGE_HANDLED;
     advisor_note_exit(job->advice.advisor, message);
@@ -379,24 +386,24 @@ static enum disposition on_exit_report(void *state, const struct message *messag
     job->launch.last_exit_at = clock_now();
 
     struct generation committed;
-    if (generation_parse(message_text(message, "committed"), &committed))
-        learn_commit(job, committed, message_integer(message, "committed_step"));
-    if (message_integer(message, "phase") != PHASE_LAUNCHED)
-        process->rank = (int)message_integer(message, "rank");
-    job->step = MAX(job->step, message_integer(message, "step"));
+    if (report.committed && generation_parse(report.committed, &committed))
+        learn_commit(job, committed, report.committed_step);
+    if (report.phase != PHASE_LAUNCHED)
+        process->rank = report.rank;
+    job->step = MAX(job->step, report.step);
 
-    enum ending ending = (enum ending)message_integer(message, "ending");
-    int code = (int)message_integer(message, "code");
+    enum ending ending = report.ending;
+    int code = report.code;
     /* Without ULFM, these two are most likely what follows from another rank's end. */
     bool in_doubt = ending == ENDING_VANISHED || code == SIGPIPE;
     bool died = ending == ENDING_VANISHED || ending == ENDING_SIGNALLED;
-    bool cut_off = !message_flag(message, "meant") && launch_lost_a_connection(job, code);
+    bool cut_off = !report.meant && launch_lost_a_connection(job, code);
     if (ending == ENDING_EXITED && !cut_off)
-        on_own_exit(job, process, code, message);
+        on_own_exit(job, process, code, &report);
     else if (died && (!in_doubt || job->placement.spares))
-        on_death(job, process, code, message);
+        on_death(job, process, code, &report);
     else
-        on_outside_end(job, process, ending, message_flag(message, "first"));
+        on_outside_end(job, process, ending, report.first);
     return MESSAGE_HANDLED;
 }
 

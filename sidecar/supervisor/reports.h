@@ -10,8 +10,9 @@ struct rank_process;
 /* The module's state is the job. */
 void reports_subscribe(struct module *module);
 
-/* The process that a sidecar's message is about; NULL unless it belongs to the current launch. */
-struct rank_process *reports_find_process(struct job *job, const struct message *message);
+/* The process that `host` reports on; NULL unless it belongs to the current launch. */
+struct rank_process *reports_find_process(struct job *job, const char *host, int launch_number,
+                                          int index);
 
 /* "rank 3 on n2", or "a spare on n2", for g_free(). */
 char *reports_name_process(const struct job *job, const struct rank_process *process);

@@ -48,7 +48,7 @@ static bool join_is_overdue(const struct job *job)
            clock_now() - job->state_since >= fmax(JOIN_SECONDS, job->watchdog.start_up);
 }
 
-static void learn_steps(struct job *job, const struct message *message)
+static void learn_steps(struct job *job, const struct job_progress *progress)
 {
     struct watchdog *watchdog = &job->watchdog;
     watchdog->stepped_at = clock_now();
@@ -57,26 +57,27 @@ static void learn_steps(struct job *job, const struct message *message)
     if (!watchdog->has_computed)
         watchdog->start_up = fmax(watchdog->start_up, clock_now() - job->launch.started_at);
     watchdog->computing = watchdog->has_computed = true;
-    watchdog->wait = fmax(watchdog->wait, message_number(message, "wait"));
+    watchdog->wait = fmax(watchdog->wait, progress->wait);
     /* Ranks that have rolled back may report before the recovery does, which counts the loss. */
-    job->step = MAX(job->step, message_integer(message, "step"));
+    job->step = MAX(job->step, progress->step);
 }
 
 static enum disposition on_progress(void *state, const struct message *message)
 {
     struct job *job = state;
     struct watchdog *watchdog = &job->watchdog;
-    if (message_integer(message, "launch") != job->launch.number)
+    struct job_progress progress;
+    if (!job_progress_decode(message, &progress) || progress.launch != job->launch.number)
         return MESSAGE_HANDLED;
     job->launch.heard = true;
     if (!join_is_overdue(job)) /* survivors that step on must not put the survey off */
         moved(watchdog);
-    watchdog->phases = message_integer(message, "phases");
-    watchdog->gap = fmax(watchdog->gap, message_number(message, "gap"));
+    watchdog->phases = progress.phases;
+    watchdog->gap = fmax(watchdog->gap, progress.gap);
     if (watchdog->phases & 1 << PHASE_CHECKPOINTING)
         watchdog->could_halt_at = clock_now();
     if (watchdog->phases & 1 << PHASE_COMPUTING)
-        learn_steps(job, message);
+        learn_steps(job, &progress);
     return MESSAGE_HANDLED;
 }
 
@@ -155,31 +156,29 @@ static void survey(struct job *job)
     watchdog->surveyed_at = clock_now();
     bool deserted = job->launch.deserter &&
                     clock_now() - job->launch.last_exit_at >= job->settings->exit_timeout;
-    json_t *body = json_pack("{s:i, s:i, s:b}", "launch", job->launch.number, "survey",
-                             ++watchdog->survey, "deserted", deserted);
-    module_send(job->root, ADDRESS_ALL, message_new("job.survey", body));
+    struct job_survey order = {
+        .launch = job->launch.number, .survey = ++watchdog->survey, .deserted = deserted};
+    nodes_broadcast(job, job_survey_encode(&order));
 }
 
 static enum disposition on_evidence(void *state, const struct message *message)
 {
     struct job *job = state;
     struct watchdog *watchdog = &job->watchdog;
-    const struct rank_process *process = reports_find_process(job, message);
-    if (!process || watchdog->surveyed_at == 0 ||
-        message_integer(message, "survey") != watchdog->survey)
+    struct rank_evidence report;
+    if (!rank_evidence_decode(message, &report) ||
+        !reports_find_process(job, message->host, report.launch, report.process) ||
+        watchdog->surveyed_at == 0 || report.survey != watchdog->survey)
         return MESSAGE_HANDLED;
-    int64_t activity = message_integer(message, "activity");
-    struct evidence evidence = {
-        .process = (int)(process - job->launch.processes),
-        .phase = (enum status_phase)(message_integer(message, "phase") & 15),
-        .activity =
-            activity > 0 && activity < ACTIVITY_COUNT ? (enum activity)activity : ACTIVITY_UNKNOWN,
-        .still = message_number(message, "still"),
-        .quiet = message_number(message, "quiet"),
-        .lasted = message_number(message, "lasted"),
-        .expected = message_number(message, "expected"),
-        .resident = message_number(message, "resident")};
-    g_strlcpy(evidence.call, message_text(message, "call"), sizeof evidence.call);
+    struct evidence evidence = {.process = report.process,
+                                .phase = (enum status_phase)(report.phase & 15),
+                                .activity = report.activity,
+                                .still = report.still,
+                                .quiet = report.quiet,
+                                .lasted = report.lasted,
+                                .expected = report.expected,
+                                .resident = report.resident};
+    g_strlcpy(evidence.call, report.call, sizeof evidence.call);
     g_array_append_val(watchdog->evidence, evidence);
     return MESSAGE_HANDLED;
 }

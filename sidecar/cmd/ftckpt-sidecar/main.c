@@ -99,25 +99,35 @@ static void read_signals(struct sidecar *sidecar)
     }
 }
 
+/* Whether an order is for this launch. One for a later launch ends the rank. */
+static bool follow_launch(struct sidecar *sidecar, int launch)
+{
+    if (launch > sidecar->reporter.launch)
+        end_rank(sidecar, ENDING_ORDERED, 0);
+    return launch == sidecar->reporter.launch;
+}
+
 static void obey(struct sidecar *sidecar, const struct message *message)
 {
     struct status_page *page = sidecar->child.page;
-    int64_t launch = message_integer(message, "launch");
     if (strcmp(message->type, "tree.end") == 0) {
         sidecar->tree_ended = true;
         end_rank(sidecar, ENDING_ORDERED, 0);
-    } else if (launch > sidecar->reporter.launch) {
-        end_rank(sidecar, ENDING_ORDERED, 0);
-    } else if (launch < sidecar->reporter.launch) {
-        return;
     } else if (strcmp(message->type, "job.orders") == 0) {
-        page->checkpoint_request = (uint32_t)message_integer(message, "checkpoint");
-        page->halt_request = message_flag(message, "halt");
+        struct job_orders orders;
+        if (job_orders_decode(message, &orders) && follow_launch(sidecar, orders.launch)) {
+            page->checkpoint_request = (uint32_t)orders.checkpoint;
+            page->halt_request = orders.halt;
+        }
     } else if (strcmp(message->type, "job.survey") == 0) {
-        reporter_answer_survey(&sidecar->reporter, message);
+        struct job_survey survey;
+        if (job_survey_decode(message, &survey) && follow_launch(sidecar, survey.launch))
+            reporter_answer_survey(&sidecar->reporter, &survey);
     } else if (strcmp(message->type, "job.signal") == 0) {
-        if (page->phase == PHASE_LAUNCHED || !message_flag(message, "unless_managed"))
-            kill(child_rank_pid(&sidecar->child), (int)message_integer(message, "signal"));
+        struct job_signal order;
+        if (job_signal_decode(message, &order) && follow_launch(sidecar, order.launch) &&
+            (page->phase == PHASE_LAUNCHED || !order.unless_managed))
+            kill(child_rank_pid(&sidecar->child), order.signal);
     }
 }
 
@@ -216,8 +226,10 @@ static int start(struct sidecar *sidecar, char **argv, struct problem *problem)
         return -1;
     signal(SIGPIPE, SIG_IGN);
 
-    json_t *greeting = json_pack("{s:i, s:i, s:i, s:i}", "launcher", sidecar->launcher, "launch",
-                                 launch, "process", process, "pid", sidecar->child.pid);
+    json_t *greeting = rank_greeting_to_json(&(struct rank_greeting){.launcher = sidecar->launcher,
+                                                                     .launch = launch,
+                                                                     .process = process,
+                                                                     .pid = sidecar->child.pid});
     sidecar->client =
         client_open(argv[ARGUMENT_DIRECTORY], CLIENT_TO_NODE, orders, greeting, problem);
     sidecar->reporter = (struct reporter){.client = sidecar->client,

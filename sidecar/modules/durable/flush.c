@@ -123,8 +123,8 @@ static void seal(struct tier *tier)
 static json_t *list_missing(const struct tier *tier)
 {
     g_autofree bool *copied = g_new0(bool, (size_t)tier->workers);
-    for (guint i = 0; i < tier->errand.ranks->len; i++) {
-        int rank = g_array_index(tier->errand.ranks, int, i);
+    for (guint i = 0; i < tier->answers.ranks->len; i++) {
+        int rank = g_array_index(tier->answers.ranks, int, i);
         if (rank >= 0 && rank < tier->workers)
             copied[rank] = true;
     }
@@ -135,25 +135,22 @@ static json_t *list_missing(const struct tier *tier)
     return missing;
 }
 
-void tier_ask(struct tier *tier, const char *type, struct generation generation, json_t *body)
-{
-    json_object_update_new(body, tier_name_generation(generation));
-    errand_start(&tier->errand, tier->hosts, type, body);
-}
-
 static void after_sending(struct tier *tier)
 {
     struct flush *flush = &tier->flush;
     json_auto_t *missing = flush->stage == SENDING_DATA ? list_missing(tier) : NULL;
-    if (tier->errand.failed) {
-        fail_flush(tier, tier->errand.problem.text, tier->errand.full);
+    if (tier->answers.failed) {
+        fail_flush(tier, tier->answers.problem.text, tier->answers.full);
     } else if (json_array_size(missing) == 0) {
         seal(tier);
     } else if (flush->scavenging) {
         flush->stage = SENDING_PARITY;
-        tier_ask(tier, "durable.parity", flush->generation, json_pack("{s:O}", "ranks", missing));
+        char name[GENERATION_TEXT_SIZE];
+        tier_ask(tier,
+                 durable_parity_encode(&(struct durable_parity){
+                     .ranks = missing, .generation = generation_format(flush->generation, name)}));
     } else {
-        retry_flush(tier, !tier->errand.host_lost);
+        retry_flush(tier, !tier->gather.host_lost);
     }
 }
 
@@ -203,8 +200,10 @@ void flush_begin(struct tier *tier, struct generation generation, bool scavengin
     tier->flushed_at = tier->flush.began;
     tier->flushed_step = tier->waiting_step;
     tier->waiting = (struct generation){0};
-    tier_ask(tier, "durable.data", generation,
-             json_pack("{s:b}", "aside", tier->aside && !scavenging));
+    char name[GENERATION_TEXT_SIZE];
+    tier_ask(tier, durable_data_encode(
+                       &(struct durable_data){.aside = tier->aside && !scavenging,
+                                              .generation = generation_format(generation, name)}));
 }
 
 static bool flush_is_due(const struct tier *tier)
@@ -238,7 +237,7 @@ void flush_advance(struct tier *tier)
 {
     struct flush *flush = &tier->flush;
     if ((flush->stage == SENDING_DATA || flush->stage == SENDING_PARITY) &&
-        errand_is_over(&tier->errand, tier->settings->durable_timeout))
+        tier_request_is_over(tier))
         after_sending(tier);
     if (flush->stage == SEALING && chore_is_over(tier))
         after_sealing(tier);
@@ -257,11 +256,29 @@ void tier_committed(struct tier *tier, struct generation generation, int64_t ste
     flush_advance(tier);
 }
 
-static enum disposition on_message(void *state, const struct message *message)
+static enum disposition on_answer(void *tier, const struct message *message)
+{
+    tier_add_answer(tier, message);
+    flush_advance(tier);
+    return MESSAGE_PASS;
+}
+
+static enum disposition on_liveness(void *state, const struct message *message)
 {
     struct tier *tier = state;
-    errand_hear(&tier->errand, message);
+    struct tree_liveness change;
+    if (tree_liveness_decode(message, &change))
+        gather_note_liveness(&tier->gather, change.host);
     flush_advance(tier);
+    return MESSAGE_PASS;
+}
+
+static enum disposition on_joined(void *state, const struct message *message)
+{
+    struct tier *tier = state;
+    struct tree_joined joined;
+    if (tree_joined_decode(message, &joined))
+        gather_note_joined(&tier->gather, &joined);
     return MESSAGE_PASS;
 }
 
@@ -273,9 +290,9 @@ static void on_tick(void *tier)
 static void *start_at_root(struct module *module, struct problem *problem)
 {
     (void)problem;
-    module_subscribe(module, "durable.answer", on_message);
-    module_subscribe(module, "tree.verdict", on_message);
-    module_subscribe(module, "tree.joined", on_message);
+    module_subscribe(module, "durable.answer", on_answer);
+    module_subscribe(module, "tree.verdict", on_liveness);
+    module_subscribe(module, "tree.joined", on_joined);
     module_timer_start(module_timer_new(module, on_tick), TICK_SECONDS, TICK_SECONDS);
     return module_argument(module);
 }
@@ -292,8 +309,8 @@ int tier_attach(struct tier *tier, struct tree *tree, char *const *hosts, int wo
 {
     static const struct module_type type = {MODULE_ABI, "tier", LEVEL_ROOT, start_at_root,
                                             stop_at_root};
-    tier->errand.tree = tree;
-    if (!(tier->errand.root = tree_add_module(tree, &type, tier, problem)))
+    tier->gather.tree = tree;
+    if (!(tier->gather.root = tree_add_module(tree, &type, tier, problem)))
         return -1;
     tier->hosts = g_strdupv((char **)hosts);
     tier->workers = workers;

@@ -2,9 +2,10 @@
 #ifndef SIDECAR_MODULES_DURABLE_FLUSH_H
 #define SIDECAR_MODULES_DURABLE_FLUSH_H
 
+#include "sidecar/messages/durable.h"
 #include "sidecar/modules/durable/fs_task.h"
-#include "sidecar/modules/durable/node_request.h"
 #include "sidecar/modules/durable/tier.h"
+#include "sidecar/overlay/root/gather.h"
 
 /* A flush goes through these in order. Only a scavenge sends parity; only a failure is tidied. */
 enum stage {
@@ -24,6 +25,13 @@ struct flush {
     struct problem problem;
 };
 
+/* Of all nodes, to the latest request. */
+struct answers {
+    GArray *ranks, *generations;
+    bool failed, full, damaged;
+    struct problem problem; /* the first */
+};
+
 struct tier {
     const struct settings *settings;
     struct tier_owner owner;
@@ -33,7 +41,8 @@ struct tier {
     int lock;
     GArray *copies;
 
-    struct errand errand;
+    struct gather gather;
+    struct answers answers;
     struct chore *chore;
     struct flush flush;
 
@@ -54,7 +63,16 @@ void tier_tell(const struct tier *tier, const char *event, json_t *fields, const
 json_t *tier_name_generation(struct generation generation);
 bool tier_has_saved(const struct tier *tier, struct generation generation);
 void tier_keep_lock(struct tier *tier, struct chore *chore);
-void tier_ask(struct tier *tier, const char *type, struct generation generation, json_t *body);
+
+void answers_clear(struct answers *answers);
+
+/* Takes over `request`, and sends it to every node that is not dead. */
+void tier_ask(struct tier *tier, struct message *request);
+void tier_cancel_request(struct tier *tier);
+void tier_add_answer(struct tier *tier, const struct message *message);
+
+/* Whether all have answered or died. It fails once none has advanced for --durable-timeout. */
+bool tier_request_is_over(struct tier *tier);
 
 void flush_begin(struct tier *tier, struct generation generation, bool scavenging);
 

@@ -1,6 +1,6 @@
 #include "sidecar/modules/durable/module.h"
 
-#include "diag/json.h"
+#include "sidecar/messages/durable.h"
 #include "sidecar/modules/durable/transfer.h"
 #include "sidecar/util/worker_thread.h"
 
@@ -19,11 +19,13 @@ struct task {
     GArray *ranks, *moved;
     struct transfer transfer;
     struct progress progress;
-    json_t *answer;
+    json_t *generations; /* found by a survey */
+    bool failed;
 };
 
 struct porter {
     struct module *module;
+    char *stores, *archive;
     struct module_timer *timer;
     struct background *background;
     struct task *running, *next;
@@ -33,12 +35,13 @@ struct porter {
 static int survey(struct task *task)
 {
     g_autoptr(GArray) found = transfer_survey(task->stores);
-    json_t *names = json_array();
+    task->generations = json_array();
     char name[GENERATION_TEXT_SIZE];
     for (guint i = 0; i < found->len; i++)
-        json_array_append_new(names, json_string(generation_format(
-                                         g_array_index(found, struct generation, i), name)));
-    return json_object_set_new(task->answer, "generations", names);
+        json_array_append_new(
+            task->generations,
+            json_string(generation_format(g_array_index(found, struct generation, i), name)));
+    return 0;
 }
 
 static int send_data(struct task *task)
@@ -67,16 +70,7 @@ static int stage(struct task *task)
 static void work(void *data)
 {
     struct task *task = data;
-    if (task->run(task) < 0) {
-        g_autofree char *error = g_utf8_make_valid(task->transfer.problem.text, -1);
-        json_object_update_new(task->answer,
-                               json_pack("{s:s, s:b, s:b}", "error", error, "full",
-                                         task->transfer.full, "damaged", task->transfer.damaged));
-    }
-    json_t *ranks = json_array();
-    for (guint i = 0; i < task->moved->len; i++)
-        json_array_append_new(ranks, json_integer(g_array_index(task->moved, int, i)));
-    json_object_set_new(task->answer, "ranks", ranks);
+    task->failed = task->run(task) < 0;
 }
 
 static void task_free(void *data)
@@ -86,38 +80,84 @@ static void task_free(void *data)
     g_free(task->archive);
     g_array_unref(task->ranks);
     g_array_unref(task->moved);
-    json_decref(task->answer);
+    json_decref(task->generations);
     g_free(task);
 }
 
-static struct task *task_new(struct porter *porter, task_f run, const struct message *request)
+static struct task *task_new(struct porter *porter, int64_t request)
 {
     struct task *task = g_new0(struct task, 1);
     task->porter = porter;
-    task->run = run;
-    task->request = message_integer(request, "request");
-    task->stores = json_path(module_config(porter->module), "stores");
-    task->archive = json_path(module_config(porter->module), "archive");
-    task->aside = message_flag(request, "aside");
-    task->insist = message_flag(request, "insist");
+    task->request = request;
+    task->stores = g_strdup(porter->stores);
+    task->archive = g_strdup(porter->archive);
     task->ranks = g_array_new(false, false, sizeof(int));
     task->moved = g_array_new(false, false, sizeof(int));
     task->transfer = (struct transfer){
         .stores = task->stores, .archive = task->archive, .progress = &task->progress};
-    task->answer = json_object();
-    generation_parse(message_text(request, "generation"), &task->transfer.generation);
-    const json_t *hosts = json_object_get(request->body, "hosts");
-    const json_t *ranks = hosts ? json_object_get(hosts, module_host(porter->module))
-                                : json_object_get(request->body, "ranks");
-    for (size_t i = 0; i < json_array_size(ranks); i++)
-        g_array_append_val(task->ranks, (int){(int)json_integer_value(json_array_get(ranks, i))});
     return task;
 }
 
-static void answer(struct porter *porter, int64_t request, json_t *body)
+/* False if the request is malformed, or of no type that has work to do. */
+static bool task_decode(struct task *task, const struct message *request)
 {
-    json_object_set_new(body, "request", json_integer(request));
-    module_report(porter->module, message_new("durable.answer", body));
+    struct durable_data data;
+    struct durable_parity parity;
+    struct durable_stage staging;
+    const char *generation;
+    const json_t *ranks = NULL;
+    if (g_str_equal(request->type, "durable.survey")) {
+        task->run = survey;
+        return true;
+    }
+    if (g_str_equal(request->type, "durable.data") && durable_data_decode(request, &data)) {
+        task->run = send_data;
+        task->aside = data.aside;
+        generation = data.generation;
+    } else if (g_str_equal(request->type, "durable.parity") &&
+               durable_parity_decode(request, &parity)) {
+        task->run = send_parity;
+        generation = parity.generation;
+        ranks = parity.ranks;
+    } else if (g_str_equal(request->type, "durable.stage") &&
+               durable_stage_decode(request, &staging)) {
+        task->run = stage;
+        task->insist = staging.insist;
+        generation = staging.generation;
+        ranks = json_object_get(staging.hosts, module_host(task->porter->module));
+    } else {
+        return false;
+    }
+    return (ranks_from_json(ranks, task->ranks) &&
+            generation_parse(generation, &task->transfer.generation)) ||
+           codec_refuse();
+}
+
+/* Takes over `rest`, which may be NULL. */
+static void answer(const struct porter *porter, struct node_answer head, json_t *rest)
+{
+    g_autofree char *error = head.error ? g_utf8_make_valid(head.error, -1) : NULL;
+    head.error = error;
+    struct message *message = message_new("durable.answer", rest);
+    json_object_update_new(message->body, node_answer_to_json(&head));
+    if (module_report(porter->module, message) < 0)
+        g_printerr("ftckptd: %s cannot answer ftrun: its queue is full\n",
+                   module_host(porter->module));
+}
+
+static void send_result(const struct task *task)
+{
+    json_auto_t *ranks = json_array();
+    for (guint i = 0; i < task->moved->len; i++)
+        json_array_append_new(ranks, json_integer(g_array_index(task->moved, int, i)));
+    struct durable_result result = {.ranks = ranks,
+                                    .generations = task->generations,
+                                    .full = task->transfer.full,
+                                    .damaged = task->transfer.damaged};
+    answer(task->porter,
+           (struct node_answer){.request = task->request,
+                                .error = task->failed ? task->transfer.problem.text : NULL},
+           durable_result_to_json(&result));
 }
 
 static void on_done(void *data);
@@ -132,7 +172,7 @@ static void start_next(struct porter *porter)
         background_start(module_event_base(porter->module),
                          (struct background_task){work, on_done, task_free, task}, &problem);
     if (!porter->background) {
-        answer(porter, task->request, json_pack("{s:s}", "error", problem.text));
+        answer(porter, (struct node_answer){.request = task->request, .error = problem.text}, NULL);
         task_free(task);
         return;
     }
@@ -146,7 +186,7 @@ static void on_done(void *data)
     struct task *task = data;
     struct porter *porter = task->porter;
     if (!task->progress.cancelled)
-        answer(porter, task->request, json_incref(task->answer));
+        send_result(task);
     task_free(task);
     porter->running = NULL;
     porter->background = NULL;
@@ -159,43 +199,55 @@ static void show_progress(void *state)
     struct porter *porter = state;
     unsigned beats = porter->running->progress.beats;
     if (beats != porter->beats)
-        answer(porter, porter->running->request, json_pack("{s:b}", "working", true));
+        answer(porter, (struct node_answer){.request = porter->running->request, .working = true},
+               NULL);
     porter->beats = beats;
 }
 
 static enum disposition on_request(void *state, const struct message *request)
 {
-    static const struct {
-        const char *type;
-        task_f run;
-    } requests[] = {{"durable.survey", survey},
-                    {"durable.data", send_data},
-                    {"durable.parity", send_parity},
-                    {"durable.stage", stage},
-                    {"durable.cancel", NULL}};
     struct porter *porter = state;
-    for (size_t i = 0; i < G_N_ELEMENTS(requests); i++) {
-        if (strcmp(request->type, requests[i].type) != 0 ||
-            (porter->running && porter->running->request == message_integer(request, "request")))
-            continue;
-        if (porter->running)
-            porter->running->progress.cancelled = true;
-        g_clear_pointer(&porter->next, task_free);
-        porter->next = requests[i].run ? task_new(porter, requests[i].run, request) : NULL;
-        start_next(porter);
+    struct node_request header;
+    if (!node_request_from_json(request->body, &header)) {
+        codec_refuse();
+        return MESSAGE_PASS;
     }
+    if (porter->running && porter->running->request == header.request)
+        return MESSAGE_PASS;
+    if (porter->running)
+        porter->running->progress.cancelled = true;
+    g_clear_pointer(&porter->next, task_free);
+    if (g_str_equal(request->type, "durable.cancel"))
+        return MESSAGE_PASS;
+    porter->next = task_new(porter, header.request);
+    if (!task_decode(porter->next, request)) {
+        g_clear_pointer(&porter->next, task_free);
+        answer(porter,
+               (struct node_answer){.request = header.request, .error = "the request is malformed"},
+               NULL);
+    }
+    start_next(porter);
     return MESSAGE_PASS;
 }
 
 static void *start(struct module *module, struct problem *problem)
 {
-    (void)problem;
-    if (!module_config(module))
+    struct durable_config config;
+    if (!durable_config_from_json(module_config(module), &config)) {
+        if (module_config(module))
+            problem_describe(problem, "the durable tier's configuration is malformed");
         return NULL;
+    }
     struct porter *porter = g_new0(struct porter, 1);
     porter->module = module;
+    porter->stores = g_strcompress(config.stores);
+    porter->archive = g_strcompress(config.archive);
     porter->timer = module_timer_new(module, show_progress);
-    module_subscribe(module, "durable", on_request);
+    module_subscribe(module, "durable.survey", on_request);
+    module_subscribe(module, "durable.data", on_request);
+    module_subscribe(module, "durable.parity", on_request);
+    module_subscribe(module, "durable.stage", on_request);
+    module_subscribe(module, "durable.cancel", on_request);
     return porter;
 }
 
@@ -206,6 +258,8 @@ static void stop(void *state)
         porter->running->progress.cancelled = true;
     background_abandon(porter->background);
     g_clear_pointer(&porter->next, task_free);
+    g_free(porter->stores);
+    g_free(porter->archive);
     g_free(porter);
 }
 

@@ -1,6 +1,5 @@
 /* What ftrun waits for between launches: opening, fetching, scavenging and discarding copies. */
 #include "common/clock.h"
-#include "diag/json.h"
 #include "sidecar/modules/durable/flush.h"
 
 #include <inttypes.h>
@@ -28,8 +27,9 @@ const struct copy *tier_newest(const struct tier *tier, struct generation ceilin
 
 json_t *tier_module_config(const struct tier *tier)
 {
-    return json_pack("{s:o, s:o}", "stores", json_from_path(tier->stores), "archive",
-                     json_from_path(tier->archive));
+    g_autofree char *stores = g_strescape(tier->stores, NULL);
+    g_autofree char *archive = g_strescape(tier->archive, NULL);
+    return durable_config_to_json(&(struct durable_config){.stores = stores, .archive = archive});
 }
 
 static int fail_silent(const struct tier *tier, struct problem *problem)
@@ -60,7 +60,7 @@ static int come_to_rest(struct tier *tier, struct generation wanted, struct prob
     tier->waiting = (struct generation){0};
     if (tier->flush.stage == SENDING_DATA &&
         generation_compare(tier->flush.generation, wanted) != 0) {
-        errand_cancel(&tier->errand);
+        tier_cancel_request(tier);
         tier->flush.stage = IDLE;
         tier->flushed_at = 0;
     }
@@ -72,15 +72,21 @@ int tier_rest(struct tier *tier, struct problem *problem)
     return come_to_rest(tier, (struct generation){0}, problem);
 }
 
-static int await_errand(struct tier *tier, struct problem *problem)
+static int await_answers(struct tier *tier, struct problem *problem)
 {
-    while (!errand_is_over(&tier->errand, tier->settings->durable_timeout)) {
+    while (!tier_request_is_over(tier)) {
         if (wait_a_moment(tier, problem) < 0) {
-            errand_cancel(&tier->errand);
+            tier_cancel_request(tier);
             return -1;
         }
     }
-    return tier->errand.failed ? problem_set(problem, "%s", tier->errand.problem.text) : 0;
+    return tier->answers.failed ? problem_set(problem, "%s", tier->answers.problem.text) : 0;
+}
+
+static int survey(struct tier *tier, struct problem *problem)
+{
+    tier_ask(tier, durable_survey_encode(&(struct durable_survey){0}));
+    return await_answers(tier, problem);
 }
 
 static int do_chore(struct tier *tier, enum chore_kind kind, struct problem *problem)
@@ -106,7 +112,6 @@ struct tier *tier_open(const struct settings *settings, const char *job, struct 
                           .lock = -1,
                           .archive = g_build_filename(settings->durable, job, NULL),
                           .stores = g_build_filename(settings->store, job, NULL)};
-    errand_init(&tier->errand);
     if (do_chore(tier, CHORE_OPEN, problem) < 0) {
         tier_close(tier);
         return NULL;
@@ -123,7 +128,8 @@ void tier_close(struct tier *tier)
     if (!tier)
         return;
     chore_free(tier->chore);
-    errand_clear(&tier->errand);
+    gather_end(&tier->gather);
+    answers_clear(&tier->answers);
     if (tier->lock >= 0)
         close(tier->lock);
     g_clear_pointer(&tier->copies, g_array_unref);
@@ -141,16 +147,19 @@ int tier_stage_in(struct tier *tier, struct generation ceiling, json_t *hosts, b
     problem_describe(problem, "%s holds no other copy", tier->archive);
     for (struct copy *copy; (copy = (struct copy *)tier_newest(tier, ceiling));) {
         double began = clock_now();
-        tier_ask(tier, "durable.stage", copy->generation,
-                 json_pack("{s:O, s:b}", "hosts", hosts, "insist", insist));
-        int result = await_errand(tier, problem);
+        char name[GENERATION_TEXT_SIZE];
+        tier_ask(tier, durable_stage_encode(&(struct durable_stage){
+                           .hosts = hosts,
+                           .insist = insist,
+                           .generation = generation_format(copy->generation, name)}));
+        int result = await_answers(tier, problem);
         json_t *fields = tier_name_generation(copy->generation);
         json_object_update_new(fields, json_pack("{s:I, s:i, s:f}", "step", (json_int_t)copy->step,
-                                                 "ranks", (int)tier->errand.ranks->len, "seconds",
+                                                 "ranks", (int)tier->answers.ranks->len, "seconds",
                                                  clock_now() - began));
         if (result == 0) {
             *staged = copy->generation;
-            if (tier->errand.ranks->len > 0)
+            if (tier->answers.ranks->len > 0)
                 tier_tell(tier, "stage-in", fields, "fetched step %" PRId64 " from %s", copy->step,
                           tier->archive);
             else
@@ -160,7 +169,7 @@ int tier_stage_in(struct tier *tier, struct generation ceiling, json_t *hosts, b
         tier_tell(tier, "stage-in.failed", fields,
                   "warning: the durable copy of step %" PRId64 " cannot be used: %s", copy->step,
                   problem->text);
-        if (!tier->errand.damaged)
+        if (!tier->answers.damaged)
             break;
         copy->state = COPY_DAMAGED;
     }
@@ -175,10 +184,9 @@ int tier_scavenge(struct tier *tier, uint64_t born, struct problem *problem)
     tier->flush.scavenging = true;
     if (come_to_rest(tier, is_last ? tier->flush.generation : tier->waiting, problem) < 0)
         return -1;
-    errand_start(&tier->errand, tier->hosts, "durable.survey", NULL);
-    if (await_errand(tier, problem) < 0)
+    if (survey(tier, problem) < 0)
         return -1;
-    g_autoptr(GArray) candidates = g_array_ref(tier->errand.generations);
+    g_autoptr(GArray) candidates = g_array_ref(tier->answers.generations);
     int result = 0;
     for (guint i = 0; i < candidates->len; i++) {
         struct generation generation = g_array_index(candidates, struct generation, i);
@@ -191,7 +199,7 @@ int tier_scavenge(struct tier *tier, uint64_t born, struct problem *problem)
             break;
         if (result == 0)
             result = problem_set(problem, "%s", tier->flush.problem.text);
-        if (tier->errand.failed)
+        if (tier->answers.failed)
             break;
     }
     return result;
@@ -202,11 +210,8 @@ int tier_discard(struct tier *tier, bool wholly, struct problem *problem)
     if (tier_rest(tier, problem) < 0)
         return -1;
     /* Once the nodes answer again, none is still writing what was cancelled. */
-    if (tier->errand.number > 0) {
-        errand_start(&tier->errand, tier->hosts, "durable.survey", NULL);
-        if (await_errand(tier, problem) < 0)
-            return -1;
-    }
+    if (tier->gather.number > 0 && survey(tier, problem) < 0)
+        return -1;
     g_array_set_size(tier->copies, 0);
     /* NFS would keep the lock's file, and so the directory, for as long as it is open. */
     if (wholly && tier->lock >= 0) {

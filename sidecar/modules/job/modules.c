@@ -1,18 +1,34 @@
 #include "sidecar/modules/job/modules.h"
-#include "diag/json.h"
 
-char *job_store_path(const struct module *module)
+#include <glib.h>
+
+bool job_read_config(const struct module *module, struct job_config *config,
+                     struct problem *problem)
 {
-    g_autofree char *store = json_path(module_config(module), "store");
-    g_autofree char *job = json_path(module_config(module), "job");
-    return g_build_filename(store, job, NULL);
+    if (job_config_from_json(module_config(module), config))
+        return true;
+    if (module_config(module))
+        problem_describe(problem, "the job's configuration is malformed");
+    return false;
 }
 
-void job_answer(struct module *module, int64_t request, json_t *body, const char *error)
+void job_send_answer(struct module *module, struct node_answer answer, json_t *rest)
 {
-    body = body ? body : json_object();
-    json_object_set_new(body, "request", json_integer(request));
-    if (error)
-        json_set_text(body, "error", error);
-    module_report(module, message_new("job.answer", body));
+    g_autofree char *error = answer.error ? g_utf8_make_valid(answer.error, -1) : NULL;
+    answer.error = error;
+    struct message *message = message_new("job.answer", rest);
+    json_object_update_new(message->body, node_answer_to_json(&answer));
+    if (module_report(module, message) < 0)
+        g_printerr("ftckptd: %s cannot answer ftrun: its queue is full\n", module_host(module));
+}
+
+enum disposition job_refuse_request(struct module *module, const struct message *request)
+{
+    struct node_request header;
+    if (node_request_from_json(request->body, &header))
+        job_send_answer(
+            module,
+            (struct node_answer){.request = header.request, .error = "the request is malformed"},
+            NULL);
+    return MESSAGE_PASS;
 }

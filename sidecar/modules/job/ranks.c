@@ -1,6 +1,7 @@
 /* A node's half of the mutual watch between daemon and sidecars. */
 #include "common/clock.h"
 #include "sidecar/messages/job.h"
+#include "sidecar/messages/tree.h"
 #include "sidecar/modules/job/modules.h"
 #include "sidecar/util/procfs.h"
 
@@ -26,8 +27,9 @@ struct ranks {
     GArray *sidecars;
     GArray *launchers; /* pidfds of the MPI daemons that started them */
     pid_t last_launcher;
-    int ending_launch; /* the latest in which a sidecar has ended */
-    json_t *orders;
+    int ending_launch;        /* the latest in which a sidecar has ended */
+    struct job_orders orders; /* the latest, for sidecars that join later */
+    bool has_orders;
     struct module_timer *sweeper;
 };
 
@@ -58,11 +60,13 @@ static void kill_rank(const struct sidecar *sidecar)
         kill(sidecar->pid, sidecar->silent ? SIGKILL : SIGCONT);
 }
 
-static void report_vanished(const struct ranks *ranks, const struct sidecar *sidecar)
+static int report_vanished(const struct ranks *ranks, const struct sidecar *sidecar)
 {
-    json_t *body = json_pack("{s:i, s:i, s:i, s:b}", "launch", sidecar->launch, "process",
-                             sidecar->process, "ending", ENDING_VANISHED, "first", sidecar->first);
-    module_report(ranks->module, message_new("rank.exit", body));
+    struct rank_vanished report = {.launch = sidecar->launch,
+                                   .process = sidecar->process,
+                                   .ending = ENDING_VANISHED,
+                                   .first = sidecar->first};
+    return module_report(ranks->module, rank_vanished_encode(&report));
 }
 
 static void sweep(void *state)
@@ -73,8 +77,7 @@ static void sweep(void *state)
         struct sidecar *sidecar = sidecar_at(ranks, i);
         if (sidecar->left && !sidecar->reported_exit && !is_alive(sidecar)) {
             kill_rank(sidecar);
-            report_vanished(ranks, sidecar);
-            sidecar->reported_exit = true;
+            sidecar->reported_exit = report_vanished(ranks, sidecar) == 0; /* else next time */
         }
         if (sidecar->left && sidecar->reported_exit) {
             g_array_remove_index(ranks->sidecars, i);
@@ -128,22 +131,25 @@ static void remember_launcher(struct ranks *ranks, pid_t pid)
 static enum disposition on_joined(void *state, const struct message *message)
 {
     struct ranks *ranks = state;
+    struct client_joined client;
+    struct rank_greeting greeting;
+    if (!client_joined_decode(message, &client) ||
+        !rank_greeting_from_json(client.greeting, &greeting))
+        return MESSAGE_PASS; /* some other client */
     struct sidecar joined = {.client = message->client,
-                             .pid = (pid_t)message_integer(message, "pid")};
-    pid_t launcher;
-    if (json_unpack(message->body, "{s:{s:i, s:i, s:i, s:i}}", "greeting", "launcher", &launcher,
-                    "launch", &joined.launch, "process", &joined.process, "pid",
-                    &joined.child) < 0 ||
-        joined.child <= 1 || joined.pid <= 1)
+                             .pid = client.pid,
+                             .child = greeting.pid,
+                             .launch = greeting.launch,
+                             .process = greeting.process};
+    if (joined.child <= 1 || joined.pid <= 1)
         return MESSAGE_PASS;
     for (unsigned i = ranks->sidecars->len; i-- > 0;)
         if (sidecar_at(ranks, i)->pid == joined.pid)
             g_array_remove_index(ranks->sidecars, i);
     g_array_append_val(ranks->sidecars, joined);
-    remember_launcher(ranks, launcher);
-    if (ranks->orders)
-        module_tell_client(ranks->module, joined.client,
-                           message_new("job.orders", json_incref(ranks->orders)));
+    remember_launcher(ranks, greeting.launcher);
+    if (ranks->has_orders)
+        module_tell_client(ranks->module, joined.client, job_orders_encode(&ranks->orders));
     return MESSAGE_PASS;
 }
 
@@ -173,10 +179,13 @@ static enum disposition on_sidecar_news(void *state, const struct message *messa
 static enum disposition on_orders(void *state, const struct message *message)
 {
     struct ranks *ranks = state;
-    json_decref(ranks->orders);
-    ranks->orders = json_incref(message->body);
+    struct job_orders orders;
+    if (!job_orders_decode(message, &orders))
+        return MESSAGE_PASS;
+    ranks->orders = orders;
+    ranks->has_orders = true;
     for (unsigned i = 0; i < ranks->sidecars->len; i++)
-        if (sidecar_at(ranks, i)->launch < message_integer(message, "launch"))
+        if (sidecar_at(ranks, i)->launch < orders.launch)
             sidecar_at(ranks, i)->kill_at = clock_now() + OBEY_SECONDS;
     module_timer_start(ranks->sweeper, SWEEP_SECONDS, 0);
     return MESSAGE_PASS;
@@ -185,10 +194,12 @@ static enum disposition on_orders(void *state, const struct message *message)
 static enum disposition on_kill(void *state, const struct message *message)
 {
     const struct ranks *ranks = state;
+    struct job_kill order;
+    if (!job_kill_decode(message, &order))
+        return MESSAGE_PASS;
     for (unsigned i = 0; i < ranks->sidecars->len; i++) {
         const struct sidecar *sidecar = sidecar_at(ranks, i);
-        if (sidecar->launch == message_integer(message, "launch") &&
-            sidecar->process == message_integer(message, "process"))
+        if (sidecar->launch == order.launch && sidecar->process == order.process)
             kill_rank(sidecar);
     }
     return MESSAGE_PASS;
@@ -219,8 +230,8 @@ static enum disposition on_end(void *state, const struct message *message)
 
 static void *start(struct module *module, struct problem *problem)
 {
-    (void)problem;
-    if (!module_config(module))
+    struct job_config config;
+    if (!job_read_config(module, &config, problem))
         return NULL;
     struct ranks *ranks = g_new0(struct ranks, 1);
     ranks->module = module;
@@ -246,7 +257,6 @@ static void stop(void *state)
     struct ranks *ranks = state;
     g_array_unref(ranks->sidecars);
     g_array_unref(ranks->launchers);
-    json_decref(ranks->orders);
     g_free(ranks);
 }
 

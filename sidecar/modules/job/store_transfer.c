@@ -17,6 +17,19 @@ enum {
     BACKLOG_BYTES = 16 << 20,
 };
 
+/* clang-format off */
+
+/* The payload is a piece of file `number` of the request. One without a payload ends that file. */
+#define STORE_CHUNK_FIELDS(REQUIRED, OPTIONAL) \
+    REQUIRED(int64, request) REQUIRED(int, rank) REQUIRED(int, number) REQUIRED(flag, parity) \
+    REQUIRED(int64, offset)
+DEFINE_MESSAGE(store_chunk, "courier.chunk", STORE_CHUNK_FIELDS)
+
+/* For each whole file, and for each chunk that cannot be written. */
+DEFINE_MESSAGE(store_receipt, "courier.receipt", NODE_ANSWER_FIELDS)
+
+/* clang-format on */
+
 struct parcel {
     char *path, *host;
     int rank, number;
@@ -25,7 +38,7 @@ struct parcel {
 
 struct courier {
     struct module *module;
-    char *path;
+    char *directory, *job;
     struct module_timer *timer;
 
     int64_t request; /* 0 while there is nothing to send */
@@ -43,7 +56,8 @@ static void free_parcel(void *data)
 
 static void finish(struct courier *courier, const char *error)
 {
-    job_answer(courier->module, courier->request, NULL, error);
+    job_send_answer(courier->module,
+                    (struct node_answer){.request = courier->request, .error = error}, NULL);
     g_queue_clear_full(&courier->parcels, free_parcel);
     courier->request = 0;
     module_timer_stop(courier->timer);
@@ -61,13 +75,15 @@ static int send_chunk(struct courier *courier, struct parcel *parcel)
     if (length < 0)
         return -1;
 
-    json_t *body = json_pack("{s:I, s:i, s:i, s:b, s:I}", "request", (json_int_t)courier->request,
-                             "rank", parcel->rank, "number", parcel->number, "parity",
-                             strstr(strrchr(parcel->path, '/'), "parity") != NULL, "offset",
-                             (json_int_t)parcel->sent);
-    struct message *message = message_new("courier.chunk", body);
+    struct message *message = store_chunk_encode(
+        &(struct store_chunk){.request = courier->request,
+                              .rank = parcel->rank,
+                              .number = parcel->number,
+                              .parity = strstr(strrchr(parcel->path, '/'), "parity") != NULL,
+                              .offset = parcel->sent});
     g_autofree char *address = g_strconcat("@", parcel->host, NULL);
     parcel->sent += length;
+    errno = ENOBUFS; /* what a refused message means */
     if (module_send(courier->module, address,
                     length ? message_attach(message, chunk, (size_t)length) : message) < 0)
         return -1;
@@ -98,14 +114,15 @@ static enum disposition on_drained(void *state, const struct message *message)
     struct courier *courier = state;
     (void)message;
     if (courier->request)
-        job_answer(courier->module, courier->request, json_pack("{s:b}", "working", true), NULL);
+        job_send_answer(courier->module,
+                        (struct node_answer){.request = courier->request, .working = true}, NULL);
     pump(courier);
     return MESSAGE_PASS;
 }
 
 static void pack_store(struct courier *courier, int rank, const char *host)
 {
-    g_autofree char *path = g_strdup_printf("%s/rank-%d", courier->path, rank);
+    g_autofree char *path = store_path(courier->directory, courier->job, rank);
     struct store *store = store_read(path, NULL);
     for (const struct extent *extent = store ? store->extents : NULL; extent;
          extent = extent->next) {
@@ -122,14 +139,17 @@ static void pack_store(struct courier *courier, int rank, const char *host)
 static enum disposition on_evacuate(void *state, const struct message *message)
 {
     struct courier *courier = state;
+    struct job_evacuate order;
+    if (!job_evacuate_decode(message, &order))
+        return job_refuse_request(courier->module, message);
     g_queue_clear_full(&courier->parcels, free_parcel);
-    courier->request = message_integer(message, "request");
+    courier->request = order.request;
     courier->unconfirmed = 0;
-    const json_t *hosts = json_object_get(message->body, "hosts");
+    g_autofree char *path = g_build_filename(courier->directory, courier->job, NULL);
     int *ranks;
-    for (int i = 0, count = store_list_ranks(courier->path, &ranks); i < count; i++) {
+    for (int i = 0, count = store_list_ranks(path, &ranks); i < count; i++) {
         g_autofree char *rank = g_strdup_printf("%d", ranks[i]);
-        const char *host = json_string_value(json_object_get(hosts, rank));
+        const char *host = json_string_value(json_object_get(order.hosts, rank));
         if (host)
             pack_store(courier, ranks[i], host);
     }
@@ -138,9 +158,8 @@ static enum disposition on_evacuate(void *state, const struct message *message)
     return MESSAGE_PASS;
 }
 
-static bool write_chunk(const char *path, const struct message *chunk)
+static bool write_chunk(const char *path, off_t offset, const struct message *chunk)
 {
-    off_t offset = message_integer(chunk, "offset");
     int fd = open(path, O_WRONLY | O_CLOEXEC | (offset ? 0 : O_CREAT | O_TRUNC), 0600);
     if (fd < 0)
         return false;
@@ -152,39 +171,44 @@ static bool write_chunk(const char *path, const struct message *chunk)
 }
 
 /* The library ignores a name that begins with a dot, so it never sees half a file. */
-static enum disposition on_chunk(void *state, const struct message *chunk)
+static enum disposition on_chunk(void *state, const struct message *message)
 {
     const struct courier *courier = state;
-    int request = (int)message_integer(chunk, "request");
-    g_autofree char *directory =
-        g_strdup_printf("%s/rank-%d", courier->path, (int)message_integer(chunk, "rank"));
+    struct store_chunk chunk;
+    if (!store_chunk_decode(message, &chunk))
+        return MESSAGE_HANDLED;
+    g_autofree char *directory = store_path(courier->directory, courier->job, chunk.rank);
     g_autofree char *partial =
-        g_strdup_printf("%s/.arriving-%x-%d-%d", directory, g_str_hash(chunk->host), request,
-                        (int)message_integer(chunk, "number"));
-    g_autofree char *whole =
-        g_strdup_printf("%s/%s-%" G_GINT64_FORMAT, directory,
-                        message_flag(chunk, "parity") ? "parity" : "data", g_get_real_time());
+        g_strdup_printf("%s/.arriving-%x-%d-%d", directory, g_str_hash(message->host),
+                        (int)chunk.request, chunk.number);
+    g_autofree char *whole = g_strdup_printf("%s/%s-%" G_GINT64_FORMAT, directory,
+                                             chunk.parity ? "parity" : "data", g_get_real_time());
 
     bool done = g_mkdir_with_parents(directory, 0700) == 0 &&
-                (chunk->payload_size ? write_chunk(partial, chunk) : rename(partial, whole) == 0);
-    if (done && chunk->payload_size)
+                (message->payload_size ? write_chunk(partial, chunk.offset, message)
+                                       : rename(partial, whole) == 0);
+    if (done && message->payload_size)
         return MESSAGE_HANDLED;
-    json_t *body =
-        json_pack("{s:i, s:s*}", "request", request, "error", done ? NULL : g_strerror(errno));
+    struct store_receipt receipt = {.request = chunk.request,
+                                    .error = done ? NULL : g_strerror(errno)};
     unlink(partial);
-    g_autofree char *sender = g_strconcat("@", chunk->host, NULL);
-    module_send(courier->module, sender, message_new("courier.receipt", body));
+    g_autofree char *sender = g_strconcat("@", message->host, NULL);
+    if (module_send(courier->module, sender, store_receipt_encode(&receipt)) < 0)
+        module_notice(courier->module, "%s cannot confirm the stores that %s has sent",
+                      module_host(courier->module), message->host);
     return MESSAGE_HANDLED;
 }
 
-static enum disposition on_receipt(void *state, const struct message *receipt)
+static enum disposition on_receipt(void *state, const struct message *message)
 {
     struct courier *courier = state;
-    if (!courier->request || message_integer(receipt, "request") != courier->request)
+    struct store_receipt receipt;
+    if (!store_receipt_decode(message, &receipt) || !courier->request ||
+        receipt.request != courier->request)
         return MESSAGE_HANDLED;
-    if (*message_text(receipt, "error")) {
-        g_autofree char *error = g_strdup_printf("%s cannot take them: %s", receipt->host,
-                                                 message_text(receipt, "error"));
+    if (receipt.error) {
+        g_autofree char *error =
+            g_strdup_printf("%s cannot take them: %s", message->host, receipt.error);
         finish(courier, error);
     } else if (--courier->unconfirmed == 0) {
         finish(courier, NULL);
@@ -194,12 +218,13 @@ static enum disposition on_receipt(void *state, const struct message *receipt)
 
 static void *start(struct module *module, struct problem *problem)
 {
-    (void)problem;
-    if (!module_config(module))
+    struct job_config config;
+    if (!job_read_config(module, &config, problem))
         return NULL;
     struct courier *courier = g_new0(struct courier, 1);
     courier->module = module;
-    courier->path = job_store_path(module);
+    courier->directory = g_strcompress(config.store);
+    courier->job = g_strcompress(config.job);
     courier->timer = module_timer_new(module, pump);
     module_subscribe(module, "job.evacuate", on_evacuate);
     module_subscribe(module, "courier.chunk", on_chunk);
@@ -212,7 +237,8 @@ static void stop(void *state)
 {
     struct courier *courier = state;
     g_queue_clear_full(&courier->parcels, free_parcel);
-    g_free(courier->path);
+    g_free(courier->directory);
+    g_free(courier->job);
     g_free(courier);
 }
 

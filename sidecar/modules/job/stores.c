@@ -1,8 +1,8 @@
 /* All that a job keeps in a node's memory: its stores, and a scratch directory for MPI. */
 #include "common/files.h"
-#include "diag/json.h"
 #include "libftckpt/store/store.h"
 #include "sidecar/messages/job.h"
+#include "sidecar/messages/tree.h"
 #include "sidecar/modules/job/modules.h"
 #include "sidecar/modules/job/site.h"
 
@@ -35,11 +35,11 @@ static int count_cores(void)
 }
 
 /* Hosts that are containers on one machine give the same answer, and share its cores. */
-static json_t *name_machine(void)
+static char *name_machine(void)
 {
-    g_autofree char *boot = NULL;
-    g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot, NULL, NULL);
-    return json_string(boot ? boot : "");
+    char *boot = NULL;
+    return g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot, NULL, NULL) ? boot
+                                                                                     : g_strdup("");
 }
 
 static json_t *list_ranks(const struct stores *stores)
@@ -61,38 +61,47 @@ static int discard(const struct stores *stores, struct problem *problem)
     return 0;
 }
 
+static enum disposition answer(const struct stores *stores, int64_t request, const char *error,
+                               json_t *rest)
+{
+    job_send_answer(stores->module, (struct node_answer){.request = request, .error = error}, rest);
+    return MESSAGE_PASS;
+}
+
 static enum disposition on_prepare(void *state, const struct message *message)
 {
     const struct stores *stores = state;
+    struct job_prepare prepare;
+    if (!job_prepare_decode(message, &prepare))
+        return job_refuse_request(stores->module, message);
     struct problem problem;
-    int64_t request = message_integer(message, "request");
-    if ((message_flag(message, "discard") && discard(stores, &problem) < 0) ||
+    if ((prepare.discard && discard(stores, &problem) < 0) ||
         store_prepare(stores->directory, stores->job, &problem) < 0 ||
-        store_prepare(stores->scratch, NULL, &problem) < 0) {
-        job_answer(stores->module, request, NULL, problem.text);
-        return MESSAGE_PASS;
-    }
+        store_prepare(stores->scratch, NULL, &problem) < 0)
+        return answer(stores, prepare.request, problem.text, NULL);
     g_file_set_contents(stores->mark, "", 0, NULL);
-    const char *warning = site_warning("/", stores->directory, geteuid(), stores->keep);
-    job_answer(stores->module, request,
-               json_pack("{s:i, s:o, s:o, s:s*}", "cores", count_cores(), "machine", name_machine(),
-                         "ranks", list_ranks(stores), "warning", warning),
-               NULL);
-    return MESSAGE_PASS;
+    g_autofree char *machine = name_machine();
+    json_auto_t *ranks = list_ranks(stores);
+    struct job_prepared prepared = {
+        .cores = count_cores(),
+        .machine = machine,
+        .ranks = ranks,
+        .warning = site_warning("/", stores->directory, geteuid(), stores->keep)};
+    return answer(stores, prepare.request, NULL, job_prepared_to_json(&prepared));
 }
 
 static enum disposition on_domains(void *state, const struct message *message)
 {
     const struct stores *stores = state;
+    struct job_domains order;
+    if (!job_domains_decode(message, &order))
+        return job_refuse_request(stores->module, message);
     const char *host = module_host(stores->module);
-    const json_t *domains = json_object_get(message->body, "domains");
-    const char *domain = json_string_value(json_object_get(domains, host));
+    const char *domain = json_string_value(json_object_get(order.domains, host));
     g_autofree char *path = g_build_filename(stores->scratch, SCRATCH_DOMAIN, NULL);
     g_autoptr(GError) error = NULL;
     g_file_set_contents(path, domain ? domain : host, -1, &error);
-    job_answer(stores->module, message_integer(message, "request"), NULL,
-               error ? error->message : NULL);
-    return MESSAGE_PASS;
+    return answer(stores, order.request, error ? error->message : NULL, NULL);
 }
 
 static void leave_store(const struct stores *stores)
@@ -104,18 +113,21 @@ static void leave_store(const struct stores *stores)
 static enum disposition on_discard(void *state, const struct message *message)
 {
     const struct stores *stores = state;
+    struct job_discard order;
+    if (!job_discard_decode(message, &order))
+        return MESSAGE_PASS;
     struct problem problem;
-    bool failed = discard(stores, &problem) < 0;
-    job_answer(stores->module, message_integer(message, "request"), NULL,
-               failed ? problem.text : NULL);
-    return MESSAGE_PASS;
+    return answer(stores, order.request, discard(stores, &problem) < 0 ? problem.text : NULL, NULL);
 }
 
 /* A launch that was killed leaves MPI's files behind. The last one may still be ending. */
 static enum disposition on_orders(void *state, const struct message *message)
 {
     struct stores *stores = state;
-    while (stores->cleared_launches + 2 < message_integer(message, "launch")) {
+    struct job_orders orders;
+    if (!job_orders_decode(message, &orders))
+        return MESSAGE_PASS;
+    while (stores->cleared_launches + 2 < orders.launch) {
         g_autofree char *path =
             g_strdup_printf("%s/%" G_GINT64_FORMAT, stores->scratch, ++stores->cleared_launches);
         remove_tree(path);
@@ -136,10 +148,12 @@ static bool is_shared(const struct stores *stores)
 static enum disposition on_end(void *state, const struct message *message)
 {
     const struct stores *stores = state;
-    const char *reason = message_text(message, "reason");
-    bool job_goes_on = g_str_equal(reason, "fenced") || g_str_equal(reason, "isolated");
+    struct tree_end end;
+    if (!tree_end_decode(message, &end))
+        return MESSAGE_PASS;
+    bool job_goes_on = g_str_equal(end.reason, "fenced") || g_str_equal(end.reason, "isolated");
     /* ftrun can no longer tell this node to, and nobody can resume a job without a name. */
-    if (!stores->keep && !g_str_equal(reason, "stopped") && !(job_goes_on && is_shared(stores)))
+    if (!stores->keep && !g_str_equal(end.reason, "stopped") && !(job_goes_on && is_shared(stores)))
         discard(stores, NULL);
     leave_store(stores);
     remove_tree(stores->scratch);
@@ -148,17 +162,17 @@ static enum disposition on_end(void *state, const struct message *message)
 
 static void *start(struct module *module, struct problem *problem)
 {
-    (void)problem;
-    if (!module_config(module))
+    struct job_config config;
+    if (!job_read_config(module, &config, problem))
         return NULL;
     struct stores *stores = g_new0(struct stores, 1);
     stores->module = module;
-    stores->directory = json_path(module_config(module), "store");
-    stores->job = json_path(module_config(module), "job");
-    stores->path = job_store_path(module);
-    stores->scratch = json_path(module_config(module), "scratch");
+    stores->directory = g_strcompress(config.store);
+    stores->job = g_strcompress(config.job);
+    stores->path = g_build_filename(stores->directory, stores->job, NULL);
+    stores->scratch = g_strcompress(config.scratch);
     stores->mark = g_strconcat(stores->path, "/" MARK_PREFIX, module_host(module), NULL);
-    stores->keep = json_is_true(json_object_get(module_config(module), "keep"));
+    stores->keep = config.keep;
     module_subscribe(module, "job.prepare", on_prepare);
     module_subscribe(module, "job.domains", on_domains);
     module_subscribe(module, "job.discard", on_discard);

@@ -1,6 +1,5 @@
 /* However many ranks are below a place, it passes up one word of progress a tick. */
 #include "common/status.h"
-#include "diag/json.h"
 #include "sidecar/modules/job/modules.h"
 
 #include <glib.h>
@@ -11,48 +10,43 @@ struct summary {
     double tick;
     bool resting; /* it has reported within the last tick */
 
-    int64_t launch;
-    int64_t step, phases; /* no phases: nothing to report */
-    double gap, wait;
-    uint32_t repairs; /* of this launch, that have been passed on */
+    struct job_progress sum; /* with no phases, there is nothing to report */
+    uint32_t repairs;        /* of this launch, that have been passed on */
 };
 
 static void report(void *state)
 {
     struct summary *summary = state;
-    summary->resting = summary->phases != 0;
-    if (!summary->phases)
+    summary->resting = summary->sum.phases != 0;
+    if (!summary->resting)
         return;
-    json_t *body =
-        json_pack("{s:I, s:I, s:I, s:f, s:f}", "launch", (json_int_t)summary->launch, "step",
-                  (json_int_t)summary->step, "phases", (json_int_t)summary->phases, "gap",
-                  summary->gap, "wait", summary->wait);
-    module_report(summary->module, message_new("job.progress", body));
-    summary->step = summary->phases = 0;
+    if (module_report(summary->module, job_progress_encode(&summary->sum)) == 0)
+        summary->sum.step = summary->sum.phases = 0; /* else it goes into the next */
     module_timer_start(summary->timer, summary->tick, 0);
 }
 
 /* False for a message of an earlier launch. */
-static bool follow_launch(struct summary *summary, const struct message *message)
+static bool follow_launch(struct summary *summary, int launch)
 {
-    int64_t launch = message_integer(message, "launch");
-    if (launch > summary->launch) {
-        summary->launch = launch;
-        summary->step = summary->phases = summary->repairs = 0;
+    if (launch > summary->sum.launch) {
+        summary->sum.launch = launch;
+        summary->sum.step = summary->sum.phases = 0;
+        summary->repairs = 0;
     }
-    return launch == summary->launch;
+    return launch == summary->sum.launch;
 }
 
 static enum disposition on_progress(void *state, const struct message *message)
 {
     struct summary *summary = state;
     if (!message->client && g_str_equal(message->from, module_path(summary->module)))
-        return MESSAGE_PASS; /* its own summary, on the way up */
-    if (follow_launch(summary, message)) {
-        summary->step = MAX(summary->step, message_integer(message, "step"));
-        summary->gap = MAX(summary->gap, message_number(message, "gap"));
-        summary->wait = MAX(summary->wait, message_number(message, "wait"));
-        summary->phases |= message_integer(message, "phases");
+        return MESSAGE_PASS;                        /* its own summary, on the way up */
+    struct job_progress part, *sum = &summary->sum; /* a rank.progress has these fields too */
+    if (job_progress_decode(message, &part) && follow_launch(summary, part.launch)) {
+        sum->step = MAX(sum->step, part.step);
+        sum->gap = MAX(sum->gap, part.gap);
+        sum->wait = MAX(sum->wait, part.wait);
+        sum->phases |= part.phases;
         if (!summary->resting)
             report(summary);
     }
@@ -66,7 +60,9 @@ static enum disposition on_note(void *state, const struct message *message)
     const struct status_note *note = message->payload;
     if (message->payload_size != sizeof *note || note->kind != NOTE_REPAIRING)
         return MESSAGE_PASS;
-    if (!follow_launch(summary, message) || note->generation.epoch < summary->repairs)
+    struct rank_note sender;
+    if (!rank_note_decode(message, &sender) || !follow_launch(summary, sender.launch) ||
+        note->generation.epoch < summary->repairs)
         return MESSAGE_HANDLED;
     summary->repairs = note->generation.epoch + 1;
     return MESSAGE_PASS;
@@ -74,13 +70,13 @@ static enum disposition on_note(void *state, const struct message *message)
 
 static void *start(struct module *module, struct problem *problem)
 {
-    (void)problem;
-    if (!module_config(module))
+    struct job_config config;
+    if (!job_read_config(module, &config, problem))
         return NULL;
     struct summary *summary = g_new0(struct summary, 1);
     summary->module = module;
     summary->timer = module_timer_new(module, report);
-    summary->tick = json_number(module_config(module), "tick");
+    summary->tick = config.tick;
     module_subscribe(module, module_level(module) == LEVEL_NODE ? "rank.progress" : "job.progress",
                      on_progress);
     module_subscribe(module, "rank.note", on_note);
