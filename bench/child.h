@@ -14,7 +14,7 @@ struct child {
 
     /* Set by child_run. The caller frees the strings. */
     GString *out, *err;
-    double seconds, seconds_to_output;
+    double started, seconds, seconds_to_output;
 };
 
 /*

@@ -1,27 +1,19 @@
 #include "sidecar/util/remote_shell.h"
 
 #include "diag/shipped.h"
-#include "sidecar/util/loop.h"
+#include "sidecar/util/subprocess.h"
 
-#include <errno.h>
-#include <event2/bufferevent.h>
 #include <glib.h>
-#include <signal.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 enum {
     KEPT_OUTPUT = 400
 };
 
-struct agent {
-    GPid pid; /* 0 once reaped */
-    struct bufferevent *input;
-    int errors;
-    GString *output;
-    struct event *readable, *reap;
-    double reap_pause;
-    agent_exit_f on_exit;
+struct remote_shell {
+    struct script *process;
+    GString *errors; /* their end */
+    int killed_by;
+    remote_shell_exit_f on_exit;
     void *argument;
 };
 
@@ -36,7 +28,7 @@ bool host_is_local(const char *host)
 }
 
 /* Open MPI allows alternatives, as in "ssh : rsh", and takes the first that exists. */
-char **agent_find(const char *given, struct problem *problem)
+char **remote_shell_find(const char *given, struct problem *problem)
 {
     static const char *const variables[] = {"PRTE_MCA_plm_ssh_agent", "OMPI_MCA_plm_ssh_agent",
                                             "OMPI_MCA_plm_rsh_agent", "HYDRA_LAUNCHER_EXEC"};
@@ -55,12 +47,12 @@ char **agent_find(const char *given, struct problem *problem)
     }
 }
 
-char *agent_find_daemon(const char *given)
+char *remote_shell_find_daemon(const char *given)
 {
     return given ? g_canonicalize_filename(given, NULL) : sibling_program("ftckptd");
 }
 
-char **agent_command(char **agent, const char *host, const char *daemon_path)
+char **remote_shell_command(char **agent, const char *host, const char *daemon_path)
 {
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     g_autofree char *quoted = g_shell_quote(daemon_path);
@@ -74,124 +66,69 @@ char **agent_command(char **agent, const char *host, const char *daemon_path)
     return g_strv_builder_end(words);
 }
 
-/* False at the end of the pipe. */
-static bool read_errors(struct agent *agent)
+static void keep_errors(void *argument, const char *bytes, size_t size)
 {
-    char piece[4096];
-    ssize_t size = read(agent->errors, piece, sizeof piece);
-    if (size <= 0)
-        return size < 0 && (errno == EAGAIN || errno == EINTR);
-    g_string_append_len(agent->output, piece, size);
-    if (agent->output->len > KEPT_OUTPUT)
-        g_string_erase(agent->output, 0, (gssize)(agent->output->len - KEPT_OUTPUT));
-    return true;
+    GString *errors = ((struct remote_shell *)argument)->errors;
+    g_string_append_len(errors, bytes, (gssize)size);
+    if (errors->len > KEPT_OUTPUT)
+        g_string_erase(errors, 0, (gssize)(errors->len - KEPT_OUTPUT));
 }
 
-static char *explain(const struct agent *agent, int status)
+static char *explain(const struct remote_shell *shell, int status)
 {
-    g_autofree char *text = g_strchomp(g_utf8_make_valid(agent->output->str, -1));
+    g_autofree char *text = g_strchomp(g_utf8_make_valid(shell->errors->str, -1));
     char *line = strrchr(text, '\n') ? strrchr(text, '\n') + 1 : text;
     for (char *each = line; *each; each++)
         if (g_ascii_iscntrl(*each))
             *each = ' ';
     if (*line)
         return g_strdup(line);
-    if (WIFSIGNALED(status))
-        return g_strdup_printf("it ended by signal %d", WTERMSIG(status));
-    return g_strdup_printf("it exited with status %d", WEXITSTATUS(status));
+    if (status == SCRIPT_KILLED)
+        return g_strdup_printf("it ended by signal %d", shell->killed_by);
+    return g_strdup_printf("it exited with status %d", status);
 }
 
-static bool reap(struct agent *agent)
+static void on_done(void *argument, int status, const char *output G_GNUC_UNUSED)
 {
-    int status = 0;
-    if (waitpid(agent->pid, &status, WNOHANG) == 0)
-        return false;
-    agent->pid = 0;
-    read_errors(agent);
-    g_autofree char *why = explain(agent, status);
-    agent->on_exit(agent->argument, agent, status != 0, why);
-    agent_free(agent);
-    return true;
+    struct remote_shell *shell = argument;
+    shell->process = NULL;
+    g_autofree char *why = explain(shell, status);
+    shell->on_exit(shell->argument, shell, status != 0, why);
+    remote_shell_free(shell);
 }
 
-void agent_poll(struct agent *agent)
+struct remote_shell *remote_shell_start(struct event_base *base, char **command, const char *input,
+                                        remote_shell_exit_f on_exit, void *argument,
+                                        struct problem *problem)
 {
-    reap(agent);
-}
-
-static void try_reaping(LOOP_EVENT, void *argument)
-{
-    struct agent *agent = argument;
-    if (reap(agent))
-        return;
-    agent->reap_pause = CLAMP(2 * agent->reap_pause, 0.0005, 1);
-    loop_after(agent->reap, agent->reap_pause);
-}
-
-static void on_readable(LOOP_EVENT, void *argument)
-{
-    struct agent *agent = argument;
-    if (read_errors(agent))
-        return;
-    event_del(agent->readable);
-    loop_soon(agent->reap);
-}
-
-/* In a session of its own, so that Ctrl-C reaches the launcher alone. */
-static void detach(void *unused G_GNUC_UNUSED)
-{
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    setsid();
-}
-
-struct agent *agent_start(struct event_base *base, char **command, const char *input,
-                          agent_exit_f on_exit, void *argument, struct problem *problem)
-{
-    GPid pid;
-    int to_child, from_child;
-    g_autoptr(GError) error = NULL;
-    GSpawnFlags flags = G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD |
-                        G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_CLOEXEC_PIPES;
-    if (!g_spawn_async_with_pipes(NULL, command, NULL, flags, detach, NULL, &pid, &to_child, NULL,
-                                  &from_child, &error)) {
-        problem_describe(problem, "%s", error->message);
-        return NULL;
-    }
-    evutil_make_socket_nonblocking(to_child);
-    evutil_make_socket_nonblocking(from_child);
-    struct agent *agent = g_new(struct agent, 1);
-    *agent = (struct agent){
-        .pid = pid,
-        .input = bufferevent_socket_new(base, to_child, BEV_OPT_CLOSE_ON_FREE),
-        .errors = from_child,
-        .output = g_string_new(""),
-        .readable = event_new(base, from_child, EV_READ | EV_PERSIST, on_readable, agent),
-        .reap = evtimer_new(base, try_reaping, agent),
-        .on_exit = on_exit,
-        .argument = argument,
+    struct remote_shell *shell = g_new(struct remote_shell, 1);
+    *shell =
+        (struct remote_shell){.errors = g_string_new(""), .on_exit = on_exit, .argument = argument};
+    struct script_order order = {
+        .command = command,
+        .input = input,
+        .scope = SCRIPT_DETACHED,
+        .timeout = INFINITY,
+        .on_errors = keep_errors,
+        .done = on_done,
+        .argument = shell,
+        .killed_by = &shell->killed_by,
     };
-    bufferevent_write(agent->input, input, strlen(input));
-    event_add(agent->readable, NULL);
-    return agent;
+    shell->process = script_start(base, &order, problem);
+    if (!shell->process)
+        g_clear_pointer(&shell, remote_shell_free);
+    return shell;
 }
 
-void agent_signal(const struct agent *agent, int number)
+void remote_shell_signal(const struct remote_shell *shell, int number)
 {
-    if (agent->pid)
-        kill(agent->pid, number);
+    if (shell->process)
+        script_signal(shell->process, number);
 }
 
-void agent_free(struct agent *agent)
+void remote_shell_free(struct remote_shell *shell)
 {
-    agent_signal(agent, SIGKILL);
-    while (agent->pid && waitpid(agent->pid, NULL, 0) < 0 && errno == EINTR)
-        continue;
-    event_free(agent->readable);
-    event_free(agent->reap);
-    bufferevent_free(agent->input);
-    close(agent->errors);
-    g_string_free(agent->output, TRUE);
-    g_free(agent);
+    script_cancel(shell->process);
+    g_string_free(shell->errors, TRUE);
+    g_free(shell);
 }

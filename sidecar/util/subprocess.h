@@ -1,40 +1,70 @@
-/* A program that runs in a process group of its own, for a limited time. */
+/* Runs a program, from an event loop or blocking. It handles no signal, and reaps only by pid. */
 #ifndef SIDECAR_UTIL_SUBPROCESS_H
 #define SIDECAR_UTIL_SUBPROCESS_H
 
 #include "common/problem.h"
 
+#include <math.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 struct event_base;
 struct script;
 
 enum {
-    SCRIPT_OUTPUT_LIMIT = 8 << 20 /* further writes fail */
+    SCRIPT_OUTPUT_LIMIT = 8 << 20 /* of what `done` gets; the pipe is closed there */
 };
 
+/* In place of an exit status. */
 enum {
-    SCRIPT_LATE = -1,  /* it was killed at its time limit */
-    SCRIPT_KILLED = -2 /* by something else */
+    SCRIPT_LATE = -1,    /* it was killed at its time limit */
+    SCRIPT_KILLED = -2,  /* by something else */
+    SCRIPT_NOT_RUN = -3, /* from script_run only */
 };
+
+/* How the child's life is tied to ours. */
+enum script_scope {
+    /* In its own process group, all of which is killed when it ends. It dies with us. */
+    SCRIPT_CONTAINED,
+    /* In its own group. At its time limit or our death it gets SIGTERM, and time to tidy up. */
+    SCRIPT_GRACEFUL,
+    /* In our group, so that Ctrl-C reaches it. */
+    SCRIPT_FOREGROUND,
+    /* In its own session. Standard input stays open until we end. Needs `input` and a loop. */
+    SCRIPT_DETACHED,
+};
+
+typedef void (*script_stream_f)(void *argument, const char *bytes, size_t size);
 
 struct script_order {
     char **command;
     char **environment; /* NULL for ours */
-    const char *input;  /* may be NULL */
-    bool drops_errors;  /* else both streams are its output */
-    double timeout;
-    /* Gets the exit status and the output. The script is gone by then. */
+    const char *input;  /* NULL for /dev/null */
+    enum script_scope scope;
+    double timeout; /* INFINITY for none */
+
+    /* With neither of these, both streams are collected for `done`. With either, each stream goes
+     * to its callback as it comes, or nowhere. */
+    script_stream_f on_output, on_errors;
+    bool drops_errors; /* collect standard output only */
+
+    /* Gets the exit status. The handle is gone by then. */
     void (*done)(void *argument, int status, const char *output);
     void *argument;
+    int *killed_by; /* if not NULL, gets the signal's number with SCRIPT_KILLED */
 };
 
 /* It is watched from the event loop; with `base` NULL, only by script_finish. */
 struct script *script_start(struct event_base *base, const struct script_order *order,
                             struct problem *problem);
 
-/* Blocks until it is done or late. */
-void script_finish(struct script *script);
+/* Blocks until it is done or late, and returns its status. `done` may then be NULL. */
+int script_finish(struct script *script);
+
+/* Starts and finishes it. Sets `output` and `errors`, for g_free, even if it does not start. */
+int script_run(struct script_order order, char **output, char **errors, struct problem *problem);
+
+void script_signal(const struct script *script, int number);
 
 /* Kills it, without a call to `done`. Accepts NULL. */
 void script_cancel(struct script *script);

@@ -25,77 +25,77 @@ struct deployment {
     json_t *outcomes;
 };
 
-struct errand {
+struct task {
     struct deployment *deployment;
     const char *host;
     bool root;
-    struct agent *agent;
+    struct remote_shell *shell;
     struct event *deadline;
 };
 
 /* `failure` is NULL if it worked. */
-static void conclude(struct errand *errand, const char *failure)
+static void conclude(struct task *task, const char *failure)
 {
-    json_array_append_new(errand->deployment->outcomes,
-                          json_pack("{s:s, s:s, s:s*}", "host", errand->host, "role",
-                                    errand->root ? "root" : "node", "error", failure));
-    errand->deployment->running--;
-    loop_free(errand->deadline);
-    g_free(errand);
+    json_array_append_new(task->deployment->outcomes,
+                          json_pack("{s:s, s:s, s:s*}", "host", task->host, "role",
+                                    task->root ? "root" : "node", "error", failure));
+    task->deployment->running--;
+    loop_free(task->deadline);
+    g_free(task);
 }
 
-static void on_exit_of_agent(void *argument, struct agent *agent G_GNUC_UNUSED, bool failed,
-                             const char *why)
+static void on_shell_exit(void *argument, struct remote_shell *shell G_GNUC_UNUSED, bool failed,
+                          const char *why)
 {
     conclude(argument, failed ? why : NULL);
 }
 
 static void on_deadline(LOOP_EVENT, void *argument)
 {
-    struct errand *errand = argument;
-    agent_free(errand->agent);
-    conclude(errand, "no answer came in time");
+    struct task *task = argument;
+    remote_shell_free(task->shell);
+    conclude(task, "no answer came in time");
 }
 
 /* A node need not know the others, and so its order stays small. */
-static char *write_order(const struct errand *errand)
+static char *write_order(const struct task *task)
 {
-    json_t *config = json_copy(errand->deployment->config);
-    if (!errand->root)
-        json_object_set_new(config, "hosts", json_pack("{s:s}", errand->host, ""));
-    json_auto_t *order = json_pack("{s:o, s:s, s:b, s:b}", "service", config, "host", errand->host,
-                                   "root", errand->root, "stop", errand->deployment->stop);
+    json_t *config = json_copy(task->deployment->config);
+    if (!task->root)
+        json_object_set_new(config, "hosts", json_pack("{s:s}", task->host, ""));
+    json_auto_t *order = json_pack("{s:o, s:s, s:b, s:b}", "service", config, "host", task->host,
+                                   "root", task->root, "stop", task->deployment->stop);
     return json_dumps(order, JSON_COMPACT);
 }
 
 static void start_more(struct deployment *deployment)
 {
     while (deployment->running < AT_ONCE && deployment->waiting.length > 0) {
-        struct errand *errand = g_queue_pop_head(&deployment->waiting);
+        struct task *task = g_queue_pop_head(&deployment->waiting);
         g_auto(GStrv) command =
-            agent_command(deployment->agent, errand->host, deployment->daemon_path);
-        char *order = write_order(errand);
+            remote_shell_command(deployment->agent, task->host, deployment->daemon_path);
+        char *order = write_order(task);
         struct problem problem;
         deployment->running++;
-        errand->agent =
-            agent_start(deployment->base, command, order, on_exit_of_agent, errand, &problem);
-        errand->deadline = evtimer_new(deployment->base, on_deadline, errand);
-        loop_after(errand->deadline, HOST_SECONDS);
+        task->shell =
+            remote_shell_start(deployment->base, command, order, on_shell_exit, task, &problem);
+        task->deadline = evtimer_new(deployment->base, on_deadline, task);
+        loop_after(task->deadline, HOST_SECONDS);
         free(order);
-        if (!errand->agent)
-            conclude(errand, problem.text);
+        if (!task->shell)
+            conclude(task, problem.text);
     }
 }
 
-static void add_errand(struct deployment *deployment, char **only, const char *host, bool root)
+static void add_host(struct deployment *deployment, char **only, const char *host, bool root)
 {
     if (!*host || (only && !g_strv_contains((const char *const *)only, host)))
         return;
-    struct errand errand = {.deployment = deployment, .host = host, .root = root};
-    g_queue_push_tail(&deployment->waiting, g_memdup2(&errand, sizeof errand));
+    struct task task = {.deployment = deployment, .host = host, .root = root};
+    g_queue_push_tail(&deployment->waiting, g_memdup2(&task, sizeof task));
 }
 
-static void run_errands(struct deployment *deployment)
+static void run_tasks(struct deployment *deployment)
 {
     for (start_more(deployment); deployment->running > 0; start_more(deployment))
         event_base_loop(deployment->base, EVLOOP_ONCE);
@@ -105,14 +105,14 @@ static void run_errands(struct deployment *deployment)
 static void visit_hosts(struct deployment *deployment, char **only)
 {
     deployment->base = event_base_new();
-    add_errand(deployment, only, json_text(deployment->config, "standby"), true);
-    add_errand(deployment, only, json_text(deployment->config, "root"), true);
-    run_errands(deployment);
+    add_host(deployment, only, json_text(deployment->config, "standby"), true);
+    add_host(deployment, only, json_text(deployment->config, "root"), true);
+    run_tasks(deployment);
     const char *host;
     json_t *enclave;
     json_object_foreach (json_object_get(deployment->config, "hosts"), host, enclave)
-        add_errand(deployment, only, host, false);
-    run_errands(deployment);
+        add_host(deployment, only, host, false);
+    run_tasks(deployment);
     event_base_free(deployment->base);
 }
 
@@ -159,12 +159,12 @@ static int run_deploy(struct invocation *invocation)
         return EX_USAGE;
     struct problem *problem = &invocation->problem;
     json_auto_t *config = service_config_read(path ? path : SERVICE_CONFIG, problem);
-    g_auto(GStrv) words = config ? agent_find(agent, problem) : NULL;
+    g_auto(GStrv) words = config ? remote_shell_find(agent, problem) : NULL;
     if (!words ||
         (invocation->count && hostlist_each(invocation->argv[0], check_host, config, problem) < 0))
         return EX_USAGE;
     char **only = invocation->count ? hostlist_expand(invocation->argv[0], NULL, problem) : NULL;
-    g_autofree char *daemon_path = agent_find_daemon(NULL);
+    g_autofree char *daemon_path = remote_shell_find_daemon(NULL);
     json_auto_t *outcomes = json_array();
     struct deployment deployment = {config, words, daemon_path, stop, .outcomes = outcomes};
     signal(SIGPIPE, SIG_IGN);

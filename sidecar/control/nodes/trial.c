@@ -3,6 +3,7 @@
 #include "bench/workload.h"
 #include "diag/shipped.h"
 #include "diag/verdict.h"
+#include "sidecar/util/subprocess.h"
 
 #include <glib.h>
 #include <unistd.h>
@@ -38,8 +39,8 @@ static json_t *read_events(const char *path)
 static json_t *run_ftrun(const char **words, const char *store, struct problem *problem)
 {
     g_autoptr(GError) error = NULL;
-    g_autofree char *ftrun = sibling_program("ftrun"), *path = NULL, *errors = NULL;
-    int fd = g_file_open_tmp("ftctl-XXXXXX", &path, &error), status = 0;
+    g_autofree char *ftrun = sibling_program("ftrun"), *path = NULL, *output = NULL, *errors = NULL;
+    int fd = g_file_open_tmp("ftctl-XXXXXX", &path, &error);
     words[0] = ftrun;
     problem->text[0] = '\0';
     if (fd < 0) {
@@ -47,10 +48,12 @@ static json_t *run_ftrun(const char **words, const char *store, struct problem *
         return NULL;
     }
     g_auto(GStrv) environment = trial_environment(store, path);
-    if (!g_spawn_sync(NULL, (char **)words, environment, G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL,
-                      NULL, &errors, &status, &error)) {
-        problem_describe(problem, "%s", error->message);
-    } else if (status != 0) {
+    struct script_order order = {.command = (char **)words,
+                                 .environment = environment,
+                                 .scope = SCRIPT_FOREGROUND,
+                                 .timeout = INFINITY};
+    int status = script_run(order, &output, &errors, problem);
+    if (status != 0 && status != SCRIPT_NOT_RUN) {
         const char *last = strrchr(g_strchomp(errors), '\n');
         problem_describe(problem, "a trial job failed: %s", last ? last + 1 : errors);
     }

@@ -17,7 +17,7 @@ struct launcher {
     GQueue waiting;
     GPtrArray *ungreeted; /* started, and not yet heard from */
     GPtrArray *timed;     /* all with a deadline */
-    GHashTable *agents;   /* each running one, to its member */
+    GHashTable *shells;   /* each running one, to its member */
     struct event *proceed, *check;
     uint64_t incarnation;
 };
@@ -30,8 +30,8 @@ static char **command_for(const struct launcher *launcher, const char *host)
     };
     enum tree_launcher kind = launcher->tree->options.launcher;
     if (kind != LAUNCH_SRUN)
-        return agent_command(kind == LAUNCH_AGENT ? launcher->agent_words : NULL, host,
-                             launcher->daemon_path);
+        return remote_shell_command(kind == LAUNCH_AGENT ? launcher->agent_words : NULL, host,
+                                    launcher->daemon_path);
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     for (size_t index = 0; index < G_N_ELEMENTS(srun); index++)
         g_strv_builder_add(words, srun[index]);
@@ -71,32 +71,32 @@ static void fail(struct launcher *launcher, struct member *member, const char *w
         judge_examine(launcher->tree->judge, member);
 }
 
-static void agent_exited(void *argument, struct agent *agent, bool failed G_GNUC_UNUSED,
+static void shell_exited(void *argument, struct remote_shell *shell, bool failed G_GNUC_UNUSED,
                          const char *why)
 {
     struct launcher *launcher = argument;
-    struct member *member = g_hash_table_lookup(launcher->agents, agent);
-    g_hash_table_remove(launcher->agents, agent);
-    if (member->agent != agent)
+    struct member *member = g_hash_table_lookup(launcher->shells, shell);
+    g_hash_table_remove(launcher->shells, shell);
+    if (member->shell != shell)
         return;
-    member->agent = NULL;
+    member->shell = NULL;
     if (member->launching)
         fail(launcher, member, why);
     else
         judge_examine(launcher->tree->judge, member);
 }
 
-static void start_agent(struct launcher *launcher, struct member *member, const json_t *boot)
+static void start_shell(struct launcher *launcher, struct member *member, const json_t *boot)
 {
     g_auto(GStrv) command = command_for(launcher, member->node->name);
     char *record = json_dumps(boot, JSON_COMPACT);
     g_autofree char *line = g_strconcat(record, "\n", NULL);
     free(record);
     struct problem problem;
-    member->agent = agent_start(launcher->tree->daemon->setup.base, command, line, agent_exited,
-                                launcher, &problem);
-    if (member->agent)
-        g_hash_table_insert(launcher->agents, member->agent, member);
+    member->shell = remote_shell_start(launcher->tree->daemon->setup.base, command, line,
+                                       shell_exited, launcher, &problem);
+    if (member->shell)
+        g_hash_table_insert(launcher->shells, member->shell, member);
     else
         fail(launcher, member, problem.text);
 }
@@ -119,7 +119,7 @@ static void launch(struct launcher *launcher, struct member *member)
     if (options->launcher == LAUNCH_CUSTOM)
         options->launch(options->argument, host, boot);
     else
-        start_agent(launcher, member, boot);
+        start_shell(launcher, member, boot);
     json_decref(boot);
 }
 
@@ -147,15 +147,13 @@ static void check_deadlines(LOOP_EVENT, void *argument)
     struct launcher *launcher = argument;
     for (guint index = launcher->timed->len; index-- > 0;) {
         struct member *member = launcher->timed->pdata[index];
-        if (member->agent && member->launch_deadline > 0)
-            agent_poll(member->agent);
         if (member->launch_deadline > daemon_now(launcher->tree->daemon))
             continue;
         g_ptr_array_remove_index_fast(launcher->timed, index);
         if (member->launch_deadline <= 0)
             continue;
-        if (member->agent)
-            agent_signal(g_steal_pointer(&member->agent), SIGTERM);
+        if (member->shell)
+            remote_shell_signal(g_steal_pointer(&member->shell), SIGTERM);
         g_autofree char *why =
             g_strdup_printf("no word came within %g s", launcher->tree->options.launch_timeout);
         fail(launcher, member, why);
@@ -172,11 +170,11 @@ struct launcher *launcher_new(struct tree *tree, const struct tree_options *opti
     *launcher = (struct launcher){
         .tree = tree,
         .boot = json_incref(boot),
-        .daemon_path = agent_find_daemon(options->daemon_path),
-        .agent_words = agent_find(options->agent, problem),
+        .daemon_path = remote_shell_find_daemon(options->daemon_path),
+        .agent_words = remote_shell_find(options->agent, problem),
         .ungreeted = g_ptr_array_new(),
         .timed = g_ptr_array_new(),
-        .agents = g_hash_table_new(NULL, NULL),
+        .shells = g_hash_table_new(NULL, NULL),
         .proceed = evtimer_new(base, proceed, launcher),
         .check = evtimer_new(base, check_deadlines, launcher),
         .incarnation = tree->daemon->incarnation,
@@ -190,13 +188,11 @@ struct launcher *launcher_new(struct tree *tree, const struct tree_options *opti
 bool launcher_is_busy(struct launcher *launcher)
 {
     GHashTableIter each;
-    g_hash_table_iter_init(&each, launcher->agents);
-    for (void *agent, *value; g_hash_table_iter_next(&each, &agent, &value);) {
+    g_hash_table_iter_init(&each, launcher->shells);
+    for (void *shell, *value; g_hash_table_iter_next(&each, &shell, &value);) {
         const struct member *member = value;
-        if (member->agent == agent && member->greeted && member->node->verdict != NODE_DEAD) {
-            agent_poll(agent);
+        if (member->shell == shell && member->greeted && member->node->verdict != NODE_DEAD)
             return true;
-        }
     }
     return false;
 }
@@ -206,10 +202,10 @@ void launcher_free(struct launcher *launcher)
     if (!launcher)
         return;
     GHashTableIter each;
-    g_hash_table_iter_init(&each, launcher->agents);
-    for (void *agent; g_hash_table_iter_next(&each, &agent, NULL);)
-        agent_free(agent);
-    g_hash_table_unref(launcher->agents);
+    g_hash_table_iter_init(&each, launcher->shells);
+    for (void *shell; g_hash_table_iter_next(&each, &shell, NULL);)
+        remote_shell_free(shell);
+    g_hash_table_unref(launcher->shells);
     g_queue_clear(&launcher->waiting);
     g_ptr_array_unref(launcher->ungreeted);
     g_ptr_array_unref(launcher->timed);

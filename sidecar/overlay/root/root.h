@@ -19,8 +19,8 @@ struct member {
     json_int_t awaited; /* the version of an assignment not yet confirmed, or 0 */
     struct exam *exam;  /* NULL unless it is under suspicion */
 
-    struct agent *agent; /* the latest, while it runs */
-    bool launching;      /* from the wish for a daemon until it has joined or failed */
+    struct remote_shell *shell; /* the latest, while it runs */
+    bool launching;             /* from the wish for a daemon until it has joined or failed */
     double launch_deadline, launched_at, launch_pause;
     char *launch_failure; /* of the latest try */
 };

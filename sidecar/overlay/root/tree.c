@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 enum {
-    DESCRIPTORS_PER_NODE = 8
+    DESCRIPTORS_PER_NODE = 9
 };
 
 static const double DEFAULT_LAUNCH_TIMEOUT = 30, SHORTEST_NODE_TIMEOUT = 0.05;
@@ -289,7 +289,7 @@ void tree_stop(struct tree *tree)
         run_while(tree, is_stopping, STOP_SECONDS);
     }
     for (guint index = 0; index < tree->plan->nodes->len; index++)
-        if (tree->members[index].agent)
+        if (tree->members[index].shell)
             peer_tell(tree->members[index].peer, "link.end",
                       json_pack("{s:s}", "reason", "stopped"));
     run_while(tree, is_stopping, END_SECONDS);
