@@ -24,7 +24,8 @@ static double time_command(struct bench_root *root, int nodes)
     arrivals->count = 0;
     arrivals->latest_ns = 0;
     double began = clock_now();
-    module_send(root->module, ADDRESS_ALL, message_new("bench.command", NULL));
+    if (module_send(root->module, ADDRESS_ALL, message_new("bench.command", NULL)) < 0)
+        return -1;
     while (arrivals->latest_ns == 0 && clock_now() < began + PATIENCE)
         bench_root_run(root, PAUSE);
     return arrivals->count == nodes ? (double)arrivals->latest_ns * 1e-9 - began : -1;
@@ -34,7 +35,9 @@ static double time_fault(struct bench_root *root, int node)
 {
     g_autofree char *name = g_strdup_printf("n%d", node);
     root->fault_delay = -1;
-    module_send(root->module, tree_node_path(root->tree, name), message_new("bench.break", NULL));
+    if (module_send(root->module, tree_node_path(root->tree, name),
+                    message_new("bench.break", NULL)) < 0)
+        return -1;
     for (double end = clock_now() + PATIENCE; root->fault_delay < 0 && clock_now() < end;)
         bench_root_run(root, PAUSE);
     return root->fault_delay;
@@ -43,7 +46,8 @@ static double time_fault(struct bench_root *root, int node)
 static int64_t count_frames(struct bench_root *root)
 {
     root->frames = -1;
-    module_send(root->module, ADDRESS_ROOT, message_new("tree.status", NULL));
+    if (module_send(root->module, ADDRESS_ROOT, message_new("tree.status", NULL)) < 0)
+        return -1;
     while (root->frames < 0)
         bench_root_run(root, PAUSE);
     return root->frames;
@@ -57,7 +61,10 @@ static int measure(struct bench_root *root, const struct trial *trial, json_t *r
     bench_root_run(root, MIN(trial->seconds * 2, TREE_DEFAULT_NODE_TIMEOUT * 1.5));
     int64_t before = count_frames(root);
     bench_root_run(root, trial->seconds);
-    double rate = (double)(count_frames(root) - before) / trial->seconds;
+    int64_t after = count_frames(root);
+    if (before < 0 || after < 0)
+        return problem_set(problem, "the root's queue is full");
+    double rate = (double)(after - before) / trial->seconds;
 
     double commands[MAX_REPEAT], faults[MAX_REPEAT];
     size_t count = (size_t)trial->repeat;

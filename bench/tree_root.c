@@ -1,5 +1,6 @@
 #include "bench/tree.h"
 #include "common/clock.h"
+#include "sidecar/messages/admin.h"
 #include "sidecar/util/loop.h"
 
 static void launch(void *argument, const char *host G_GNUC_UNUSED, const json_t *boot)
@@ -29,9 +30,11 @@ static enum disposition take_fault(void *state, const struct message *message)
 
 static enum disposition take_status(void *state, const struct message *message)
 {
-    const json_t *frames = json_object_get(json_object_get(message->body, "counters"), "frames");
-    if (frames)
-        ((struct bench_root *)state)->frames = json_integer_value(frames);
+    struct tree_status status;
+    struct tree_counters counters;
+    if (tree_status_from_json(message->body, &status) &&
+        tree_counters_from_json(status.counters, &counters))
+        ((struct bench_root *)state)->frames = counters.frames;
     return MESSAGE_PASS;
 }
 

@@ -40,7 +40,9 @@ static GPtrArray *daemons;
 static enum disposition take_command(void *module, const struct message *message)
 {
     if (strcmp(message->type, "bench.break") == 0) {
-        module_report(module, message_new("fault.bench", json_pack("{s:f}", "at", clock_now())));
+        if (module_report(module,
+                          message_new("fault.bench", json_pack("{s:f}", "at", clock_now()))) < 0)
+            fputs("ftbench tree: a simulated node cannot report its fault\n", stderr);
         return MESSAGE_HANDLED;
     }
     if (++arrivals->count == node_total)

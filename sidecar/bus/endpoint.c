@@ -110,73 +110,73 @@ int endpoint_on_network(const char *network, const char *host, struct sockaddr_i
     return 0;
 }
 
-static void stop_knocking(struct knock *knock)
+static void close_probe(struct tcp_probe *probe)
 {
-    if (knock->active)
-        close(knock->fd);
-    knock->active = false;
+    if (probe->active)
+        close(probe->fd);
+    probe->active = false;
 }
 
-static int start_knocking(struct knock *knock, const struct sockaddr_in *endpoint)
+static int open_probe(struct tcp_probe *probe, const struct sockaddr_in *endpoint)
 {
-    knock->fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (knock->fd < 0)
+    probe->fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (probe->fd < 0)
         return 0; /* our own trouble is no evidence about them */
-    knock->active = true;
-    knock->began = clock_now();
+    probe->active = true;
+    probe->began = clock_now();
     /* Keep-alives make an open connection go on proving that the host is there. */
     int one = 1, three = 3;
-    setsockopt(knock->fd, SOL_SOCKET, SO_KEEPALIVE, &one, sizeof one);
-    setsockopt(knock->fd, IPPROTO_TCP, TCP_KEEPIDLE, &one, sizeof one);
-    setsockopt(knock->fd, IPPROTO_TCP, TCP_KEEPINTVL, &one, sizeof one);
-    setsockopt(knock->fd, IPPROTO_TCP, TCP_KEEPCNT, &three, sizeof three);
-    return connect(knock->fd, (const struct sockaddr *)endpoint, sizeof *endpoint) < 0 ? errno
+    setsockopt(probe->fd, SOL_SOCKET, SO_KEEPALIVE, &one, sizeof one);
+    setsockopt(probe->fd, IPPROTO_TCP, TCP_KEEPIDLE, &one, sizeof one);
+    setsockopt(probe->fd, IPPROTO_TCP, TCP_KEEPINTVL, &one, sizeof one);
+    setsockopt(probe->fd, IPPROTO_TCP, TCP_KEEPCNT, &three, sizeof three);
+    return connect(probe->fd, (const struct sockaddr *)endpoint, sizeof *endpoint) < 0 ? errno
                                                                                        : EISCONN;
 }
 
 /* EISCONN while open, EINPROGRESS while unanswered, else why it ended. */
-static int knock_state(const struct knock *knock)
+static int probe_state(const struct tcp_probe *probe)
 {
-    struct pollfd watched = {knock->fd, POLLOUT | POLLRDHUP, 0};
+    struct pollfd watched = {probe->fd, POLLOUT | POLLRDHUP, 0};
     if (poll(&watched, 1, 0) <= 0)
         return EINPROGRESS;
     if (watched.revents == POLLOUT)
         return EISCONN;
     int error = 0;
     socklen_t size = sizeof error;
-    getsockopt(knock->fd, SOL_SOCKET, SO_ERROR, &error, &size);
+    getsockopt(probe->fd, SOL_SOCKET, SO_ERROR, &error, &size);
     return error ? error : ECONNRESET;
 }
 
-enum knock_answer knock_poll(struct knock *knock, const struct sockaddr_in *endpoint,
-                             double patience)
+enum tcp_probe_answer tcp_probe_poll(struct tcp_probe *probe, const struct sockaddr_in *endpoint,
+                                     double patience)
 {
-    int state = knock->active ? knock_state(knock) : 0;
+    int state = probe->active ? probe_state(probe) : 0;
     bool closed = state == 0 || state == ECONNRESET || state == EPIPE;
     bool missed = !closed && state != EISCONN && state != ECONNREFUSED &&
-                  (state != EINPROGRESS || clock_now() - knock->began >= patience);
+                  (state != EINPROGRESS || clock_now() - probe->began >= patience);
     if (closed || missed) {
-        knock->misses += missed;
-        stop_knocking(knock);
-        state = start_knocking(knock, endpoint);
+        probe->misses += missed;
+        close_probe(probe);
+        state = open_probe(probe, endpoint);
         if (state == EINPROGRESS)
-            state = knock_state(knock);
+            state = probe_state(probe);
         if (state == ENETUNREACH || state == EHOSTUNREACH) {
-            knock->misses += !missed;
-            stop_knocking(knock);
+            probe->misses += !missed;
+            close_probe(probe);
         }
     }
     if (state != EISCONN && state != ECONNREFUSED)
-        return KNOCK_UNANSWERED;
-    knock->misses = 0;
+        return TCP_PROBE_UNANSWERED;
+    probe->misses = 0;
     if (state == EISCONN)
-        return KNOCK_OPEN;
-    stop_knocking(knock);
-    return KNOCK_REFUSED;
+        return TCP_PROBE_OPEN;
+    close_probe(probe);
+    return TCP_PROBE_REFUSED;
 }
 
-void knock_clear(struct knock *knock)
+void tcp_probe_clear(struct tcp_probe *probe)
 {
-    stop_knocking(knock);
-    knock->misses = 0;
+    close_probe(probe);
+    probe->misses = 0;
 }

@@ -1,4 +1,4 @@
-/* IPv4 endpoints: finding this host's, writing them down, and knocking on another's. */
+/* IPv4 endpoints: finding this host's, writing them down, and probing another's. */
 #ifndef SIDECAR_BUS_ENDPOINT_H
 #define SIDECAR_BUS_ENDPOINT_H
 
@@ -27,23 +27,23 @@ int endpoint_on_network(const char *network, const char *host, struct sockaddr_i
                         struct problem *problem);
 
 /* What the kernel at an endpoint says, which it does however busy its processes are. */
-enum knock_answer {
-    KNOCK_UNANSWERED,
-    KNOCK_REFUSED, /* the host is up and the process is gone */
-    KNOCK_OPEN,    /* the process is there, though perhaps stopped */
+enum tcp_probe_answer {
+    TCP_PROBE_UNANSWERED,
+    TCP_PROBE_REFUSED, /* the host is up and the process is gone */
+    TCP_PROBE_OPEN,    /* the process is there, though perhaps stopped */
 };
 
 /* All zero is one not yet made. */
-struct knock {
+struct tcp_probe {
     bool active;
     int fd;
     double began;
-    unsigned misses; /* knocks in a row that nothing answered */
+    unsigned misses; /* probes in a row that nothing answered */
 };
 
-/* The answer so far; never waits. Knocks anew after a refusal, or `patience` seconds of silence. */
-enum knock_answer knock_poll(struct knock *knock, const struct sockaddr_in *endpoint,
-                             double patience);
-void knock_clear(struct knock *knock);
+/* The answer so far; never waits. Retries after a refusal, or `patience` seconds of silence. */
+enum tcp_probe_answer tcp_probe_poll(struct tcp_probe *probe, const struct sockaddr_in *endpoint,
+                                     double patience);
+void tcp_probe_clear(struct tcp_probe *probe);
 
 #endif

@@ -16,7 +16,7 @@ enum {
 /*
  * Addresses are paths. The root is "/job", an enclave "/job/rack1", a node "/job/rack1/n3". One
  * that does not begin with a slash starts at the sender, and ".." is the master above. A part "*"
- * matches any one name; a last part "**" matches that place and all below it. "/" is the root,
+ * matches any one name; a last part "**" matches that vertex and all below it. "/" is the root,
  * whatever its name. "@n3" is that node, wherever it is, over a link of its own: use it for bulk.
  */
 #define ADDRESS_ROOT "/"
@@ -30,7 +30,7 @@ struct message {
     size_t payload_size;
 
     /* Filled in on sending. */
-    char *from;      /* the path of the place that sent it, or whose client did */
+    char *from;      /* the path of the vertex that sent it, or whose client did */
     char *host;      /* the node that it came from; for a master, the node that hosts it */
     char *to;        /* NULL for a report or a local event */
     double time;     /* seconds since 1970 at the sender */

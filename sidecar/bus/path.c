@@ -35,32 +35,32 @@ char *path_resolve(const char *here, const char *address)
 }
 
 /* Steps both over their leading parts while these agree. */
-static void skip_shared(const char **address, const char **place, bool wildcards)
+static void skip_shared(const char **address, const char **vertex, bool wildcards)
 {
-    while (**address && **place) {
-        size_t wanted = strcspn(*address + 1, "/") + 1, found = strcspn(*place + 1, "/") + 1;
+    while (**address && **vertex) {
+        size_t wanted = strcspn(*address + 1, "/") + 1, found = strcspn(*vertex + 1, "/") + 1;
         bool any = wildcards && wanted == 2 && (*address)[1] == '*';
-        if (!any && (wanted != found || memcmp(*address, *place, found) != 0))
+        if (!any && (wanted != found || memcmp(*address, *vertex, found) != 0))
             return;
         *address += wanted;
-        *place += found;
+        *vertex += found;
     }
 }
 
-bool path_matches(const char *address, const char *place)
+bool path_matches(const char *address, const char *vertex)
 {
-    skip_shared(&address, &place, true);
-    return (!*address && !*place) || strcmp(address, "/**") == 0;
+    skip_shared(&address, &vertex, true);
+    return (!*address && !*vertex) || strcmp(address, "/**") == 0;
 }
 
-bool path_reaches(const char *address, const char *place)
+bool path_reaches(const char *address, const char *vertex)
 {
-    skip_shared(&address, &place, true);
-    return !*place || strcmp(address, "/**") == 0;
+    skip_shared(&address, &vertex, true);
+    return !*vertex || strcmp(address, "/**") == 0;
 }
 
-bool path_stays_within(const char *address, const char *place)
+bool path_stays_within(const char *address, const char *vertex)
 {
-    skip_shared(&address, &place, false);
-    return !*place;
+    skip_shared(&address, &vertex, false);
+    return !*vertex;
 }

@@ -32,7 +32,7 @@ struct hop {
     enum hop_kind kind;
     unsigned network;
     const char *sender, *contact; /* the daemon, and where it listens */
-    const char *source, *target;  /* the places at the two ends of a stream */
+    const char *source, *target;  /* the vertices at the two ends of a stream */
     uint64_t incarnation;         /* higher for each later daemon of the same name */
     uint64_t stream, sequence, floor;
     double root_silence; /* seconds since the sender had word of the root */

@@ -1,7 +1,7 @@
 /*
- * All that a module needs. The tree is made of places: one for each node, one for the master of
- * each enclave, and the root. A daemon hosts its node's place and perhaps some masters. A module
- * is started once in each place of the levels that it names, so it keeps no globals.
+ * All that a module needs. The tree is made of vertices: one for each node, one for the master of
+ * each enclave, and the root. A daemon hosts its node's vertex and perhaps some masters. A module
+ * is started once in each vertex of the levels that it names, so it keeps no globals.
  *
  * Everything runs on one thread, and a handler must not block. Calls that take a message take it
  * over; it is delivered from the event loop, never from inside the call.
@@ -43,11 +43,11 @@ enum disposition {
 typedef enum disposition (*module_handler_f)(void *state, const struct message *message);
 void module_subscribe(struct module *module, const char *prefix, module_handler_f handler);
 
-/* To the modules and clients of this place only. */
+/* To the modules and clients of this vertex only. */
 void module_publish(struct module *module, struct message *message);
 
 /*
- * To this place, the sender's own subscriptions included, then upward until handled: once each, in
+ * To this vertex, the sender's own subscriptions included, then upward until handled: once each, in
  * order, through any failover. A storm of one "fault." type and body "component" is folded: the
  * last one arrives, with a `count`. Fails only when the bounded queue is full.
  */
@@ -56,10 +56,10 @@ int module_report(struct module *module, struct message *message);
 /* To an address (see message.h): once each, in order, unless the node there is dead. */
 int module_send(struct module *module, const char *to, struct message *message);
 
-/* To whoever sent `request`, client or place. Keep the request with message_ref to answer later. */
+/* To whoever sent `request`, client or vertex. To answer later, keep it with message_ref. */
 int module_reply(struct module *module, const struct message *request, struct message *reply);
 
-/* To one client of this place, by message->client. Dropped if it has gone. */
+/* To one client of this vertex, by message->client. Dropped if it has gone. */
 void module_tell_client(struct module *module, uint32_t client, struct message *message);
 
 /* Bytes sent to "@host" and not yet acknowledged. Sending fails above 64 MiB. "tree.drained"
@@ -83,13 +83,13 @@ const char *module_host(const struct module *module);
 /* The tree's private directory on this host. It outlasts a restart of the daemon. */
 const char *module_directory(const struct module *module);
 
-/* The names of the places just below, as an array. */
+/* The names of the vertices just below, as an array. */
 const json_t *module_children(const struct module *module);
 
 /* The member of tree_options.config with the module's name; NULL if there is none. */
 const json_t *module_config(const struct module *module);
 
-/* The policy of this place's enclave, laid over those above it. "tree.policy" tells of a change. */
+/* The policy of this vertex's enclave, laid over those above it. "tree.policy" tells of changes. */
 const json_t *module_policy(const struct module *module);
 
 /* What tree_add_module was given; else NULL. */
@@ -118,8 +118,8 @@ void module_notice(struct module *module, const char *format, ...)
  *                                   given up; "isolated": nobody answers, so it will have been
  *
  * At the root only:
- *   tree.verdict {host, path, verdict, was, reason}   in the names of node_verdict_name
- *   tree.joined {host, path, restarted}               a daemon is up, with no state
+ *   tree.verdict {host, path, verdict, was, reason, closed}   a node's liveness has changed
+ *   tree.joined {host, path, restarted}                       a daemon is up, with no state
  */
 
 #endif

@@ -1,6 +1,7 @@
 #include "sidecar/overlay/channel.h"
 
 #include "sidecar/bus/stream.h"
+#include "sidecar/messages/tree.h"
 #include "sidecar/overlay/peer.h"
 #include "sidecar/overlay/vertex.h"
 #include "sidecar/util/loop.h"
@@ -20,13 +21,16 @@ struct entry {
     double pushed;
 };
 
-struct holder {
-    struct holder *next;
+/* One of the daemons that host the far vertex. */
+struct replica_link {
+    struct replica_link *next;
     struct channel *channel;
     struct peer *peer;
-    uint64_t sent, received;
+    uint64_t sent;     /* the last sequence sent to it */
+    uint64_t received; /* the last that it has acknowledged */
     unsigned network;
-    double waiting_since, patience;
+    double waiting_since;
+    double patience; /* seconds from then until a resend */
 
     struct inbox inbox;
     unsigned inbox_network;
@@ -34,20 +38,22 @@ struct holder {
 };
 
 struct channel {
-    struct place *place;
+    struct vertex *vertex;
     enum direction direction;
     char *far;
     uint64_t stream;
     GArray *entries;
-    uint64_t first, settled, bytes_pushed;
+    uint64_t first;   /* the sequence of entries[0] */
+    uint64_t settled; /* the last that has got where it ends */
+    uint64_t bytes_pushed;
     bool carries_bulk;
-    struct holder *holders;
+    struct replica_link *replicas;
     struct event *retry, *acknowledge;
 };
 
 static double now(const struct channel *channel)
 {
-    return daemon_now(channel->place->daemon);
+    return daemon_now(channel->vertex->daemon);
 }
 
 uint64_t channel_last(const struct channel *channel)
@@ -77,47 +83,47 @@ size_t channel_bytes(const struct channel *channel)
     return channel->bytes_pushed - bytes_through(channel, channel->first - 1);
 }
 
-static uint64_t bytes_in_flight(const struct holder *holder)
+static uint64_t bytes_in_flight(const struct replica_link *replica)
 {
-    return bytes_through(holder->channel, holder->sent) -
-           bytes_through(holder->channel, holder->received);
+    return bytes_through(replica->channel, replica->sent) -
+           bytes_through(replica->channel, replica->received);
 }
 
-static int send_hop(struct holder *holder, unsigned network, struct hop hop,
+static int send_hop(struct replica_link *replica, unsigned network, struct hop hop,
                     const struct message *message)
 {
-    const struct channel *channel = holder->channel;
+    const struct channel *channel = replica->channel;
     if (channel->direction != DIRECTION_DIRECT) {
-        hop.source = channel->place->path;
+        hop.source = channel->vertex->path;
         hop.target = channel->far;
     }
-    return peer_send(holder->peer, network, &hop, message);
+    return peer_send(replica->peer, network, &hop, message);
 }
 
-static int send_entry(struct holder *holder, uint64_t sequence)
+static int send_entry(struct replica_link *replica, uint64_t sequence)
 {
-    const struct channel *channel = holder->channel;
+    const struct channel *channel = replica->channel;
     struct hop hop = {
         .kind = HOP_DATA,
         .stream = channel->stream,
         .sequence = sequence,
         .floor = channel->first,
     };
-    return send_hop(holder, holder->network, hop, entry_at(channel, sequence)->message);
+    return send_hop(replica, replica->network, hop, entry_at(channel, sequence)->message);
 }
 
-static void fill_window(struct holder *holder)
+static void fill_window(struct replica_link *replica)
 {
-    while (holder->sent < channel_last(holder->channel) &&
-           holder->sent - holder->received < WINDOW_MESSAGES &&
-           bytes_in_flight(holder) < WINDOW_BYTES && send_entry(holder, holder->sent + 1) == 0)
-        holder->sent++;
+    while (replica->sent < channel_last(replica->channel) &&
+           replica->sent - replica->received < WINDOW_MESSAGES &&
+           bytes_in_flight(replica) < WINDOW_BYTES && send_entry(replica, replica->sent + 1) == 0)
+        replica->sent++;
 }
 
-static void begin_waiting(struct holder *holder)
+static void begin_waiting(struct replica_link *replica)
 {
-    holder->waiting_since = now(holder->channel);
-    holder->patience = FIRST_PATIENCE;
+    replica->waiting_since = now(replica->channel);
+    replica->patience = FIRST_PATIENCE;
 }
 
 static void drop_through(struct channel *channel, uint64_t sequence)
@@ -128,49 +134,53 @@ static void drop_through(struct channel *channel, uint64_t sequence)
         message_unref(entry_at(channel, dropped)->message);
     g_array_remove_range(channel->entries, 0, (guint)(sequence + 1 - channel->first));
     channel->first = sequence + 1;
-    for (struct holder *holder = channel->holders; holder; holder = holder->next) {
-        holder->received = MAX(holder->received, sequence);
-        holder->sent = MAX(holder->sent, sequence);
+    for (struct replica_link *replica = channel->replicas; replica; replica = replica->next) {
+        replica->received = MAX(replica->received, sequence);
+        replica->sent = MAX(replica->sent, sequence);
     }
 }
 
-/* What is settled is still kept for a lagging replica, but not for long nor at the cost of room. */
+/*
+ * A message is settled once one replica has passed it on. It is kept until the others have it too,
+ * but only for the node timeout, and only while the channel is less than half full.
+ */
 static void trim(struct channel *channel)
 {
     uint64_t through = channel->settled;
     if (channel->entries->len < CHANNEL_MAX_MESSAGES / 2 &&
         channel_bytes(channel) < CHANNEL_MAX_BYTES / 2)
-        for (struct holder *holder = channel->holders; holder; holder = holder->next)
-            through = MIN(through, holder->received);
-    double stale = now(channel) - channel->place->daemon->node_timeout;
+        for (struct replica_link *replica = channel->replicas; replica; replica = replica->next)
+            through = MIN(through, replica->received);
+    double stale = now(channel) - channel->vertex->daemon->node_timeout;
     while (through < channel->settled && entry_at(channel, through + 1)->pushed < stale)
         through++;
     drop_through(channel, through);
 }
 
-static void ask_where(const struct channel *channel)
+static void ask_for_location(const struct channel *channel)
 {
-    struct daemon *daemon = channel->place->daemon;
+    struct daemon *daemon = channel->vertex->daemon;
     if (channel->direction == DIRECTION_DIRECT && daemon->root != daemon->self)
-        daemon_tell_root(daemon, "root.locate", json_pack("{s:s}", "host", channel->far));
+        daemon_tell_root(daemon, root_locate_encode(&(struct root_locate){channel->far}));
 }
 
-static void press(struct holder *holder)
+static void resend_if_late(struct replica_link *replica)
 {
-    struct channel *channel = holder->channel;
-    const struct daemon *daemon = channel->place->daemon;
-    double allowed = holder->patience + (double)bytes_in_flight(holder) / SLOWEST_LINK;
-    if (now(channel) - holder->waiting_since < allowed)
+    struct channel *channel = replica->channel;
+    const struct daemon *daemon = channel->vertex->daemon;
+    double allowed = replica->patience + (double)bytes_in_flight(replica) / SLOWEST_LINK;
+    if (now(channel) - replica->waiting_since < allowed)
         return;
-    holder->waiting_since = now(channel);
-    holder->patience = MIN(2 * holder->patience, MAX(daemon->heartbeat, FIRST_PATIENCE));
-    holder->network = (holder->network + 1) % daemon->network_count;
-    /* Only one, lest a stalled link pile up copies. Its acknowledgement reopens the window. */
-    uint64_t next = MIN(holder->received + 1, channel_last(channel));
-    holder->sent = holder->received;
-    if (send_entry(holder, next) == 0)
-        holder->sent = next;
-    ask_where(channel);
+    replica->waiting_since = now(channel);
+    replica->patience = MIN(2 * replica->patience, MAX(daemon->heartbeat, FIRST_PATIENCE));
+    replica->network = (replica->network + 1) % daemon->network_count;
+    /* Resend one message only, or copies would pile up in a stalled link. The rest follow its
+     * acknowledgement. */
+    uint64_t next = MIN(replica->received + 1, channel_last(channel));
+    replica->sent = replica->received;
+    if (send_entry(replica, next) == 0)
+        replica->sent = next;
+    ask_for_location(channel);
 }
 
 static void retry(LOOP_EVENT, void *argument)
@@ -179,58 +189,58 @@ static void retry(LOOP_EVENT, void *argument)
     trim(channel);
     if (channel->entries->len == 0)
         return;
-    for (struct holder *holder = channel->holders; holder; holder = holder->next)
-        if (MIN(holder->received, channel->settled) < channel_last(channel))
-            press(holder);
+    for (struct replica_link *replica = channel->replicas; replica; replica = replica->next)
+        if (MIN(replica->received, channel->settled) < channel_last(channel))
+            resend_if_late(replica);
     loop_after(channel->retry, FIRST_PATIENCE / 2);
 }
 
 static void acknowledge(LOOP_EVENT, void *argument)
 {
     struct channel *channel = argument;
-    for (struct holder *holder = channel->holders; holder; holder = holder->next) {
-        if (holder->owed_acknowledgement)
-            send_hop(holder, holder->inbox_network, inbox_acknowledgement(&holder->inbox), NULL);
-        holder->owed_acknowledgement = false;
+    for (struct replica_link *replica = channel->replicas; replica; replica = replica->next) {
+        if (replica->owed_acknowledgement)
+            send_hop(replica, replica->inbox_network, inbox_acknowledgement(&replica->inbox), NULL);
+        replica->owed_acknowledgement = false;
     }
 }
 
-static void remove_holder(struct holder **slot)
+static void remove_replica(struct replica_link **slot)
 {
-    struct holder *holder = *slot;
-    *slot = holder->next;
-    holder->peer->holders = g_slist_remove(holder->peer->holders, holder);
-    inbox_clear(&holder->inbox);
-    g_free(holder);
+    struct replica_link *replica = *slot;
+    *slot = replica->next;
+    replica->peer->replicas = g_slist_remove(replica->peer->replicas, replica);
+    inbox_clear(&replica->inbox);
+    g_free(replica);
 }
 
-static struct holder *find_holder(const struct channel *channel, const struct peer *peer)
+static struct replica_link *find_replica(const struct channel *channel, const struct peer *peer)
 {
-    for (struct holder *holder = channel->holders; holder; holder = holder->next)
-        if (holder->peer == peer)
-            return holder;
+    for (struct replica_link *replica = channel->replicas; replica; replica = replica->next)
+        if (replica->peer == peer)
+            return replica;
     return NULL;
 }
 
-static void add_holder(struct channel *channel, struct peer *peer)
+static void add_replica(struct channel *channel, struct peer *peer)
 {
-    struct holder *holder = g_new0(struct holder, 1);
-    holder->channel = channel;
-    holder->peer = peer;
-    holder->sent = holder->received = channel->first - 1;
-    begin_waiting(holder);
-    holder->next = channel->holders;
-    channel->holders = holder;
-    peer->holders = g_slist_prepend(peer->holders, holder);
-    fill_window(holder);
+    struct replica_link *replica = g_new0(struct replica_link, 1);
+    replica->channel = channel;
+    replica->peer = peer;
+    replica->sent = replica->received = channel->first - 1;
+    begin_waiting(replica);
+    replica->next = channel->replicas;
+    channel->replicas = replica;
+    peer->replicas = g_slist_prepend(peer->replicas, replica);
+    fill_window(replica);
 }
 
-struct channel *channel_new(struct place *place, enum direction direction, const char *far)
+struct channel *channel_new(struct vertex *vertex, enum direction direction, const char *far)
 {
-    struct event_base *base = place->daemon->setup.base;
+    struct event_base *base = vertex->daemon->setup.base;
     struct channel *channel = g_new(struct channel, 1);
     *channel = (struct channel){
-        .place = place,
+        .vertex = vertex,
         .direction = direction,
         .far = g_strdup(far),
         .stream = wire_random_id(),
@@ -255,8 +265,8 @@ void channel_free(void *argument)
         return;
     channel_abandon(channel);
     g_array_unref(channel->entries);
-    while (channel->holders)
-        remove_holder(&channel->holders);
+    while (channel->replicas)
+        remove_replica(&channel->replicas);
     event_free(channel->retry);
     event_free(channel->acknowledge);
     g_free(channel->far);
@@ -271,9 +281,9 @@ struct channel *channel_direct(struct daemon *daemon, const char *name)
     struct peer *peer = peer_get(daemon, name);
     channel = channel_new(daemon->home, DIRECTION_DIRECT, name);
     g_hash_table_insert(daemon->direct, channel->far, channel);
-    add_holder(channel, peer);
+    add_replica(channel, peer);
     if (!peer->incarnation)
-        ask_where(channel);
+        ask_for_location(channel);
     return channel;
 }
 
@@ -282,7 +292,7 @@ const char *channel_far(const struct channel *channel)
     return channel->far;
 }
 
-void channel_set_holders(struct channel *channel, const json_t *names)
+void channel_set_replicas(struct channel *channel, const json_t *names)
 {
     g_autoptr(GPtrArray) wanted = g_ptr_array_new();
     size_t index;
@@ -290,41 +300,41 @@ void channel_set_holders(struct channel *channel, const json_t *names)
     json_array_foreach (names, index, name) {
         if (!json_is_string(name))
             continue;
-        struct peer *peer = peer_get(channel->place->daemon, json_string_value(name));
+        struct peer *peer = peer_get(channel->vertex->daemon, json_string_value(name));
         peer->is_master |= channel->direction == DIRECTION_PARENT;
         g_ptr_array_add(wanted, peer);
-        if (!find_holder(channel, peer))
-            add_holder(channel, peer);
+        if (!find_replica(channel, peer))
+            add_replica(channel, peer);
     }
-    for (struct holder **slot = &channel->holders; *slot;)
+    for (struct replica_link **slot = &channel->replicas; *slot;)
         if (g_ptr_array_find(wanted, (*slot)->peer, NULL))
             slot = &(*slot)->next;
         else
-            remove_holder(slot);
+            remove_replica(slot);
 }
 
 /* Back on the main network when it is heard again, while no message can overtake another. */
-static void prefer_main_network(struct holder *holder)
+static void prefer_main_network(struct replica_link *replica)
 {
-    const struct peer *peer = holder->peer;
-    double silence = now(holder->channel) - peer->links[NETWORK_MAIN].heard;
+    const struct peer *peer = replica->peer;
+    double silence = now(replica->channel) - peer->links[NETWORK_MAIN].heard;
     if (silence < peer->daemon->heartbeat || !peer->watched)
-        holder->network = NETWORK_MAIN;
+        replica->network = NETWORK_MAIN;
 }
 
 void channel_push(struct channel *channel, const struct message *message)
 {
-    for (struct holder *holder = channel->holders; holder; holder = holder->next)
-        if (holder->received == channel_last(channel)) {
-            begin_waiting(holder);
-            prefer_main_network(holder);
+    for (struct replica_link *replica = channel->replicas; replica; replica = replica->next)
+        if (replica->received == channel_last(channel)) {
+            begin_waiting(replica);
+            prefer_main_network(replica);
         }
     struct entry entry = {message_ref(message), channel->bytes_pushed, now(channel)};
     g_array_append_val(channel->entries, entry);
     channel->bytes_pushed += wire_weight(message);
     channel->carries_bulk |= message->payload_size > 0 && channel->direction == DIRECTION_DIRECT;
-    for (struct holder *holder = channel->holders; holder; holder = holder->next)
-        fill_window(holder);
+    for (struct replica_link *replica = channel->replicas; replica; replica = replica->next)
+        fill_window(replica);
     if (!evtimer_pending(channel->retry, NULL))
         loop_after(channel->retry, FIRST_PATIENCE);
 }
@@ -337,41 +347,41 @@ bool channel_is_full(const struct channel *channel, size_t more_messages)
 
 bool channel_is_drained(const struct channel *channel)
 {
-    for (struct holder *holder = channel->holders; holder; holder = holder->next) {
-        bool gone = holder->peer->was_reset || holder->peer->given_up;
-        if (holder->owed_acknowledgement || (holder->received < channel_last(channel) && !gone))
+    for (struct replica_link *replica = channel->replicas; replica; replica = replica->next) {
+        bool gone = replica->peer->was_reset || replica->peer->given_up;
+        if (replica->owed_acknowledgement || (replica->received < channel_last(channel) && !gone))
             return false;
     }
     return true;
 }
 
-static void owe_acknowledgement(struct holder *holder)
+static void owe_acknowledgement(struct replica_link *replica)
 {
-    holder->owed_acknowledgement = true;
-    loop_soon(holder->channel->acknowledge);
+    replica->owed_acknowledgement = true;
+    loop_soon(replica->channel->acknowledge);
 }
 
 void channel_settle_inboxes(struct channel *channel)
 {
-    for (struct holder *holder = channel->holders; holder; holder = holder->next)
-        if (inbox_settle(&holder->inbox, place_passed(channel->place)))
-            owe_acknowledgement(holder);
+    for (struct replica_link *replica = channel->replicas; replica; replica = replica->next)
+        if (inbox_settle(&replica->inbox, vertex_passed(channel->vertex)))
+            owe_acknowledgement(replica);
 }
 
-static void take_data(struct holder *holder, const struct hop *hop, struct message *message)
+static void take_data(struct replica_link *replica, const struct hop *hop, struct message *message)
 {
-    struct channel *channel = holder->channel;
+    struct channel *channel = replica->channel;
     bool rising = channel->direction == DIRECTION_CHILD;
-    if (rising && place_is_congested(channel->place))
+    if (rising && vertex_is_congested(channel->vertex))
         return;
-    holder->inbox_network = hop->network;
-    owe_acknowledgement(holder);
-    if (!inbox_expects(&holder->inbox, hop))
+    replica->inbox_network = hop->network;
+    owe_acknowledgement(replica);
+    if (!inbox_expects(&replica->inbox, hop))
         return;
-    place_receive(channel->place, channel->direction, message);
+    vertex_receive(channel->vertex, channel->direction, message);
     /* The sender keeps what rises until it is safe above, in case this daemon dies first. */
-    inbox_take(&holder->inbox, rising ? place_barrier(channel->place) : 0);
-    inbox_settle(&holder->inbox, place_passed(channel->place));
+    inbox_take(&replica->inbox, rising ? vertex_barrier(channel->vertex) : 0);
+    inbox_settle(&replica->inbox, vertex_passed(channel->vertex));
 }
 
 static void announce_room(struct channel *channel)
@@ -379,27 +389,26 @@ static void announce_room(struct channel *channel)
     if (!channel->carries_bulk || channel_bytes(channel) >= BULK_BYTES)
         return;
     channel->carries_bulk = channel->entries->len > 0;
-    place_publish(channel->place,
-                  message_new("tree.drained", json_pack("{s:s}", "host", channel->far)));
+    vertex_publish(channel->vertex, tree_drained_encode(&(struct tree_drained){channel->far}));
 }
 
-static void take_acknowledgement(struct holder *holder, const struct hop *hop)
+static void take_acknowledgement(struct replica_link *replica, const struct hop *hop)
 {
-    struct channel *channel = holder->channel;
+    struct channel *channel = replica->channel;
     if (hop->stream != channel->stream || hop->sequence > channel_last(channel) ||
         hop->floor > hop->sequence)
         return;
-    if (hop->sequence > holder->received)
-        begin_waiting(holder);
-    /* It can go back: the holder may have lost the place, and been given it again. */
-    holder->received = MAX(hop->sequence, channel->first - 1);
-    holder->sent = MAX(holder->sent, holder->received);
+    if (hop->sequence > replica->received)
+        begin_waiting(replica);
+    /* It can go back: the replica may have lost the vertex, and been given it again. */
+    replica->received = MAX(hop->sequence, channel->first - 1);
+    replica->sent = MAX(replica->sent, replica->received);
     bool moved = hop->floor > channel->settled;
     channel->settled = MAX(channel->settled, hop->floor);
     trim(channel);
-    fill_window(holder);
+    fill_window(replica);
     if (moved && channel->direction == DIRECTION_PARENT)
-        place_settle(channel->place);
+        vertex_settle(channel->vertex);
     if (moved)
         announce_room(channel);
 }
@@ -407,24 +416,24 @@ static void take_acknowledgement(struct holder *holder, const struct hop *hop)
 int channel_receive(struct channel *channel, struct peer *peer, const struct hop *hop,
                     struct message *message)
 {
-    struct holder *holder = find_holder(channel, peer);
-    if (!holder)
+    struct replica_link *replica = find_replica(channel, peer);
+    if (!replica)
         return -1;
     if (message)
-        take_data(holder, hop, message);
+        take_data(replica, hop, message);
     else
-        take_acknowledgement(holder, hop);
+        take_acknowledgement(replica, hop);
     return 0;
 }
 
 void channels_resume(struct peer *peer, bool is_new)
 {
-    for (GSList *each = peer->holders; each; each = each->next) {
-        struct holder *holder = each->data;
+    for (GSList *each = peer->replicas; each; each = each->next) {
+        struct replica_link *replica = each->data;
         if (is_new)
-            holder->received = holder->channel->first - 1;
-        holder->sent = holder->received;
-        begin_waiting(holder);
-        fill_window(holder);
+            replica->received = replica->channel->first - 1;
+        replica->sent = replica->received;
+        begin_waiting(replica);
+        fill_window(replica);
     }
 }

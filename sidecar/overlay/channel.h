@@ -1,6 +1,6 @@
 /*
- * Numbered, acknowledged delivery between a place and its neighbour in the tree, or between two
- * daemons. The far place may have several holders: each gets every message, and the receivers
+ * Numbered, acknowledged delivery between a vertex and its neighbour in the tree, or between two
+ * daemons. The far vertex may have several replicas: each gets every message, and the receivers
  * beyond them drop the repeats. So nothing waits for a failover.
  */
 #ifndef SIDECAR_OVERLAY_CHANNEL_H
@@ -21,14 +21,14 @@ enum direction {
 };
 
 struct channel;
-struct channel *channel_new(struct place *place, enum direction direction, const char *far);
+struct channel *channel_new(struct vertex *vertex, enum direction direction, const char *far);
 void channel_free(void *argument);
 
 /* The daemon's own channel to a peer, made if it is new. */
 struct channel *channel_direct(struct daemon *daemon, const char *name);
 
 const char *channel_far(const struct channel *channel);
-void channel_set_holders(struct channel *channel, const json_t *names);
+void channel_set_replicas(struct channel *channel, const json_t *names);
 
 /* Keeps a reference. The limits are the caller's to ask about. */
 void channel_push(struct channel *channel, const struct message *message);
@@ -43,10 +43,10 @@ void channel_abandon(struct channel *channel);
 uint64_t channel_last(const struct channel *channel);
 uint64_t channel_settled(const struct channel *channel);
 
-/* Acknowledges what arrived here and no longer waits on the place's own parent. */
+/* Acknowledges what arrived here and no longer waits on the vertex's own parent. */
 void channel_settle_inboxes(struct channel *channel);
 
-/* A HOP_DATA or HOP_ACK. Fails if the peer is not a holder. */
+/* A HOP_DATA or HOP_ACK. Fails if the peer is not a replica. */
 int channel_receive(struct channel *channel, struct peer *peer, const struct hop *hop,
                     struct message *message);
 

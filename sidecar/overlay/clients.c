@@ -1,6 +1,8 @@
 #include "sidecar/overlay/clients.h"
 
 #include "sidecar/bus/stream.h"
+#include "sidecar/messages/overlay.h"
+#include "sidecar/messages/tree.h"
 #include "sidecar/overlay/lockfile.h"
 #include "sidecar/overlay/vertex.h"
 #include "sidecar/util/loop.h"
@@ -30,20 +32,20 @@ struct connection {
 
 struct clients {
     struct daemon *daemon;
-    struct claim *claim;
+    struct lockfile *lockfile;
     struct evconnlistener *listener;
     GHashTable *connections; /* by id */
     uint32_t last_id;
 };
 
-static void announce(const struct connection *connection, const char *event, json_t *greeting)
+static void announce(const struct connection *connection, const char *event, const json_t *greeting)
 {
     g_autofree char *type = g_strconcat(connection->is_guest ? "guest." : "client.", event, NULL);
     struct message *message = message_new(
-        type, json_pack("{s:i, s:O*}", "pid", (int)connection->user.pid, "greeting", greeting));
+        type, client_joined_to_json(&(struct client_joined){connection->user.pid, greeting}));
     message->client = connection->id;
     message->uid = connection->user.uid;
-    place_publish(connection->clients->daemon->home, message);
+    vertex_publish(connection->clients->daemon->home, message);
 }
 
 static void free_connection(void *argument)
@@ -88,31 +90,29 @@ static void send_message(struct connection *connection, const struct message *me
 
 static void settle(struct connection *connection)
 {
-    if (inbox_settle(&connection->inbox, place_passed(connection->clients->daemon->home)))
+    if (inbox_settle(&connection->inbox, vertex_passed(connection->clients->daemon->home)))
         send_frame(connection, inbox_acknowledgement(&connection->inbox), NULL);
 }
 
-static int take_hello(struct connection *connection, const struct message *hello)
+static int take_hello(struct connection *connection, const struct message *message)
 {
-    json_t *prefixes = json_object_get(hello->body, "prefixes");
-    if (connection->prefixes || !json_is_array(prefixes))
+    struct client_hello hello;
+    if (connection->prefixes || !client_hello_from_json(message->body, &hello))
         return -1;
-    connection->is_guest |=
-        json_object_get(json_object_get(hello->body, "greeting"), "attach") != NULL;
-    connection->prefixes = json_incref(prefixes);
+    connection->is_guest |= json_object_get(hello.greeting, "attach") != NULL;
+    json_t *prefixes = connection->prefixes = json_incref((json_t *)hello.prefixes);
     json_array_append_new(prefixes, json_string("tree.end"));
     if (connection->is_guest)
         json_array_clear(prefixes);
-    announce(connection, "joined", json_object_get(hello->body, "greeting"));
+    announce(connection, "joined", hello.greeting);
     send_frame(connection, (struct hop){.kind = HOP_BEAT}, NULL);
     return 0;
 }
 
 static void refuse(struct connection *connection, const struct message *request)
 {
-    struct message *reply = message_new(
-        "guest.refused",
-        json_pack("{s:s}", "error", "only the administrator may ask the cluster's service"));
+    struct message *reply = guest_refused_encode(
+        &(struct guest_refused){"only the administrator may ask the cluster's service"});
     reply->flags = FLAG_REPLY;
     reply->answers = request->number;
     send_message(connection, reply);
@@ -122,7 +122,7 @@ static void refuse(struct connection *connection, const struct message *request)
 
 static int take_data(struct connection *connection, const struct hop *hop, struct message *message)
 {
-    struct place *home = connection->clients->daemon->home;
+    struct vertex *home = connection->clients->daemon->home;
     if (!connection->prefixes || !inbox_expects(&connection->inbox, hop) || !message->origin)
         return -1;
     message->client = connection->id;
@@ -130,8 +130,8 @@ static int take_data(struct connection *connection, const struct hop *hop, struc
     if (connection->is_guest)
         refuse(connection, message);
     else
-        place_receive_from_client(home, message);
-    inbox_take(&connection->inbox, place_barrier(home));
+        vertex_receive_from_client(home, message);
+    inbox_take(&connection->inbox, vertex_barrier(home));
     return 0;
 }
 
@@ -166,7 +166,7 @@ static void read_frames(struct bufferevent *stream, void *argument)
         if (size > evbuffer_get_length(input))
             break;
         /* So that modules hear of a client before they hear from it. */
-        place_catch_up(daemon->home);
+        vertex_catch_up(daemon->home);
         if (take_frame(connection, evbuffer_pullup(input, (ev_ssize_t)size), size) < 0) {
             daemon->counters.malformed++;
             drop(connection);
@@ -233,13 +233,13 @@ static void accept_client(struct evconnlistener *listener, evutil_socket_t fd,
 
 struct clients *clients_new(struct daemon *daemon, struct problem *problem)
 {
-    struct claim *claim = claim_take(daemon, problem);
-    if (!claim)
+    struct lockfile *lockfile = lockfile_take(daemon, problem);
+    if (!lockfile)
         return NULL;
     struct clients *clients = g_new(struct clients, 1);
     *clients = (struct clients){
         .daemon = daemon,
-        .claim = claim,
+        .lockfile = lockfile,
         .connections = g_hash_table_new_full(NULL, NULL, NULL, free_connection),
         .last_id = g_random_int(), /* so that a late reply finds no client of the next daemon */
     };
@@ -253,15 +253,15 @@ void clients_free(struct clients *clients)
     g_hash_table_unref(clients->connections);
     if (clients->listener)
         evconnlistener_free(clients->listener);
-    claim_release(clients->claim);
+    lockfile_release(clients->lockfile);
     g_free(clients);
 }
 
 int clients_listen(struct clients *clients, struct problem *problem)
 {
-    if (clients->listener && claim_is_intact(clients->claim))
+    if (clients->listener && lockfile_is_intact(clients->lockfile))
         return 0;
-    int fd = claim_listen(clients->claim, problem);
+    int fd = lockfile_listen(clients->lockfile, problem);
     if (fd < 0)
         return -1;
     if (clients->listener)

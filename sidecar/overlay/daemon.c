@@ -26,11 +26,11 @@ double daemon_now(struct daemon *daemon)
     return daemon->clock;
 }
 
-void daemon_tell_root(struct daemon *daemon, const char *type, json_t *body)
+void daemon_tell_root(struct daemon *daemon, struct message *message)
 {
-    if (daemon->twin && daemon->root != daemon->self)
-        peer_tell(daemon->twin, type, json_incref(body));
-    peer_tell(daemon->root, type, body);
+    if (daemon->other_root && daemon->root != daemon->self)
+        peer_tell(daemon->other_root, message_ref(message));
+    peer_tell(daemon->root, message);
 }
 
 static bool is_connected(const struct daemon *daemon)
@@ -39,44 +39,66 @@ static bool is_connected(const struct daemon *daemon)
     g_hash_table_iter_init(&each, daemon->peers);
     for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
         const struct peer *peer = value;
-        if (peer->watched && !(daemon->twin && is_root_name(peer->name)) &&
+        if (peer->watched && !(daemon->other_root && is_root_name(peer->name)) &&
             !link_is_up(peer->links[NETWORK_MAIN].link))
             return false;
     }
     return true;
 }
 
-/* The first waits a little for the links, so that the root can pace a large tree's handshakes. */
+/*
+ * The root assigns only so many daemons at a time. A new daemon confirms once its links are up, or
+ * after a heartbeat, so that this limit also paces the handshakes of a large tree.
+ */
 static void confirm_assignment(LOOP_EVENT, void *argument)
 {
     struct daemon *daemon = argument;
     if (clock_now() < daemon->confirm_by && !is_connected(daemon))
         loop_after(daemon->confirm, CONNECT_PAUSE);
     else
-        daemon_tell_root(daemon, "root.assigned", json_pack("{s:I}", "version", daemon->version));
+        daemon_tell_root(daemon,
+                         root_assigned_encode(&(struct root_assigned){.version = daemon->version}));
 }
 
 static void take_assignment(struct daemon *daemon, const struct message *message)
 {
+    struct link_assign assignment;
+    if (!link_assign_decode(message, &assignment))
+        return;
     struct problem problem;
     if (!daemon->home)
         daemon->confirm_by = clock_now() + daemon->heartbeat;
-    if (message_integer(message, "version") > daemon->version &&
-        daemon_assign(daemon, message->body, &problem) < 0)
-        daemon_tell_root(daemon, "root.assigned", json_pack("{s:s}", "error", problem.text));
+    if (assignment.version > daemon->version && daemon_assign(daemon, &assignment, &problem) < 0)
+        daemon_tell_root(daemon,
+                         root_assigned_encode(&(struct root_assigned){.error = problem.text}));
     else
         loop_soon(daemon->confirm);
 }
 
 static void take_location(struct daemon *daemon, const struct message *message)
 {
-    const char *host = message_text(message, "host");
-    const json_t *contact = json_object_get(message->body, "contact");
-    struct channel *channel = g_hash_table_lookup(daemon->direct, host);
-    if (contact)
-        peer_learn(peer_get(daemon, host), contact);
+    struct link_located located;
+    if (!link_located_decode(message, &located))
+        return;
+    struct channel *channel = g_hash_table_lookup(daemon->direct, located.host);
+    if (located.contact)
+        peer_learn(peer_get(daemon, located.host), located.contact);
     else if (channel)
         channel_abandon(channel);
+}
+
+static void take_ping(struct peer *peer, unsigned network, const struct message *message)
+{
+    struct link_ping ping;
+    if (link_ping_decode(message, &ping))
+        peer_tell_on(peer, network, root_pong_encode(&(struct root_pong){ping.exam}));
+}
+
+static void take_end(struct daemon *daemon, const struct message *message)
+{
+    struct link_end end;
+    if (link_end_decode(message, &end))
+        lease_end(daemon->lease, end.reason);
 }
 
 static void take_control(struct daemon *daemon, struct peer *peer, const struct hop *hop,
@@ -86,13 +108,13 @@ static void take_control(struct daemon *daemon, struct peer *peer, const struct 
     if (message_type_has_prefix(message->type, "root") && daemon->setup.on_control)
         daemon->setup.on_control(daemon->setup.argument, peer, hop, message);
     else if (strcmp(message->type, "link.ping") == 0)
-        peer_tell_on(peer, hop->network, "root.pong", json_incref(message->body));
+        take_ping(peer, hop->network, message);
     else if (from_root && strcmp(message->type, "link.assign") == 0)
         take_assignment(daemon, message);
     else if (from_root && strcmp(message->type, "link.located") == 0)
         take_location(daemon, message);
     else if (from_root && strcmp(message->type, "link.end") == 0)
-        lease_end(daemon->lease, message_text(message, "reason"));
+        take_end(daemon, message);
     else if (strcmp(message->type, "link.here") != 0)
         daemon->counters.stray++;
 }
@@ -101,8 +123,8 @@ static struct channel *find_channel(struct daemon *daemon, struct peer *peer, co
 {
     if (*hop->target == '\0')
         return daemon->home ? channel_direct(daemon, peer->name) : NULL;
-    struct place *place = g_hash_table_lookup(daemon->places, hop->target);
-    return place ? place_channel(place, hop->source) : NULL;
+    struct vertex *vertex = g_hash_table_lookup(daemon->vertices, hop->target);
+    return vertex ? vertex_channel(vertex, hop->source) : NULL;
 }
 
 static void take_hop(struct daemon *daemon, const struct hop *hop, struct message *message)
@@ -187,16 +209,16 @@ static void tick(LOOP_EVENT, void *argument)
         peer_tick(peer, beat);
     if (!beat)
         return;
-    g_hash_table_iter_init(&each, daemon->places);
-    for (void *place; g_hash_table_iter_next(&each, NULL, &place);)
-        place_tick(place);
+    g_hash_table_iter_init(&each, daemon->vertices);
+    for (void *vertex; g_hash_table_iter_next(&each, NULL, &vertex);)
+        vertex_tick(vertex);
     if (daemon->clients)
         clients_tick(daemon->clients);
     return_free_memory();
     /* A standing tree's root may have started afresh. */
     if (daemon->lease && (!daemon->home || (daemon->standing &&
                                             lease_silence(daemon->lease) > daemon->node_timeout)))
-        daemon_tell_root(daemon, "root.hello", NULL);
+        daemon_tell_root(daemon, message_new("root.hello", NULL));
 }
 
 static int find_endpoints(struct daemon *daemon, struct sockaddr_in endpoints[NETWORKS],
@@ -255,9 +277,9 @@ static int read_boot(struct daemon *daemon, const json_t *boot, struct problem *
     daemon->standing = json_is_true(json_object_get(boot, "standing"));
     daemon->root = peer_get(daemon, is_root_name(daemon->name) ? daemon->name : ROOT_NAME);
     if (json_object_get(boot, "twin")) {
-        daemon->twin =
+        daemon->other_root =
             peer_get(daemon, strcmp(daemon->name, STANDBY_NAME) ? STANDBY_NAME : ROOT_NAME);
-        peer_learn(daemon->twin, json_object_get(boot, "twin"));
+        peer_learn(daemon->other_root, json_object_get(boot, "twin"));
     }
     if (daemon->root == daemon->self)
         return 0;
@@ -272,7 +294,7 @@ struct daemon *daemon_start(const struct daemon_setup *setup, const json_t *boot
     daemon->setup = *setup;
     daemon->clock_read = clock_now();
     daemon->peers = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, peer_free);
-    daemon->places = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, place_free);
+    daemon->vertices = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, vertex_free);
     daemon->direct = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, channel_free);
     daemon->tick = evtimer_new(setup->base, tick, daemon);
     daemon->confirm = evtimer_new(setup->base, confirm_assignment, daemon);
@@ -284,7 +306,7 @@ struct daemon *daemon_start(const struct daemon_setup *setup, const json_t *boot
     }
     if (daemon->root != daemon->self) {
         daemon->lease = lease_new(daemon);
-        daemon_tell_root(daemon, "root.hello", NULL);
+        daemon_tell_root(daemon, message_new("root.hello", NULL));
     }
     /* At a random phase, so that the heartbeats of a tree do not all come at once. */
     loop_after(daemon->tick, daemon->heartbeat * g_random_double());
@@ -296,12 +318,12 @@ void daemon_free(struct daemon *daemon)
     if (!daemon)
         return;
     GHashTableIter each;
-    g_hash_table_iter_init(&each, daemon->places);
-    for (void *place; g_hash_table_iter_next(&each, NULL, &place);)
-        place_stop_modules(place);
+    g_hash_table_iter_init(&each, daemon->vertices);
+    for (void *vertex; g_hash_table_iter_next(&each, NULL, &vertex);)
+        vertex_stop_modules(vertex);
     clients_free(daemon->clients);
     g_hash_table_unref(daemon->direct);
-    g_hash_table_unref(daemon->places);
+    g_hash_table_unref(daemon->vertices);
     g_hash_table_unref(daemon->peers);
     lease_free(daemon->lease);
     listener_free(daemon->listener);
@@ -316,12 +338,10 @@ void daemon_free(struct daemon *daemon)
     g_free(daemon);
 }
 
-static bool is_assigned(const json_t *places, const char *path)
+static bool is_assigned(const struct vertex_assignment *wanted, size_t count, const char *path)
 {
-    size_t index;
-    const json_t *place;
-    json_array_foreach (places, index, place)
-        if (strcmp(json_text(place, "path"), path) == 0)
+    for (size_t index = 0; index < count; index++)
+        if (strcmp(wanted[index].path, path) == 0)
             return true;
     return false;
 }
@@ -341,33 +361,39 @@ static void assign_peers(struct daemon *daemon, const json_t *watched)
     }
 }
 
-int daemon_assign(struct daemon *daemon, const json_t *assignment, struct problem *problem)
+int daemon_assign(struct daemon *daemon, const struct link_assign *assignment,
+                  struct problem *problem)
 {
-    const json_t *places = json_object_get(assignment, "places");
-    if (json_array_size(places) == 0 || (daemon->home && !is_assigned(places, daemon->home->path)))
+    size_t count = json_array_size(assignment->places);
+    g_autofree struct vertex_assignment *wanted = g_new(struct vertex_assignment, count);
+    for (size_t index = 0; index < count; index++)
+        if (!vertex_assignment_from_json(json_array_get(assignment->places, index),
+                                         &wanted[index])) {
+            daemon->counters.malformed++;
+            return problem_set(problem, "the assignment is malformed");
+        }
+    if (count == 0 || (daemon->home && !is_assigned(wanted, count, daemon->home->path)))
         return problem_set(problem, "the assignment leaves out the daemon's own place");
     if (clients_listen(daemon->clients, problem) < 0)
         return -1;
-    daemon->version = json_whole(assignment, "version");
-    assign_peers(daemon, json_object_get(assignment, "watch"));
+    daemon->version = assignment->version;
+    assign_peers(daemon, assignment->watch);
 
     GHashTableIter each;
-    g_hash_table_iter_init(&each, daemon->places);
+    g_hash_table_iter_init(&each, daemon->vertices);
     for (void *path; g_hash_table_iter_next(&each, &path, NULL);)
-        if (!is_assigned(places, path))
+        if (!is_assigned(wanted, count, path))
             g_hash_table_iter_remove(&each);
 
-    size_t index;
-    const json_t *wanted;
-    json_array_foreach (places, index, wanted) {
-        struct place *place = g_hash_table_lookup(daemon->places, json_text(wanted, "path"));
-        if (!place) {
-            place = place_new(daemon, wanted);
-            g_hash_table_insert(daemon->places, place->path, place);
+    for (size_t index = 0; index < count; index++) {
+        struct vertex *vertex = g_hash_table_lookup(daemon->vertices, wanted[index].path);
+        if (!vertex) {
+            vertex = vertex_new(daemon, &wanted[index]);
+            g_hash_table_insert(daemon->vertices, vertex->path, vertex);
         }
         if (!daemon->home)
-            daemon->home = place;
-        place_assign(place, wanted);
+            daemon->home = vertex;
+        vertex_assign(vertex, &wanted[index]);
     }
     return 0;
 }
@@ -379,9 +405,9 @@ bool daemon_is_drained(const struct daemon *daemon)
     for (void *channel; g_hash_table_iter_next(&each, NULL, &channel);)
         if (!channel_is_drained(channel))
             return false;
-    g_hash_table_iter_init(&each, daemon->places);
-    for (void *place; g_hash_table_iter_next(&each, NULL, &place);)
-        if (!place_is_drained(place))
+    g_hash_table_iter_init(&each, daemon->vertices);
+    for (void *vertex; g_hash_table_iter_next(&each, NULL, &vertex);)
+        if (!vertex_is_drained(vertex))
             return false;
     return true;
 }

@@ -1,4 +1,4 @@
-/* One daemon of a tree, the root's included: its peers, the places that it hosts, its clients. */
+/* One daemon of a tree, the root's included: its peers, the vertices that it hosts, its clients. */
 #ifndef SIDECAR_OVERLAY_DAEMON_H
 #define SIDECAR_OVERLAY_DAEMON_H
 
@@ -31,6 +31,7 @@ enum network {
     NETWORKS,
 };
 
+struct link_assign;
 struct peer;
 
 struct daemon_setup {
@@ -47,10 +48,12 @@ struct daemon_setup {
 };
 
 struct daemon_counters {
-    uint64_t frames;    /* received from other daemons */
-    uint64_t malformed; /* or oversized, from a daemon or a client */
-    uint64_t stray;     /* from a daemon that has been replaced, or is not expected here */
-    uint64_t repeated, folded, overflowed;
+    uint64_t frames;     /* received from other daemons */
+    uint64_t malformed;  /* or oversized, from a daemon or a client */
+    uint64_t stray;      /* from a daemon that has been replaced, or is not expected here */
+    uint64_t repeated;   /* copies that came by another replica */
+    uint64_t folded;     /* faults that the rate limit counted and did not send */
+    uint64_t overflowed; /* not sent, for their size or for want of room */
 };
 
 struct daemon {
@@ -67,20 +70,24 @@ struct daemon {
 
     GHashTable *peers; /* by name */
     struct peer *self, *root;
-    struct peer *twin; /* the root that `root` is not, in a standing tree with a standby */
-    bool standing, orphaned;
-    GHashTable *places; /* by path */
-    struct place *home; /* the node's or the root's; NULL until the first assignment */
-    GHashTable *direct; /* channels, by the peer's name */
+    struct peer *other_root; /* the root that `root` is not, in a standing tree with a standby */
+    bool standing;           /* it serves a cluster, and not one job */
+    bool orphaned;           /* it is ending because the root is dead */
+    GHashTable *vertices;    /* by path */
+    struct vertex *home;     /* the node's or the root's; NULL until the first assignment */
+    GHashTable *direct;      /* channels, by the peer's name */
     struct clients *clients;
     struct lease *lease;
     json_int_t version; /* of the assignment */
 
-    struct event *tick, *loopback, *confirm;
-    double confirm_by;
-    GQueue own_frames;
+    struct event *tick;
     unsigned ticks;
-    double clock, clock_read;
+    struct event *loopback; /* takes `own_frames`, which it sent to itself */
+    GQueue own_frames;
+    struct event *confirm; /* sends "root.assigned" */
+    double confirm_by;
+    double clock;      /* daemon_now's */
+    double clock_read; /* clock_now when that last moved */
     struct daemon_counters counters;
 };
 
@@ -90,19 +97,20 @@ struct daemon *daemon_start(const struct daemon_setup *setup, const json_t *boot
 void daemon_free(struct daemon *daemon);
 
 /*
- * Seconds for judging silence. They pass only while the daemon itself runs, so that one that was
+ * Seconds for measuring silence. They pass only while the daemon itself runs, so that one that was
  * stopped or starved does not blame the others.
  */
 double daemon_now(struct daemon *daemon);
 
-/* A control message for whichever root is acting. Takes over `body`. */
-void daemon_tell_root(struct daemon *daemon, const char *type, json_t *body);
+/* A control message for whichever root is acting. Takes it over. */
+void daemon_tell_root(struct daemon *daemon, struct message *message);
 
 /* Takes over a frame that the daemon sends to itself. */
 void daemon_loop_back(struct daemon *daemon, void *frame);
 
-/* Makes its places and peers what the root's plan says. */
-int daemon_assign(struct daemon *daemon, const json_t *assignment, struct problem *problem);
+/* Makes its vertices and peers what the root's plan says. */
+int daemon_assign(struct daemon *daemon, const struct link_assign *assignment,
+                  struct problem *problem);
 
 /* Whether all that it has sent has arrived, or has nobody left to take it. */
 bool daemon_is_drained(const struct daemon *daemon);

@@ -39,24 +39,24 @@ void dispatch_remove(struct module *module)
     g_free(module);
 }
 
-struct module *dispatch_add(struct place *place, const struct module_type *type, void *argument,
+struct module *dispatch_add(struct vertex *vertex, const struct module_type *type, void *argument,
                             struct problem *problem)
 {
     struct problem unread;
     problem = problem ? problem : &unread;
     problem->text[0] = '\0';
-    if (!(type->levels & place->level))
+    if (!(type->levels & vertex->level))
         return NULL;
     struct module *module = g_new(struct module, 1);
     *module = (struct module){
-        .place = place,
+        .place = vertex,
         .type = type,
         .argument = argument,
         .subscriptions = g_array_new(FALSE, FALSE, sizeof(struct subscription)),
         .timers = g_ptr_array_new_with_free_func(free_timer),
     };
     g_array_set_clear_func(module->subscriptions, clear_subscription);
-    g_ptr_array_add(place->modules, module);
+    g_ptr_array_add(vertex->modules, module);
     module->state = type->start(module, problem);
     if (module->state)
         return module;
@@ -64,27 +64,21 @@ struct module *dispatch_add(struct place *place, const struct module_type *type,
     return NULL;
 }
 
-static void send_notice(struct place *place, const char *text)
-{
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    place_send(place, NULL, message_new("tree.notice", json_pack("{s:s}", "text", valid)));
-}
-
-static void note_failure(struct place *place, const char *name, const struct problem *problem)
+static void note_failure(struct vertex *vertex, const char *name, const struct problem *problem)
 {
     if (!*problem->text)
         return;
     g_autofree char *why = g_utf8_make_valid(problem->text, -1);
     g_autofree char *text =
-        g_strdup_printf("module %s did not start on %s: %s", name, place->daemon->host, why);
-    json_object_set_new(place->module_errors, name, json_string(why));
-    send_notice(place, text);
+        g_strdup_printf("module %s did not start on %s: %s", name, vertex->daemon->host, why);
+    json_object_set_new(vertex->module_errors, name, json_string(why));
+    vertex_notice(vertex, text);
 }
 
-static struct module *find_module(const struct place *place, const char *name)
+static struct module *find_module(const struct vertex *vertex, const char *name)
 {
-    for (guint index = 0; index < place->modules->len; index++) {
-        struct module *module = place->modules->pdata[index];
+    for (guint index = 0; index < vertex->modules->len; index++) {
+        struct module *module = vertex->modules->pdata[index];
         if (strcmp(module->type->name, name) == 0)
             return module;
     }
@@ -92,10 +86,10 @@ static struct module *find_module(const struct place *place, const char *name)
 }
 
 /* The module that it replaces runs on if the new file cannot be loaded. */
-static int load(struct place *place, const char *name, const json_t *wanted,
+static int load(struct vertex *vertex, const char *name, const json_t *wanted,
                 struct problem *problem)
 {
-    struct module *old = find_module(place, name);
+    struct module *old = find_module(vertex, name);
     if (old && !old->plugin)
         return problem_set(problem, "a built-in module has that name");
     if (old && json_equal(old->plugin->source, wanted))
@@ -105,7 +99,7 @@ static int load(struct place *place, const char *name, const json_t *wanted,
         return -1;
     if (old)
         dispatch_remove(old);
-    struct module *module = dispatch_add(place, plugin->type, NULL, problem);
+    struct module *module = dispatch_add(vertex, plugin->type, NULL, problem);
     if (module)
         module->plugin = plugin;
     else
@@ -113,41 +107,41 @@ static int load(struct place *place, const char *name, const json_t *wanted,
     return module ? 0 : -1;
 }
 
-static void update_site_modules(struct place *place)
+static void update_site_modules(struct vertex *vertex)
 {
-    json_t *wanted = json_object_get(place->policy, "modules"), *source;
-    for (guint index = place->modules->len; index-- > 0;) {
-        struct module *module = place->modules->pdata[index];
+    json_t *wanted = json_object_get(vertex->policy, "modules"), *source;
+    for (guint index = vertex->modules->len; index-- > 0;) {
+        struct module *module = vertex->modules->pdata[index];
         if (module->plugin && !json_is_object(json_object_get(wanted, module->type->name)))
             dispatch_remove(module);
     }
     const char *name;
     json_object_foreach (wanted, name, source) {
         struct problem problem = {""};
-        json_object_del(place->module_errors, name);
-        if (json_is_object(source) && load(place, name, source, &problem) < 0)
-            note_failure(place, name, &problem);
+        json_object_del(vertex->module_errors, name);
+        if (json_is_object(source) && load(vertex, name, source, &problem) < 0)
+            note_failure(vertex, name, &problem);
     }
 }
 
-void dispatch_update_modules(struct place *place)
+void dispatch_update_modules(struct vertex *vertex)
 {
-    const struct module_type *const *type = place->daemon->setup.modules;
-    if (!place->started)
-        dispatch_add(place, &status_module, NULL, NULL);
-    for (; !place->started && type && *type; type++) {
+    const struct module_type *const *type = vertex->daemon->setup.modules;
+    if (!vertex->started)
+        dispatch_add(vertex, &status_module, NULL, NULL);
+    for (; !vertex->started && type && *type; type++) {
         struct problem problem;
-        if (!dispatch_add(place, *type, NULL, &problem))
-            note_failure(place, (*type)->name, &problem);
+        if (!dispatch_add(vertex, *type, NULL, &problem))
+            note_failure(vertex, (*type)->name, &problem);
     }
-    update_site_modules(place);
+    update_site_modules(vertex);
 }
 
-enum disposition dispatch(struct place *place, const struct message *message)
+enum disposition dispatch(struct vertex *vertex, const struct message *message)
 {
     enum disposition disposition = MESSAGE_PASS;
-    for (guint slot = 0; slot < place->modules->len; slot++) {
-        const struct module *module = place->modules->pdata[slot];
+    for (guint slot = 0; slot < vertex->modules->len; slot++) {
+        const struct module *module = vertex->modules->pdata[slot];
         for (guint index = 0; index < module->subscriptions->len; index++) {
             struct subscription each =
                 g_array_index(module->subscriptions, struct subscription, index);
@@ -167,36 +161,36 @@ void module_subscribe(struct module *module, const char *prefix, module_handler_
 
 void module_publish(struct module *module, struct message *message)
 {
-    place_publish(module->place, message);
+    vertex_publish(module->place, message);
 }
 
 int module_report(struct module *module, struct message *message)
 {
-    return place_send(module->place, NULL, message);
+    return vertex_send(module->place, NULL, message);
 }
 
 int module_send(struct module *module, const char *to, struct message *message)
 {
-    return place_send(module->place, to, message);
+    return vertex_send(module->place, to, message);
 }
 
 int module_reply(struct module *module, const struct message *request, struct message *reply)
 {
-    reply = place_make_own(reply);
+    reply = vertex_make_own(reply);
     reply->flags |= request->client ? FLAG_REPLY | FLAG_FOR_CLIENT : FLAG_REPLY;
     reply->client = request->client;
     reply->answers = request->number;
     bool direct = request->to && *request->to == '@' && (request->flags & FLAG_FROM_NODE);
     g_autofree char *to = direct ? g_strconcat("@", request->host, NULL) : g_strdup(request->from);
-    return place_send(module->place, to, reply);
+    return vertex_send(module->place, to, reply);
 }
 
 void module_tell_client(struct module *module, uint32_t client, struct message *message)
 {
-    message = place_make_own(message);
+    message = vertex_make_own(message);
     message->flags |= FLAG_FOR_CLIENT;
     message->client = client;
-    place_publish(module->place, message);
+    vertex_publish(module->place, message);
 }
 
 size_t module_backlog(const struct module *module, const char *host)
@@ -287,11 +281,17 @@ bool module_is_acting(const struct module *module)
     return module->place->acting;
 }
 
+void module_check_sent(struct module *module, const char *type, int result)
+{
+    if (result < 0)
+        vertex_report_loss(module->place, type);
+}
+
 void module_notice(struct module *module, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    send_notice(module->place, text);
+    vertex_notice(module->place, text);
 }

@@ -1,11 +1,11 @@
-/* The modules of a place: starting and stopping them, and handing them messages. */
+/* The modules of a vertex: starting and stopping them, and handing them messages. */
 #ifndef SIDECAR_OVERLAY_DISPATCH_H
 #define SIDECAR_OVERLAY_DISPATCH_H
 
 #include "sidecar/overlay/vertex.h"
 
 struct module {
-    struct place *place;
+    struct vertex *place;
     const struct module_type *type;
     struct plugin *plugin; /* NULL unless it is a site's */
     void *argument, *state;
@@ -14,15 +14,18 @@ struct module {
 };
 
 /* NULL with an empty problem if the module does not want to run here. */
-struct module *dispatch_add(struct place *place, const struct module_type *type, void *argument,
+struct module *dispatch_add(struct vertex *vertex, const struct module_type *type, void *argument,
                             struct problem *problem);
 
 /* Never from inside a handler. */
 void dispatch_remove(struct module *module);
 
 /* Starts the built-in modules once, and makes the site's modules what the policy says. */
-void dispatch_update_modules(struct place *place);
+void dispatch_update_modules(struct vertex *vertex);
 
-enum disposition dispatch(struct place *place, const struct message *message);
+enum disposition dispatch(struct vertex *vertex, const struct message *message);
+
+/* For built-in modules: takes the result of a send, report or reply, and tells of a failure. */
+void module_check_sent(struct module *module, const char *type, int result);
 
 #endif

@@ -1,6 +1,7 @@
 #include "sidecar/overlay/lease.h"
 
 #include "common/clock.h"
+#include "sidecar/messages/tree.h"
 #include "sidecar/overlay/clients.h"
 #include "sidecar/overlay/peer.h"
 #include "sidecar/overlay/vertex.h"
@@ -13,8 +14,9 @@ static const double STOP_SECONDS = 0.5, DRAIN_SECONDS = 0.5, DRAIN_PAUSE = 0.001
 
 struct lease {
     struct daemon *daemon;
-    double heard, doubted;
-    struct knock knocks[NETWORKS];
+    double heard;   /* when the root was last known to run */
+    double doubted; /* when lease_doubt last began quick probes */
+    struct tcp_probe probes[NETWORKS];
     unsigned refusals;
     struct event *check, *leave;
     double stop_deadline, drain_deadline; /* 0 until that has begun */
@@ -39,14 +41,14 @@ static void ask_root(struct lease *lease)
     struct daemon *daemon = lease->daemon;
     bool stopped = false;
     for (unsigned network = 0; network < daemon->network_count; network++) {
-        enum knock_answer answer = knock_poll(&lease->knocks[network],
-                                              &daemon->root->endpoints[network], daemon->heartbeat);
-        stopped |= answer == KNOCK_OPEN;
-        lease->refusals += answer == KNOCK_REFUSED;
+        enum tcp_probe_answer answer = tcp_probe_poll(
+            &lease->probes[network], &daemon->root->endpoints[network], daemon->heartbeat);
+        stopped |= answer == TCP_PROBE_OPEN;
+        lease->refusals += answer == TCP_PROBE_REFUSED;
     }
     if (lease->refusals >= 2)
         lease_end(lease, "orphaned");
-    else if (stopped) /* a root that is only suspended has judged nobody */
+    else if (stopped) /* a root that is only suspended has given nobody up */
         lease->heard = MAX(lease->heard, daemon_now(daemon) - daemon->node_timeout);
     else if (lease_silence(lease) > TIMEOUTS_TO_ISOLATE * daemon->node_timeout)
         lease_end(lease, "isolated");
@@ -60,13 +62,13 @@ static void check(LOOP_EVENT, void *argument)
     bool overdue = lease_silence(lease) >= daemon->node_timeout;
     loop_after(lease->check, in_doubt ? DOUBT_PAUSE : daemon->heartbeat);
     if (overdue && !in_doubt)
-        daemon_tell_root(daemon, "root.ping", NULL);
+        daemon_tell_root(daemon, message_new("root.ping", NULL));
     if (overdue || in_doubt) {
         ask_root(lease);
         return;
     }
     for (unsigned network = 0; network < NETWORKS; network++)
-        knock_clear(&lease->knocks[network]);
+        tcp_probe_clear(&lease->probes[network]);
 }
 
 void lease_doubt(struct lease *lease)
@@ -78,12 +80,12 @@ void lease_doubt(struct lease *lease)
     loop_after(lease->check, 0);
 }
 
-static bool all_places_stop(const struct daemon *daemon)
+static bool all_vertices_stop(const struct daemon *daemon)
 {
     GHashTableIter each;
-    g_hash_table_iter_init(&each, daemon->places);
-    for (void *place; g_hash_table_iter_next(&each, NULL, &place);)
-        if (!((struct place *)place)->stopping)
+    g_hash_table_iter_init(&each, daemon->vertices);
+    for (void *vertex; g_hash_table_iter_next(&each, NULL, &vertex);)
+        if (!((struct vertex *)vertex)->stopping)
             return false;
     return true;
 }
@@ -104,7 +106,7 @@ static void leave(LOOP_EVENT, void *argument)
         daemon->setup.on_end(daemon->setup.argument);
         return;
     }
-    if (all_places_stop(daemon) || clock_now() > lease->stop_deadline)
+    if (all_vertices_stop(daemon) || clock_now() > lease->stop_deadline)
         lease_end(lease, "stopped");
     loop_after(lease->leave, DRAIN_PAUSE);
 }
@@ -127,9 +129,9 @@ void lease_end(struct lease *lease, const char *reason)
     lease->drains = strcmp(reason, "stopped") == 0;
     evtimer_del(lease->check);
     GHashTableIter each;
-    g_hash_table_iter_init(&each, daemon->places);
-    for (void *place; g_hash_table_iter_next(&each, NULL, &place);)
-        place_publish(place, message_new("tree.end", json_pack("{s:s}", "reason", reason)));
+    g_hash_table_iter_init(&each, daemon->vertices);
+    for (void *vertex; g_hash_table_iter_next(&each, NULL, &vertex);)
+        vertex_publish(vertex, tree_end_encode(&(struct tree_end){reason}));
     loop_after(lease->leave, DRAIN_PAUSE);
 }
 
@@ -150,7 +152,7 @@ void lease_free(struct lease *lease)
     if (!lease)
         return;
     for (unsigned network = 0; network < NETWORKS; network++)
-        knock_clear(&lease->knocks[network]);
+        tcp_probe_clear(&lease->probes[network]);
     event_free(lease->check);
     event_free(lease->leave);
     g_free(lease);

@@ -17,7 +17,7 @@ double lease_silence(struct lease *lease);
 /* There is a sign that the root may be gone: look now. */
 void lease_doubt(struct lease *lease);
 
-/* A place has had the root's last command. The daemon ends when all have, or very soon. */
+/* A vertex has had the root's last command. The daemon ends when all have, or very soon. */
 void lease_stop(struct lease *lease);
 
 /* Publishes "tree.end", and calls on_end once what is queued has left. */

@@ -12,7 +12,7 @@
 static const double TAKE_OVER_SECONDS = 10;
 static const time_t STALE_SECONDS = 60;
 
-struct claim {
+struct lockfile {
     const struct daemon *daemon;
     char *socket, *lock, *alias; /* the root has no alias */
     int lock_fd;
@@ -24,7 +24,7 @@ static char *lock_path(const char *directory, const char *name)
                               : g_strconcat(directory, "/lock-" LOCAL_NODE_PREFIX, name, NULL);
 }
 
-static pid_t holder_of(int fd)
+static pid_t replica_of(int fd)
 {
     struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
     return fcntl(fd, F_GETLK, &whole) == 0 && whole.l_type != F_UNLCK ? MAX(whole.l_pid, 0) : 0;
@@ -37,58 +37,58 @@ pid_t claim_holder(const char *directory, const char *name)
     int fd = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
     if (fd < 0)
         return 0;
-    pid_t holder = fstat(fd, &status) == 0 && status.st_uid == geteuid() ? holder_of(fd) : 0;
+    pid_t replica = fstat(fd, &status) == 0 && status.st_uid == geteuid() ? replica_of(fd) : 0;
     close(fd);
-    return holder;
+    return replica;
 }
 
-static int take_lock(struct claim *claim, struct problem *problem)
+static int take_lock(struct lockfile *lockfile, struct problem *problem)
 {
-    if (local_prepare_directory(claim->daemon->directory, problem) < 0)
+    if (local_prepare_directory(lockfile->daemon->directory, problem) < 0)
         return -1;
-    if (claim->lock_fd >= 0)
-        close(claim->lock_fd);
-    claim->lock_fd = open(claim->lock, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-    if (claim->lock_fd < 0)
-        return problem_set(problem, "cannot make %s: %s", claim->lock, strerror(errno));
-    bool replaces = json_is_true(json_object_get(claim->daemon->boot, "restart"));
+    if (lockfile->lock_fd >= 0)
+        close(lockfile->lock_fd);
+    lockfile->lock_fd = open(lockfile->lock, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    if (lockfile->lock_fd < 0)
+        return problem_set(problem, "cannot make %s: %s", lockfile->lock, strerror(errno));
+    bool replaces = json_is_true(json_object_get(lockfile->daemon->boot, "restart"));
     for (double deadline = clock_now() + TAKE_OVER_SECONDS;; clock_sleep(0.002)) {
         struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
-        if (fcntl(claim->lock_fd, F_SETLK, &whole) == 0)
+        if (fcntl(lockfile->lock_fd, F_SETLK, &whole) == 0)
             return 0;
         if (!replaces || clock_now() > deadline)
-            return problem_set(problem, "another ftckptd holds %s", claim->lock);
-        pid_t holder = holder_of(claim->lock_fd);
-        if (holder)
-            kill(holder, SIGKILL);
+            return problem_set(problem, "another ftckptd holds %s", lockfile->lock);
+        pid_t replica = replica_of(lockfile->lock_fd);
+        if (replica)
+            kill(replica, SIGKILL);
     }
 }
 
-static void free_claim(struct claim *claim)
+static void free_lockfile(struct lockfile *lockfile)
 {
-    if (claim->lock_fd >= 0)
-        close(claim->lock_fd);
-    g_free(claim->socket);
-    g_free(claim->lock);
-    g_free(claim->alias);
-    g_free(claim);
+    if (lockfile->lock_fd >= 0)
+        close(lockfile->lock_fd);
+    g_free(lockfile->socket);
+    g_free(lockfile->lock);
+    g_free(lockfile->alias);
+    g_free(lockfile);
 }
 
-struct claim *claim_take(const struct daemon *daemon, struct problem *problem)
+struct lockfile *lockfile_take(const struct daemon *daemon, struct problem *problem)
 {
     const char *directory = daemon->directory;
-    struct claim *claim = g_new(struct claim, 1);
-    *claim = (struct claim){.daemon = daemon, .lock_fd = -1};
+    struct lockfile *lockfile = g_new(struct lockfile, 1);
+    *lockfile = (struct lockfile){.daemon = daemon, .lock_fd = -1};
     if (is_root_name(daemon->name)) {
-        claim->socket = g_strconcat(directory, "/" LOCAL_ROOT_SOCKET, NULL);
+        lockfile->socket = g_strconcat(directory, "/" LOCAL_ROOT_SOCKET, NULL);
     } else {
-        claim->socket = g_strconcat(directory, "/" LOCAL_NODE_PREFIX, daemon->name, NULL);
-        claim->alias = g_strconcat(directory, "/" LOCAL_HOST_PREFIX, g_get_host_name(), NULL);
+        lockfile->socket = g_strconcat(directory, "/" LOCAL_NODE_PREFIX, daemon->name, NULL);
+        lockfile->alias = g_strconcat(directory, "/" LOCAL_HOST_PREFIX, g_get_host_name(), NULL);
     }
-    claim->lock = lock_path(directory, daemon->name);
-    if (take_lock(claim, problem) == 0)
-        return claim;
-    free_claim(claim);
+    lockfile->lock = lock_path(directory, daemon->name);
+    if (take_lock(lockfile, problem) == 0)
+        return lockfile;
+    free_lockfile(lockfile);
     return NULL;
 }
 
@@ -100,7 +100,7 @@ static void remove_root_files(const char *directory)
     unlink(lock);
 }
 
-void claim_sweep(const char *base)
+void lockfile_sweep(const char *base)
 {
     g_autoptr(GDir) entries = g_dir_open(base, 0, NULL);
     for (const char *entry; entries && (entry = g_dir_read_name(entries));) {
@@ -121,19 +121,19 @@ void claim_sweep(const char *base)
     }
 }
 
-void claim_release(struct claim *claim)
+void lockfile_release(struct lockfile *lockfile)
 {
-    const char *directory = claim->daemon->directory;
+    const char *directory = lockfile->daemon->directory;
     g_autofree char *base = g_path_get_dirname(directory);
-    unlink(claim->socket);
-    unlink(claim->lock);
-    if (claim->alias)
-        unlink(claim->alias);
-    if (claim->daemon->orphaned)
+    unlink(lockfile->socket);
+    unlink(lockfile->lock);
+    if (lockfile->alias)
+        unlink(lockfile->alias);
+    if (lockfile->daemon->orphaned)
         remove_root_files(directory);
     if (rmdir(directory) == 0 && g_str_has_prefix(base, "/tmp/ftckpt-"))
         rmdir(base);
-    free_claim(claim);
+    free_lockfile(lockfile);
 }
 
 static int let_others_pass(const char *directory)
@@ -144,26 +144,27 @@ static int let_others_pass(const char *directory)
     return status.st_mode & S_IXOTH ? 0 : chmod(directory, status.st_mode | S_IXGRP | S_IXOTH);
 }
 
-int claim_listen(struct claim *claim, struct problem *problem)
+int lockfile_listen(struct lockfile *lockfile, struct problem *problem)
 {
-    if (access(claim->lock, F_OK) < 0 && take_lock(claim, problem) < 0)
+    if (access(lockfile->lock, F_OK) < 0 && take_lock(lockfile, problem) < 0)
         return -1;
-    bool open_to_all = daemon_takes_guests(claim->daemon);
-    g_autofree char *base = g_path_get_dirname(claim->daemon->directory);
-    if (open_to_all && (let_others_pass(base) < 0 || let_others_pass(claim->daemon->directory) < 0))
+    bool open_to_all = daemon_takes_guests(lockfile->daemon);
+    g_autofree char *base = g_path_get_dirname(lockfile->daemon->directory);
+    if (open_to_all &&
+        (let_others_pass(base) < 0 || let_others_pass(lockfile->daemon->directory) < 0))
         return problem_set(problem, "cannot open %s to jobs: %s", base, strerror(errno));
-    int fd = local_listen(claim->socket, open_to_all ? 0666 : 0600, problem);
-    if (fd < 0 || !claim->alias)
+    int fd = local_listen(lockfile->socket, open_to_all ? 0666 : 0600, problem);
+    if (fd < 0 || !lockfile->alias)
         return fd;
-    unlink(claim->alias);
-    if (symlink(strrchr(claim->socket, '/') + 1, claim->alias) == 0 || errno == EEXIST)
+    unlink(lockfile->alias);
+    if (symlink(strrchr(lockfile->socket, '/') + 1, lockfile->alias) == 0 || errno == EEXIST)
         return fd;
-    problem_describe(problem, "cannot make %s: %s", claim->alias, strerror(errno));
+    problem_describe(problem, "cannot make %s: %s", lockfile->alias, strerror(errno));
     close(fd);
     return -1;
 }
 
-bool claim_is_intact(const struct claim *claim)
+bool lockfile_is_intact(const struct lockfile *lockfile)
 {
-    return access(claim->socket, F_OK) == 0;
+    return access(lockfile->socket, F_OK) == 0;
 }

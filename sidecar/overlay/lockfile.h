@@ -5,18 +5,18 @@
 #include "sidecar/overlay/daemon.h"
 
 /* Kills the daemon that this one was started to replace, if that still holds the lock. */
-struct claim *claim_take(const struct daemon *daemon, struct problem *problem);
+struct lockfile *lockfile_take(const struct daemon *daemon, struct problem *problem);
 
 /* Removes the files, and the directory once it is empty. */
-void claim_release(struct claim *claim);
+void lockfile_release(struct lockfile *lockfile);
 
 /* Removes what killed roots have left among the trees in `base`. */
-void claim_sweep(const char *base);
+void lockfile_sweep(const char *base);
 
 /* The process that is that daemon on this host; 0 if there is none. */
 pid_t claim_holder(const char *directory, const char *name);
 
-int claim_listen(struct claim *claim, struct problem *problem);
-bool claim_is_intact(const struct claim *claim);
+int lockfile_listen(struct lockfile *lockfile, struct problem *problem);
+bool lockfile_is_intact(const struct lockfile *lockfile);
 
 #endif

@@ -1,5 +1,6 @@
 #include "sidecar/overlay/peer.h"
 
+#include "sidecar/messages/overlay.h"
 #include "sidecar/overlay/channel.h"
 #include "sidecar/overlay/lease.h"
 #include "sidecar/overlay/vertex.h"
@@ -48,7 +49,7 @@ static bool is_quiet(const struct peer *peer, unsigned network)
     return silence(peer, network) > HEARTBEATS_TO_SUSPECT * peer->daemon->heartbeat;
 }
 
-static void complain(struct peer *peer)
+static void report_suspect(struct peer *peer)
 {
     struct daemon *daemon = peer->daemon;
     if (is_root_name(peer->name)) {
@@ -56,13 +57,14 @@ static void complain(struct peer *peer)
             lease_doubt(daemon->lease);
         return;
     }
-    json_t *silences = json_array();
+    json_auto_t *silences = json_array();
     for (unsigned network = 0; network < daemon->network_count; network++)
         json_array_append_new(silences, json_real(silence(peer, network)));
-    daemon_tell_root(daemon, "root.suspect",
-                     json_pack("{s:s, s:I, s:b, s:o}", "host", peer->name, "incarnation",
-                               (json_int_t)peer->incarnation, "reset", peer->was_reset, "silences",
-                               silences));
+    struct root_suspect suspect = {.host = peer->name,
+                                   .incarnation = (int64_t)peer->incarnation,
+                                   .reset = peer->was_reset,
+                                   .silences = silences};
+    daemon_tell_root(daemon, root_suspect_encode(&suspect));
 }
 
 static void link_changed(void *argument, bool up)
@@ -77,7 +79,7 @@ static void link_changed(void *argument, bool up)
         channels_resume(peer, false);
     } else if (peer->watched && !is_quiet(peer, network)) {
         peer->was_reset = true;
-        complain(peer);
+        report_suspect(peer);
     }
 }
 
@@ -166,14 +168,14 @@ void peer_tick(struct peer *peer, bool beat)
             suspect |= is_quiet(peer, network);
     }
     if (suspect)
-        complain(peer);
+        report_suspect(peer);
 }
 
 void peer_fence(struct peer *peer)
 {
     peer->given_up = true;
     if (peer->daemon->home->acting)
-        peer_tell(peer, "link.end", json_pack("{s:s}", "reason", "fenced"));
+        peer_tell(peer, link_end_encode(&(struct link_end){"fenced"}));
 }
 
 static void *encode(struct peer *peer, unsigned network, struct hop *hop,
@@ -211,18 +213,19 @@ int peer_send(struct peer *peer, unsigned network, struct hop *hop, const struct
     return 0;
 }
 
-void peer_tell_on(struct peer *peer, unsigned network, const char *type, json_t *body)
+void peer_tell_on(struct peer *peer, unsigned network, struct message *message)
 {
-    struct message *message = message_new(type, body);
     if (wire_accepts(message))
         peer_send(peer, network, &(struct hop){.kind = HOP_CONTROL}, message);
+    else
+        peer->daemon->counters.overflowed++;
     message_unref(message);
 }
 
-void peer_tell(struct peer *peer, const char *type, json_t *body)
+void peer_tell(struct peer *peer, struct message *message)
 {
     unsigned count = peer == peer->daemon->self ? 1 : peer->daemon->network_count;
     for (unsigned network = 0; network < count; network++)
-        peer_tell_on(peer, network, type, json_incref(body));
-    json_decref(body);
+        peer_tell_on(peer, network, message_ref(message));
+    message_unref(message);
 }

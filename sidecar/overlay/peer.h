@@ -15,10 +15,13 @@ struct peer {
         GQueue unsent;     /* control frames that wait for it to come up */
         double heard;
     } links[NETWORKS];
-    double used, watched_since;
-    bool watched, is_master, given_up;
-    bool was_reset;  /* its end closed a link that was in good order */
-    GSList *holders; /* channel.c's records of it */
+    double used; /* when it was last sent something */
+    double watched_since;
+    bool watched;
+    bool is_master;   /* it hosts a vertex just above one of ours */
+    bool given_up;    /* the root has declared it dead */
+    bool was_reset;   /* its end closed a link that was in good order */
+    GSList *replicas; /* channel.c's records of it */
 };
 
 /* Made if it is new. Peers last as long as the daemon. */
@@ -41,8 +44,11 @@ void peer_fence(struct peer *peer);
 /* Completes `hop`. Fails while the link is down. */
 int peer_send(struct peer *peer, unsigned network, struct hop *hop, const struct message *message);
 
-/* A control message, on every network or on one. Takes over `body`. */
-void peer_tell(struct peer *peer, const char *type, json_t *body);
-void peer_tell_on(struct peer *peer, unsigned network, const char *type, json_t *body);
+/*
+ * A control message, on every network or on one. Takes it over. It waits for a link that is still
+ * coming up, but may be lost: see messages/overlay.h.
+ */
+void peer_tell(struct peer *peer, struct message *message);
+void peer_tell_on(struct peer *peer, unsigned network, struct message *message);
 
 #endif

@@ -16,9 +16,9 @@ struct tally {
     struct message *last;
 };
 
-struct fold {
-    struct place *place;
-    fold_release_f release;
+struct rate_limiter {
+    struct vertex *vertex;
+    rate_limiter_release_f release;
     GHashTable *tallies;
     struct event *timer;
 };
@@ -32,76 +32,76 @@ static void free_tally(void *argument)
 
 static void end_period(LOOP_EVENT, void *argument)
 {
-    struct fold *fold = argument;
-    if (place_is_congested(fold->place)) {
-        loop_after(fold->timer, PERIOD);
+    struct rate_limiter *limiter = argument;
+    if (vertex_is_congested(limiter->vertex)) {
+        loop_after(limiter->timer, PERIOD);
         return;
     }
     GHashTableIter each;
-    g_hash_table_iter_init(&each, fold->tallies);
+    g_hash_table_iter_init(&each, limiter->tallies);
     for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
         const struct tally *tally = value;
         if (tally->last) {
             struct message *summary = message_copy(tally->last);
             summary->count = (uint32_t)MIN(tally->count, UINT32_MAX);
-            fold->release(fold->place, summary);
+            limiter->release(limiter->vertex, summary);
             message_unref(summary);
         }
         g_hash_table_iter_remove(&each);
     }
 }
 
-struct fold *fold_new(struct place *place, fold_release_f release)
+struct rate_limiter *rate_limiter_new(struct vertex *vertex, rate_limiter_release_f release)
 {
-    struct fold *fold = g_new(struct fold, 1);
-    *fold = (struct fold){
-        .place = place,
+    struct rate_limiter *limiter = g_new(struct rate_limiter, 1);
+    *limiter = (struct rate_limiter){
+        .vertex = vertex,
         .release = release,
         .tallies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_tally),
-        .timer = evtimer_new(place->daemon->setup.base, end_period, fold),
+        .timer = evtimer_new(vertex->daemon->setup.base, end_period, limiter),
     };
-    return fold;
+    return limiter;
 }
 
-void fold_free(struct fold *fold)
+void rate_limiter_free(struct rate_limiter *limiter)
 {
-    g_hash_table_unref(fold->tallies);
-    event_free(fold->timer);
-    g_free(fold);
+    g_hash_table_unref(limiter->tallies);
+    event_free(limiter->timer);
+    g_free(limiter);
 }
 
-bool fold_applies(const struct message *message)
+bool rate_limit_applies(const struct message *message)
 {
     return !message->to && !message->payload && message_type_has_prefix(message->type, "fault");
 }
 
-static struct tally *find_tally(struct fold *fold, const struct message *message)
+static struct tally *find_tally(struct rate_limiter *limiter, const struct message *message)
 {
     g_autofree char *key = g_strjoin(" ", message->type, message_text(message, "component"), NULL);
-    unsigned size = g_hash_table_size(fold->tallies);
-    if (size >= MAX_COMPONENTS && !g_hash_table_contains(fold->tallies, key))
+    unsigned size = g_hash_table_size(limiter->tallies);
+    if (size >= MAX_COMPONENTS && !g_hash_table_contains(limiter->tallies, key))
         key[strlen(message->type)] = '\0';
-    struct tally *tally = g_hash_table_lookup(fold->tallies, key);
+    struct tally *tally = g_hash_table_lookup(limiter->tallies, key);
     if (!tally && size < MAX_TALLIES) {
         tally = g_new0(struct tally, 1);
-        g_hash_table_insert(fold->tallies, g_steal_pointer(&key), tally);
+        g_hash_table_insert(limiter->tallies, g_steal_pointer(&key), tally);
     }
     return tally;
 }
 
-bool fold_takes(struct fold *fold, const struct message *message)
+bool rate_limiter_takes(struct rate_limiter *limiter, const struct message *message)
 {
-    if (!fold_applies(message))
+    if (!rate_limit_applies(message))
         return false;
-    bool congested = place_is_congested(fold->place);
-    struct tally *tally = find_tally(fold, message);
+    bool congested = vertex_is_congested(limiter->vertex);
+    struct tally *tally = find_tally(limiter, message);
     if (!tally) {
-        fold->place->daemon->counters.overflowed += congested;
+        limiter->vertex->daemon->counters.overflowed += congested;
         return congested;
     }
-    if (!evtimer_pending(fold->timer, NULL))
-        loop_after(fold->timer, PERIOD);
-    const json_t *limit = json_object_get(fold->place->policy, "fold-above");
+    if (!evtimer_pending(limiter->timer, NULL))
+        loop_after(limiter->timer, PERIOD);
+    const json_t *limit = json_object_get(limiter->vertex->policy, "fold-above");
     if (!congested &&
         tally->passed++ < (json_is_integer(limit) ? json_integer_value(limit) : DEFAULT_FOLD_ABOVE))
         return false;

@@ -4,15 +4,15 @@
 
 #include "sidecar/overlay/vertex.h"
 
-/* Borrows a message of the fold's own, which it may change. */
-typedef void (*fold_release_f)(void *place, struct message *message);
+/* Borrows a message of the limiter's own, which it may change. */
+typedef void (*rate_limiter_release_f)(void *vertex, struct message *message);
 
-struct fold *fold_new(struct place *place, fold_release_f release);
-void fold_free(struct fold *fold);
+struct rate_limiter *rate_limiter_new(struct vertex *vertex, rate_limiter_release_f release);
+void rate_limiter_free(struct rate_limiter *limiter);
 
-bool fold_applies(const struct message *message);
+bool rate_limit_applies(const struct message *message);
 
 /* Whether the report was counted for later, and is not to be sent now. */
-bool fold_takes(struct fold *fold, const struct message *message);
+bool rate_limiter_takes(struct rate_limiter *limiter, const struct message *message);
 
 #endif

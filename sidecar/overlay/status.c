@@ -1,5 +1,6 @@
 #include "sidecar/overlay/status.h"
 
+#include "sidecar/messages/admin.h"
 #include "sidecar/overlay/dispatch.h"
 #include "sidecar/overlay/plugin.h"
 
@@ -25,11 +26,11 @@ static enum disposition count_fault(void *state, const struct message *message)
     return MESSAGE_PASS;
 }
 
-static json_t *describe_modules(const struct place *place)
+static json_t *describe_modules(const struct vertex *vertex)
 {
     json_t *modules = json_object();
-    for (guint index = 0; index < place->modules->len; index++) {
-        const struct module *module = place->modules->pdata[index];
+    for (guint index = 0; index < vertex->modules->len; index++) {
+        const struct module *module = vertex->modules->pdata[index];
         json_object_set_new(modules, module->type->name,
                             module->plugin ? json_deep_copy(module->plugin->source)
                                            : json_object());
@@ -40,30 +41,39 @@ static json_t *describe_modules(const struct place *place)
 static json_t *describe_counters(const struct daemon *daemon)
 {
     const struct daemon_counters *counters = &daemon->counters;
-    return json_pack("{s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "frames", (json_int_t)counters->frames,
-                     "unauthenticated", (json_int_t)listener_refusals(daemon->listener),
-                     "malformed", (json_int_t)counters->malformed, "stray",
-                     (json_int_t)counters->stray, "repeated", (json_int_t)counters->repeated,
-                     "folded", (json_int_t)counters->folded, "overflowed",
-                     (json_int_t)counters->overflowed);
+    return tree_counters_to_json(&(struct tree_counters){
+        .frames = (int64_t)counters->frames,
+        .unauthenticated = (int64_t)listener_refusals(daemon->listener),
+        .malformed = (int64_t)(counters->malformed + codec_refused()),
+        .stray = (int64_t)counters->stray,
+        .repeated = (int64_t)counters->repeated,
+        .folded = (int64_t)counters->folded,
+        .overflowed = (int64_t)counters->overflowed,
+    });
 }
 
 static enum disposition answer(void *state, const struct message *request)
 {
     struct status *status = state;
-    const struct place *place = status->module->place;
+    const struct vertex *vertex = status->module->place;
     if (request->flags & FLAG_REPLY)
         return MESSAGE_PASS;
-    struct message *reply = message_new(
-        "tree.status",
-        json_pack("{s:s, s:s, s:i, s:s, s:b, s:o, s:o, s:o, s:o, s:o}", "path", place->path, "host",
-                  place->daemon->host, "pid", (int)getpid(), "contact", place->daemon->contact,
-                  "acting", place->acting, "policy", json_deep_copy(place->policy), "modules",
-                  describe_modules(place), "module_errors", json_copy(place->module_errors),
-                  "faults", json_copy(status->faults), "counters",
-                  describe_counters(place->daemon)));
+    json_auto_t *modules = describe_modules(vertex), *counters = describe_counters(vertex->daemon);
+    json_auto_t *errors = json_copy(vertex->module_errors), *faults = json_copy(status->faults);
+    struct message *reply = tree_status_encode(&(struct tree_status){
+        .path = vertex->path,
+        .host = vertex->daemon->host,
+        .pid = getpid(),
+        .contact = vertex->daemon->contact,
+        .acting = vertex->acting,
+        .policy = vertex->policy,
+        .modules = modules,
+        .module_errors = errors,
+        .faults = faults,
+        .counters = counters,
+    });
     reply->flags = FLAG_UNHELD;
-    module_reply(status->module, request, reply);
+    module_check_sent(status->module, request->type, module_reply(status->module, request, reply));
     return MESSAGE_HANDLED;
 }
 

@@ -1,4 +1,4 @@
-/* Runs in every place. Each holder answers "tree.status" with its picture and its counters. */
+/* Runs in every vertex. Each replica answers "tree.status" with its modules and its counters. */
 #ifndef SIDECAR_OVERLAY_STATUS_H
 #define SIDECAR_OVERLAY_STATUS_H
 

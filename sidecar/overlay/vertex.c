@@ -4,6 +4,7 @@
 #include "diag/json.h"
 #include "sidecar/bus/path.h"
 #include "sidecar/bus/stream.h"
+#include "sidecar/messages/tree.h"
 #include "sidecar/overlay/clients.h"
 #include "sidecar/overlay/dispatch.h"
 #include "sidecar/overlay/lease.h"
@@ -21,9 +22,13 @@ enum {
     ORIGIN_HEARTBEATS = 120 * HEARTBEATS_IN_TIMEOUT,
 };
 
+static const double LOSS_NOTICE_SECONDS = 60;
+
 /*
- * Receivers expect an origin's numbers nearly in order, so what overtakes the place's other
- * messages has an origin of its own. The gaps leave room for is_news.
+ * A receiver drops repeats by origin and number, and remembers only a window of recent numbers for
+ * each origin. Two kinds of message leave out of order: the rate limit's summaries, and those that
+ * a replica sends while it holds back the rest. So that they cannot move the window past the
+ * others, each kind adds an offset to the origin. is_first_copy adds up to 3 more, hence the gaps.
  */
 enum {
     ORIGIN_OF_FOLDED = 8,
@@ -40,89 +45,94 @@ static bool is_direct(const struct message *message)
     return message->to && *message->to == '@';
 }
 
-static bool is_absorbed(const struct place *place, const struct message *message)
+static bool is_absorbed(const struct vertex *vertex, const struct message *message)
 {
     size_t index;
     const json_t *prefix;
-    json_array_foreach (json_object_get(place->policy, "absorb"), index, prefix)
-        if (place->level == LEVEL_GROUP && json_is_string(prefix) &&
+    json_array_foreach (json_object_get(vertex->policy, "absorb"), index, prefix)
+        if (vertex->level == LEVEL_GROUP && json_is_string(prefix) &&
             message_type_has_prefix(message->type, json_string_value(prefix)))
             return true;
     return false;
 }
 
-static enum disposition deliver(struct place *place, const struct message *message)
+static enum disposition deliver(struct vertex *vertex, const struct message *message)
 {
-    struct daemon *daemon = place->daemon;
+    struct daemon *daemon = vertex->daemon;
     if (message->flags & FLAG_FOR_CLIENT) {
-        if (place == daemon->home)
+        if (vertex == daemon->home)
             clients_tell(daemon->clients, message->client, message);
         return MESSAGE_HANDLED;
     }
-    if (place == daemon->home)
+    if (vertex == daemon->home)
         clients_offer(daemon->clients, message);
     if (daemon->lease && strcmp(message->type, "tree.stop") == 0 && !message->client) {
-        place->stopping = true;
+        vertex->stopping = true;
         lease_stop(daemon->lease);
     }
-    /* Replicas see the same origins, except for what each began itself. */
+    /* A master's message has another origin at each replica, but the same digest. */
     uint64_t identity = message->digest ? message->digest : message->origin + message->number;
-    place->cause = message->origin ? identity : 0;
-    enum disposition disposition = dispatch(place, message);
-    place->cause = 0;
-    return is_absorbed(place, message) ? MESSAGE_HANDLED : disposition;
+    vertex->cause = message->origin ? identity : 0;
+    enum disposition disposition = dispatch(vertex, message);
+    vertex->cause = 0;
+    return is_absorbed(vertex, message) ? MESSAGE_HANDLED : disposition;
 }
 
-static int push(struct place *place, struct channel *channel, const struct message *message)
+static int push(struct vertex *vertex, struct channel *channel, const struct message *message)
 {
-    /* What rises was admitted against the limit already. */
-    if (channel != place->parent && channel_is_full(channel, 0)) {
-        place->daemon->counters.overflowed++;
+    if (channel_is_full(channel, 0)) {
+        vertex->daemon->counters.overflowed++;
         return -1;
     }
     channel_push(channel, message);
     return 0;
 }
 
-static int send_direct(struct place *place, const struct message *message)
+/* Only the root knows this without asking. */
+static bool is_known_dead(const struct daemon *daemon, const char *host)
 {
-    struct daemon *daemon = place->daemon;
-    struct peer *peer = g_hash_table_lookup(daemon->peers, message->to + 1);
-    if (daemon->root == daemon->self && (!peer || peer->given_up))
-        return -1;
-    return push(place, channel_direct(daemon, message->to + 1), message);
+    const struct peer *peer = g_hash_table_lookup(daemon->peers, host);
+    return daemon->root == daemon->self && (!peer || peer->given_up);
 }
 
-static bool must_rise(const struct place *place, const struct message *message, bool descending)
+static int send_direct(struct vertex *vertex, const struct message *message)
+{
+    if (is_known_dead(vertex->daemon, message->to + 1))
+        return -1;
+    return push(vertex, channel_direct(vertex->daemon, message->to + 1), message);
+}
+
+static bool must_rise(const struct vertex *vertex, const struct message *message, bool descending)
 {
     return !message->to ||
-           (!descending && place->parent && !path_stays_within(message->to, place->path));
+           (!descending && vertex->parent && !path_stays_within(message->to, vertex->path));
 }
 
-static void forward(struct place *place, const struct message *message, bool descending)
+static void forward(struct vertex *vertex, const struct message *message, bool descending)
 {
     if (is_direct(message)) {
-        send_direct(place, message);
-    } else if (must_rise(place, message, descending)) {
-        if (place->parent)
-            push(place, place->parent, message);
+        if (send_direct(vertex, message) < 0 && !is_known_dead(vertex->daemon, message->to + 1))
+            vertex_report_loss(vertex, message->type);
+    } else if (must_rise(vertex, message, descending)) {
+        if (vertex->parent)
+            channel_push(vertex->parent, message); /* it was admitted against the limit already */
     } else {
         GHashTableIter each;
-        g_hash_table_iter_init(&each, place->children);
+        g_hash_table_iter_init(&each, vertex->children);
         for (void *path, *channel; g_hash_table_iter_next(&each, &path, &channel);)
-            if (path_reaches(message->to, path))
-                push(place, channel, message);
+            if (path_reaches(message->to, path) && push(vertex, channel, message) < 0)
+                vertex_report_loss(vertex, message->type);
     }
 }
 
 /* Delivers the message here if it is for here, and tells whether it goes on. */
-static bool visit(struct place *place, const struct message *message, bool descending)
+static bool visit(struct vertex *vertex, const struct message *message, bool descending)
 {
     if (!message->to)
-        return deliver(place, message) == MESSAGE_PASS;
-    if (!is_direct(message) && !must_rise(place, message, descending) &&
-        path_matches(message->to, place->path))
-        deliver(place, message);
+        return deliver(vertex, message) == MESSAGE_PASS;
+    if (!is_direct(message) && !must_rise(vertex, message, descending) &&
+        path_matches(message->to, vertex->path))
+        deliver(vertex, message);
     return true;
 }
 
@@ -133,95 +143,96 @@ static void free_held(void *argument)
     g_free(held);
 }
 
-static void hold(struct place *place, const struct message *message)
+static void hold(struct vertex *vertex, const struct message *message)
 {
     struct held *held = g_new(struct held, 1);
-    *held = (struct held){message_ref(message), daemon_now(place->daemon)};
-    g_queue_push_tail(&place->held, held);
-    if (place->held.length > MAX_HELD)
-        free_held(g_queue_pop_head(&place->held));
+    *held = (struct held){message_ref(message), daemon_now(vertex->daemon)};
+    g_queue_push_tail(&vertex->held, held);
+    if (vertex->held.length > MAX_HELD)
+        free_held(g_queue_pop_head(&vertex->held));
 }
 
-void place_replay_held(struct place *place)
+void vertex_replay_held(struct vertex *vertex)
 {
-    for (struct held *held; (held = g_queue_pop_head(&place->held));) {
+    for (struct held *held; (held = g_queue_pop_head(&vertex->held));) {
         held->message->flags |= FLAG_REPLAYED;
-        forward(place, held->message, false);
+        forward(vertex, held->message, false);
         free_held(held);
     }
 }
 
-static void leave_origin(struct place *place, const struct message *message)
+static void leave_origin(struct vertex *vertex, const struct message *message)
 {
-    if (!place->acting && !(message->flags & FLAG_UNHELD))
-        hold(place, message);
+    if (!vertex->acting && !(message->flags & FLAG_UNHELD))
+        hold(vertex, message);
     else
-        forward(place, message, false);
+        forward(vertex, message, false);
 }
 
 static void release_folded(void *argument, struct message *message)
 {
-    struct place *place = argument;
-    message->origin = place->origin + ORIGIN_OF_FOLDED;
-    message->number = ++place->number;
+    struct vertex *vertex = argument;
+    message->origin = vertex->origin + ORIGIN_OF_FOLDED;
+    message->number = ++vertex->number;
     if (wire_accepts(message))
-        leave_origin(place, message);
+        leave_origin(vertex, message);
 }
 
-static void originate(struct place *place, const struct message *message)
+static void originate(struct vertex *vertex, const struct message *message)
 {
-    if (!visit(place, message, false))
+    if (!visit(vertex, message, false))
         return;
-    if (!message->to && place->parent && fold_takes(place->fold, message))
-        place->daemon->counters.folded++;
+    if (!message->to && vertex->parent && rate_limiter_takes(vertex->limiter, message))
+        vertex->daemon->counters.folded++;
     else
-        leave_origin(place, message);
+        leave_origin(vertex, message);
 }
 
-void place_catch_up(struct place *place)
+void vertex_catch_up(struct vertex *vertex)
 {
-    for (int budget = WORK_PER_TURN; budget > 0 && place->work.length > 0; budget--) {
-        struct message *message = g_queue_pop_head(&place->work);
-        place->queued_faults -= fold_applies(message);
+    for (int budget = WORK_PER_TURN; budget > 0 && vertex->work.length > 0; budget--) {
+        struct message *message = g_queue_pop_head(&vertex->work);
+        vertex->queued_faults -= rate_limit_applies(message);
         if (message->origin)
-            originate(place, message);
+            originate(vertex, message);
         else
-            deliver(place, message);
+            deliver(vertex, message);
         message_unref(message);
     }
-    if (place->work.length > 0)
-        loop_soon(place->worker);
+    if (vertex->work.length > 0)
+        loop_soon(vertex->worker);
 }
 
-static void work(LOOP_EVENT, void *place)
+static void work(LOOP_EVENT, void *vertex)
 {
-    place_catch_up(place);
+    vertex_catch_up(vertex);
 }
 
-static void stamp(const struct place *place, struct message *message)
+static void stamp(const struct vertex *vertex, struct message *message)
 {
-    message_set_name(&message->from, place->path);
-    message_set_name(&message->host, place->daemon->host);
-    if (place->level == LEVEL_NODE)
+    message_set_name(&message->from, vertex->path);
+    message_set_name(&message->host, vertex->daemon->host);
+    if (vertex->level == LEVEL_NODE)
         message->flags |= FLAG_FROM_NODE;
 }
 
-static int enqueue(struct place *place, struct message *message)
+static int enqueue(struct vertex *vertex, struct message *message)
 {
     /* Faults have room of their own, so that a storm crowds out nothing else. */
-    bool is_fault = fold_applies(message);
-    if ((is_fault ? place->queued_faults : place->work.length - place->queued_faults) >= MAX_WORK) {
-        place->daemon->counters.overflowed++;
+    bool is_fault = rate_limit_applies(message);
+    if ((is_fault ? vertex->queued_faults : vertex->work.length - vertex->queued_faults) >=
+        MAX_WORK) {
+        vertex->daemon->counters.overflowed++;
         message_unref(message);
         return -1;
     }
-    place->queued_faults += is_fault;
-    g_queue_push_tail(&place->work, message);
-    loop_soon(place->worker);
+    vertex->queued_faults += is_fault;
+    g_queue_push_tail(&vertex->work, message);
+    loop_soon(vertex->worker);
     return 0;
 }
 
-struct message *place_make_own(struct message *message)
+struct message *vertex_make_own(struct message *message)
 {
     if (message->references == 1 && !message->from)
         return message;
@@ -232,192 +243,217 @@ struct message *place_make_own(struct message *message)
     return copy;
 }
 
-static struct message *own(const struct place *place, struct message *message)
+static struct message *own(const struct vertex *vertex, struct message *message)
 {
-    message = place_make_own(message);
-    stamp(place, message);
+    message = vertex_make_own(message);
+    stamp(vertex, message);
     message->time = clock_wall();
     if (!message->client)
         message->uid = geteuid();
     return message;
 }
 
-void place_publish(struct place *place, struct message *message)
+void vertex_publish(struct vertex *vertex, struct message *message)
 {
-    enqueue(place, own(place, message));
+    enqueue(vertex, own(vertex, message));
 }
 
-static int set_address(const struct place *place, struct message *message, const char *to)
+static int set_address(const struct vertex *vertex, struct message *message, const char *to)
 {
     g_autofree char *resolved = NULL;
     if (to && *to == '@')
         resolved = path_name_is_valid(to + 1) ? g_strdup(to) : NULL;
     else if (to)
-        resolved = path_resolve(place->path, to);
+        resolved = path_resolve(vertex->path, to);
     bool valid = resolved || !to;
     message_set_name(&message->to, resolved);
     return valid && wire_accepts(message) ? 0 : -1;
 }
 
-/* The same at each replica for the same message, so that a replay can be told from news. */
-static uint64_t digest_of(struct place *place, const struct message *message)
+/*
+ * A replica that takes over sends what it held back, and the old master may have sent much of that
+ * already, under another origin. The digest lets receivers drop those repeats, so each replica must
+ * compute the same one. It covers the sender, type and address, and then the message being handled
+ * (`cause`), or the body if there is none. `cause` is advanced each time, so that several messages
+ * sent by one handler differ.
+ */
+static uint64_t digest_of(struct vertex *vertex, const struct message *message)
 {
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA1);
-    g_autofree char *label = g_strjoin(" ", place->path, message->type, message->to, NULL);
+    g_autofree char *label = g_strjoin(" ", vertex->path, message->type, message->to, NULL);
     g_checksum_update(checksum, (const guchar *)label, -1);
-    if (place->cause)
-        g_checksum_update(checksum, (const guchar *)&place->cause, sizeof place->cause);
+    if (vertex->cause)
+        g_checksum_update(checksum, (const guchar *)&vertex->cause, sizeof vertex->cause);
     else
         g_checksum_update(checksum, (const guchar *)message->body_text, -1);
     uint64_t words[3];
     gsize size = sizeof words;
     g_checksum_get_digest(checksum, (guint8 *)words, &size);
-    if (place->cause)
-        place->cause = words[1] | 1;
+    if (vertex->cause)
+        vertex->cause = words[1] | 1;
     return words[0] | 1;
 }
 
-static bool has_room(const struct place *place, const struct message *message)
+static bool has_room(const struct vertex *vertex, const struct message *message)
 {
-    if (is_direct(message) || !place->parent || !must_rise(place, message, false))
+    if (is_direct(message) || !vertex->parent || !must_rise(vertex, message, false))
         return true;
-    return !channel_is_full(place->parent, place->work.length - place->queued_faults) ||
-           fold_applies(message);
+    return !channel_is_full(vertex->parent, vertex->work.length - vertex->queued_faults) ||
+           rate_limit_applies(message);
 }
 
-int place_send(struct place *place, const char *to, struct message *message)
+int vertex_send(struct vertex *vertex, const char *to, struct message *message)
 {
-    message = own(place, message);
-    if (set_address(place, message, to) < 0 || !has_room(place, message)) {
-        place->daemon->counters.overflowed++;
+    message = own(vertex, message);
+    if (set_address(vertex, message, to) < 0 || !has_room(vertex, message)) {
+        vertex->daemon->counters.overflowed++;
         message_unref(message);
         return -1;
     }
-    message->origin = place->origin + (message->flags & FLAG_UNHELD ? ORIGIN_OF_UNHELD : 0);
-    message->number = ++place->number;
-    if (place->level != LEVEL_NODE)
-        message->digest = digest_of(place, message);
-    if (!is_direct(message) || !place->acting)
-        return enqueue(place, message);
-    int result = send_direct(place, message);
+    message->origin = vertex->origin + (message->flags & FLAG_UNHELD ? ORIGIN_OF_UNHELD : 0);
+    message->number = ++vertex->number;
+    if (vertex->level != LEVEL_NODE)
+        message->digest = digest_of(vertex, message);
+    if (!is_direct(message) || !vertex->acting)
+        return enqueue(vertex, message);
+    int result = send_direct(vertex, message);
     message_unref(message);
     return result;
 }
 
-/* A message can pass a master twice, on its way up and then down, so the way is part of its name.
- */
-static bool is_news(struct place *place, unsigned way, const struct message *message)
+void vertex_notice(struct vertex *vertex, const char *text)
 {
-    bool news = seen_add(place->seen, message->origin + way, message->number);
-    if (news && message->digest && !seen_add(place->digests, message->digest + way, 1))
-        news = !(message->flags & FLAG_REPLAYED);
-    place->daemon->counters.repeated += !news;
-    return news;
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    (void)vertex_send(vertex, NULL, tree_notice_encode(&(struct tree_notice){valid}));
 }
 
-void place_receive(struct place *place, enum direction from, struct message *message)
+void vertex_report_loss(struct vertex *vertex, const char *type)
+{
+    if (daemon_now(vertex->daemon) < vertex->next_loss_notice)
+        return;
+    vertex->next_loss_notice = daemon_now(vertex->daemon) + LOSS_NOTICE_SECONDS;
+    g_autofree char *text = g_strdup_printf(
+        "%s has dropped a message \"%s\": it is too large, or its receiver does not keep up",
+        vertex->path, type);
+    vertex_notice(vertex, text);
+}
+
+/* A message can pass a master on its way up and again on its way down, so each way counts apart. */
+static bool is_first_copy(struct vertex *vertex, unsigned way, const struct message *message)
+{
+    bool first = seen_add(vertex->seen, message->origin + way, message->number);
+    if (first && message->digest && !seen_add(vertex->digests, message->digest + way, 1))
+        first = !(message->flags & FLAG_REPLAYED);
+    vertex->daemon->counters.repeated += !first;
+    return first;
+}
+
+void vertex_receive(struct vertex *vertex, enum direction from, struct message *message)
 {
     bool descending = from == DIRECTION_PARENT;
     if (is_direct(message) != (from == DIRECTION_DIRECT) || (descending && !message->to)) {
-        place->daemon->counters.malformed++;
+        vertex->daemon->counters.malformed++;
         return;
     }
-    if (!is_news(place, from, message))
+    if (!is_first_copy(vertex, from, message))
         return;
     if (from == DIRECTION_DIRECT)
-        deliver(place, message);
-    else if (visit(place, message, descending))
-        forward(place, message, descending);
+        deliver(vertex, message);
+    else if (visit(vertex, message, descending))
+        forward(vertex, message, descending);
 }
 
-void place_tell_twin(struct place *place, struct message *message)
+void vertex_tell_other_root(struct vertex *vertex, struct message *message)
 {
-    const struct peer *twin = place->daemon->twin;
+    const struct peer *other_root = vertex->daemon->other_root;
     if (!message->origin) {
-        stamp(place, message);
-        message->origin = place->origin;
-        message->number = ++place->number;
+        stamp(vertex, message);
+        message->origin = vertex->origin;
+        message->number = ++vertex->number;
     }
     message_set_name(&message->to, "@");
-    if (twin && wire_accepts(message))
-        push(place, channel_direct(place->daemon, twin->name), message);
+    /* The channel fills while the other root is down. That one is sent all state when it returns.
+     */
+    if (other_root && wire_accepts(message))
+        (void)push(vertex, channel_direct(vertex->daemon, other_root->name), message);
     message_unref(message);
 }
 
-void place_receive_from_client(struct place *place, struct message *message)
+void vertex_receive_from_client(struct vertex *vertex, struct message *message)
 {
-    message->flags = place->acting ? 0 : FLAG_UNHELD;
+    message->flags = vertex->acting ? 0 : FLAG_UNHELD;
     message->digest = 0;
-    stamp(place, message);
-    if (set_address(place, message, message->to) < 0) {
-        place->daemon->counters.malformed++;
-    } else if (is_news(place, DIRECTION_DIRECT + 1, message)) {
-        if (!place->parent && (!message->to || path_matches(message->to, place->path)))
-            place_tell_twin(place, message_copy(message));
-        originate(place, message);
+    stamp(vertex, message);
+    if (set_address(vertex, message, message->to) < 0) {
+        vertex->daemon->counters.malformed++;
+    } else if (is_first_copy(vertex, DIRECTION_DIRECT + 1, message)) {
+        if (vertex->daemon->other_root && !vertex->parent &&
+            (!message->to || path_matches(message->to, vertex->path)))
+            vertex_tell_other_root(vertex, message_copy(message));
+        originate(vertex, message);
     }
 }
 
-uint64_t place_barrier(const struct place *place)
+uint64_t vertex_barrier(const struct vertex *vertex)
 {
-    return place->parent ? channel_last(place->parent) : 0;
+    return vertex->parent ? channel_last(vertex->parent) : 0;
 }
 
-uint64_t place_passed(const struct place *place)
+uint64_t vertex_passed(const struct vertex *vertex)
 {
-    return place->parent ? channel_settled(place->parent) : 0;
+    return vertex->parent ? channel_settled(vertex->parent) : 0;
 }
 
-void place_settle(struct place *place)
+void vertex_settle(struct vertex *vertex)
 {
     GHashTableIter each;
-    g_hash_table_iter_init(&each, place->children);
+    g_hash_table_iter_init(&each, vertex->children);
     for (void *channel; g_hash_table_iter_next(&each, NULL, &channel);)
         channel_settle_inboxes(channel);
-    if (place == place->daemon->home)
-        clients_settle(place->daemon->clients);
+    if (vertex == vertex->daemon->home)
+        clients_settle(vertex->daemon->clients);
 }
 
-bool place_is_congested(const struct place *place)
+bool vertex_is_congested(const struct vertex *vertex)
 {
-    return place->parent && channel_is_full(place->parent, 0);
+    return vertex->parent && channel_is_full(vertex->parent, 0);
 }
 
-bool place_is_drained(const struct place *place)
+bool vertex_is_drained(const struct vertex *vertex)
 {
     GHashTableIter each;
-    g_hash_table_iter_init(&each, place->children);
+    g_hash_table_iter_init(&each, vertex->children);
     for (void *channel; g_hash_table_iter_next(&each, NULL, &channel);)
         if (!channel_is_drained(channel))
             return false;
-    return place->work.length == 0 && (!place->parent || channel_is_drained(place->parent));
+    return vertex->work.length == 0 && (!vertex->parent || channel_is_drained(vertex->parent));
 }
 
-struct channel *place_channel(const struct place *place, const char *path)
+struct channel *vertex_channel(const struct vertex *vertex, const char *path)
 {
-    if (place->parent && strcmp(channel_far(place->parent), path) == 0)
-        return place->parent;
-    return g_hash_table_lookup(place->children, path);
+    if (vertex->parent && strcmp(channel_far(vertex->parent), path) == 0)
+        return vertex->parent;
+    return g_hash_table_lookup(vertex->children, path);
 }
 
-void place_tick(struct place *place)
+void vertex_tick(struct vertex *vertex)
 {
-    double stale = daemon_now(place->daemon) - 2 * place->daemon->node_timeout;
-    for (struct held *held; (held = g_queue_peek_head(&place->held)) && held->since < stale;)
-        free_held(g_queue_pop_head(&place->held));
-    if (++place->heartbeats % DIGEST_HEARTBEATS == 0)
-        seen_age(place->digests);
-    if (place->heartbeats % ORIGIN_HEARTBEATS == 0)
-        seen_age(place->seen);
+    double stale = daemon_now(vertex->daemon) - 2 * vertex->daemon->node_timeout;
+    for (struct held *held; (held = g_queue_peek_head(&vertex->held)) && held->since < stale;)
+        free_held(g_queue_pop_head(&vertex->held));
+    if (++vertex->heartbeats % DIGEST_HEARTBEATS == 0)
+        seen_age(vertex->digests);
+    if (vertex->heartbeats % ORIGIN_HEARTBEATS == 0)
+        seen_age(vertex->seen);
 }
 
-struct place *place_new(struct daemon *daemon, const json_t *assignment)
+struct vertex *vertex_new(struct daemon *daemon, const struct vertex_assignment *assignment)
 {
-    struct place *place = g_new(struct place, 1);
-    *place = (struct place){
+    struct vertex *vertex = g_new(struct vertex, 1);
+    *vertex = (struct vertex){
         .daemon = daemon,
-        .path = g_strdup(json_text(assignment, "path")),
-        .level = (enum level)json_whole(assignment, "level"),
+        .path = g_strdup(assignment->path),
+        .level = (enum level)assignment->level,
         .child_names = json_array(),
         .children = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, channel_free),
         .modules = g_ptr_array_new(),
@@ -425,38 +461,38 @@ struct place *place_new(struct daemon *daemon, const json_t *assignment)
         .origin = wire_random_id(),
         .seen = seen_new(),
         .digests = seen_new(),
-        .worker = evtimer_new(daemon->setup.base, work, place),
+        .worker = evtimer_new(daemon->setup.base, work, vertex),
     };
-    place->fold = fold_new(place, release_folded);
-    if (place->level != LEVEL_ROOT) {
-        g_autofree char *above = g_path_get_dirname(place->path);
-        place->parent = channel_new(place, DIRECTION_PARENT, above);
+    vertex->limiter = rate_limiter_new(vertex, release_folded);
+    if (vertex->level != LEVEL_ROOT) {
+        g_autofree char *above = g_path_get_dirname(vertex->path);
+        vertex->parent = channel_new(vertex, DIRECTION_PARENT, above);
     }
-    return place;
+    return vertex;
 }
 
-void place_stop_modules(struct place *place)
+void vertex_stop_modules(struct vertex *vertex)
 {
-    while (place->modules->len > 0)
-        dispatch_remove(place->modules->pdata[place->modules->len - 1]);
+    while (vertex->modules->len > 0)
+        dispatch_remove(vertex->modules->pdata[vertex->modules->len - 1]);
 }
 
-void place_free(void *argument)
+void vertex_free(void *argument)
 {
-    struct place *place = argument;
-    place_stop_modules(place);
-    g_ptr_array_unref(place->modules);
-    fold_free(place->fold);
-    g_queue_clear_full(&place->work, (GDestroyNotify)message_unref);
-    g_queue_clear_full(&place->held, free_held);
-    g_hash_table_unref(place->children);
-    channel_free(place->parent);
-    seen_free(place->seen);
-    seen_free(place->digests);
-    event_free(place->worker);
-    json_decref(place->policy);
-    json_decref(place->child_names);
-    json_decref(place->module_errors);
-    g_free(place->path);
-    g_free(place);
+    struct vertex *vertex = argument;
+    vertex_stop_modules(vertex);
+    g_ptr_array_unref(vertex->modules);
+    rate_limiter_free(vertex->limiter);
+    g_queue_clear_full(&vertex->work, (GDestroyNotify)message_unref);
+    g_queue_clear_full(&vertex->held, free_held);
+    g_hash_table_unref(vertex->children);
+    channel_free(vertex->parent);
+    seen_free(vertex->seen);
+    seen_free(vertex->digests);
+    event_free(vertex->worker);
+    json_decref(vertex->policy);
+    json_decref(vertex->child_names);
+    json_decref(vertex->module_errors);
+    g_free(vertex->path);
+    g_free(vertex);
 }

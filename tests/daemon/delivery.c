@@ -11,16 +11,17 @@ static int compare_texts(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-/* The places that answer, once there are `expected` and a later request has gone round them all. */
-static const char *places_at(struct client *client, const char *address, guint expected)
+/* The vertices that answer, once there are `expected` and a later request has gone round them all.
+ */
+static const char *vertices_at(struct client *client, const char *address, guint expected)
 {
     enum {
-        ALL_PLACES = 9
+        ALL_VERTICES = 9
     };
     g_autoptr(GPtrArray) paths = g_ptr_array_new();
     client_send(client, address, message_new("witness.edition", NULL));
     client_send(client, "/**", make("witness.storm", "{'count':0}"));
-    for (int ended = 0; ended < ALL_PLACES || paths->len < expected;) {
+    for (int ended = 0; ended < ALL_VERTICES || paths->len < expected;) {
         struct message *answer = expect(client, "answer");
         if (json_object_get(answer->body, "refused"))
             ended++;
@@ -32,7 +33,7 @@ static const char *places_at(struct client *client, const char *address, guint e
     return g_strjoinv(" ", (char **)paths->pdata);
 }
 
-Test(delivery, addresses_reach_exactly_their_places)
+Test(delivery, addresses_reach_exactly_their_vertices)
 {
     start_tree(WITH_WITNESS RACKS);
     struct client *n1 = connect_to("n1", NULL);
@@ -48,8 +49,8 @@ Test(delivery, addresses_reach_exactly_their_places)
         {"/job/c/**", ""},
     };
     for (size_t index = 0; index < G_N_ELEMENTS(cases); index++) {
-        g_auto(GStrv) places = g_strsplit(cases[index][1], " ", -1);
-        const char *found = places_at(n1, cases[index][0], g_strv_length(places));
+        g_auto(GStrv) vertices = g_strsplit(cases[index][1], " ", -1);
+        const char *found = vertices_at(n1, cases[index][0], g_strv_length(vertices));
         cr_assert_str_eq(found, cases[index][1]);
     }
     cr_assert_str_eq(ask(n1, "@n5", message_new("witness.edition", NULL))->from, "/job/b/n5");
@@ -232,6 +233,34 @@ Test(delivery, a_full_queue_refuses_and_loses_nothing_that_it_took)
     cr_assert(refused > 0 && refused < 10000, "%d were refused", refused);
     expect_numbered(top, n1, 0, 20000 - refused);
     cr_assert_eq(counter_of("n1", "overflowed"), refused);
+    stop_tree();
+}
+
+Test(delivery, a_command_that_finds_no_room_on_its_way_down_is_reported)
+{
+    start_tree("--timeout 60 n1");
+    struct client *top = connect_to(NULL, NULL), *listener = connect_to(NULL, "tree.notice");
+    pid_t stopped = pid_of("n1");
+    kill(stopped, SIGSTOP);
+    g_autofree void *bytes = g_malloc0(MESSAGE_MAX_PAYLOAD);
+    for (int index = 0; index < 17; index++) {
+        client_send(top, "n1",
+                    message_attach(message_new("piece", NULL), bytes, MESSAGE_MAX_PAYLOAD));
+        ask(top, ".", message_new("tree.status", NULL));
+    }
+    assert_contains(message_text(expect(listener, "tree.notice"), "text"),
+                    "/job has dropped a message \"piece\"");
+    kill(stopped, SIGCONT);
+    stop_tree();
+}
+
+Test(delivery, a_message_that_does_not_decode_is_counted_and_answered)
+{
+    start_tree("n1");
+    struct client *top = connect_to(NULL, NULL);
+    client_send(top, ".", make("enclave.list", "{'path':7}"));
+    assert_contains(message_text(expect(top, "enclave.list"), "error"), "must be a string");
+    cr_assert_eq(counter_of(NULL, "malformed"), 1);
     stop_tree();
 }
 

@@ -21,7 +21,7 @@ static unsigned check_shape(const struct plan *plan, const struct enclave *encla
     cr_assert_eq(enclave->masters->len, enclave->parent ? MIN(enclave->living, PLAN_MASTERS) : 0);
     for (guint index = 0; index < enclave->masters->len; index++) {
         const struct plan_node *master = enclave->masters->pdata[index];
-        cr_assert(g_str_has_prefix(master->path, enclave->path) && master->verdict != NODE_DEAD);
+        cr_assert(g_str_has_prefix(master->path, enclave->path) && master->liveness != NODE_DEAD);
     }
     for (guint index = 0; index < enclave->enclaves->len; index++) {
         unsigned below = check_shape(plan, enclave->enclaves->pdata[index]);
@@ -52,7 +52,7 @@ static void check_watching_is_mutual(const struct plan *plan, json_t **told)
         json_object_foreach (json_object_get(told[index], "watch"), name, unused) {
             const struct plan_node *other = g_hash_table_lookup(plan->nodes_by_name, name);
             json_t *theirs = told[other ? other->index : plan->nodes->len];
-            if (node->verdict != NODE_DEAD &&
+            if (node->liveness != NODE_DEAD &&
                 !json_object_get(json_object_get(theirs, "watch"), node->name))
                 cr_assert_fail("%s does not watch %s", name, node->name);
         }
@@ -72,7 +72,7 @@ Test(plan, every_daemon_whose_assignment_changes_is_marked)
             struct plan_node *node = index < COUNT ? plan->nodes->pdata[index] : NULL;
             json_t *now = plan_assignment(plan, node, false);
             bool *changed = node ? &node->changed : &plan->root_changed;
-            if (round > 0 && !*changed && (!node || node->verdict != NODE_DEAD))
+            if (round > 0 && !*changed && (!node || node->liveness != NODE_DEAD))
                 cr_assert(json_equal(now, told[index]), "round %d, daemon %u", round, index);
             *changed = false;
             json_decref(told[index]);
@@ -80,13 +80,13 @@ Test(plan, every_daemon_whose_assignment_changes_is_marked)
         }
         check_watching_is_mutual(plan, told);
         struct plan_node *node = plan->nodes->pdata[g_rand_int_range(random, 0, COUNT)];
-        if (node->verdict != NODE_DEAD)
-            plan_set_verdict(
+        if (node->liveness != NODE_DEAD)
+            plan_set_liveness(
                 plan, node, (enum node_verdict)g_rand_int_range(random, NODE_ALIVE, NODE_DEAD + 1));
     }
     for (guint index = 0; index < COUNT; index++)
-        if (((struct plan_node *)plan->nodes->pdata[index])->verdict != NODE_DEAD)
-            plan_set_verdict(plan, plan->nodes->pdata[index], NODE_ALIVE);
+        if (((struct plan_node *)plan->nodes->pdata[index])->liveness != NODE_DEAD)
+            plan_set_liveness(plan, plan->nodes->pdata[index], NODE_ALIVE);
     check_shape(plan, plan->root);
 }
 

@@ -4,6 +4,8 @@
 #include "diag/verdict.h"
 #include "sidecar/control/command.h"
 #include "sidecar/control/running.h"
+#include "sidecar/messages/admin.h"
+#include "sidecar/messages/power.h"
 #include "sidecar/overlay/daemon.h"
 
 static const double SETTLE_SECONDS = 20, SETTLE_PAUSE = 0.05;
@@ -18,20 +20,27 @@ static const double SETTLE_SECONDS = 20, SETTLE_PAUSE = 0.05;
 static json_t *ask_enclaves(const struct running_job *job, const char *path, json_t *patch,
                             struct problem *problem)
 {
+    json_t *body = patch ? enclave_set_to_json(&(struct enclave_set){path, patch})
+                         : enclave_list_to_json(&(struct enclave_list){path});
     json_auto_t *answer =
-        running_ask(job, ADDRESS_ROOT, patch ? "enclave.set" : "enclave.list",
-                    json_pack("{s:s*, s:o*}", "path", path, "policy", patch), problem);
-    return json_incref(json_object_get(answer, "enclaves"));
+        running_ask(job, ADDRESS_ROOT, patch ? "enclave.set" : "enclave.list", body, problem);
+    json_decref(patch);
+    struct enclave_reply reply;
+    if (enclave_reply_from_json(answer, &reply))
+        return json_incref((json_t *)reply.enclaves);
+    if (answer)
+        problem_describe(problem, "the list of enclaves is malformed");
+    return NULL;
 }
 
 static void print_enclave(const json_t *enclave)
 {
     g_autoptr(GString) line = g_string_new(json_text(enclave, "path"));
-    const char *verdict;
+    const char *liveness;
     const json_t *value;
     size_t index;
-    json_object_foreach (json_object_get(enclave, "verdicts"), verdict, value)
-        g_string_append_printf(line, "  %s %s", verdict, json_text(value, "hosts"));
+    json_object_foreach (json_object_get(enclave, "verdicts"), liveness, value)
+        g_string_append_printf(line, "  %s %s", liveness, json_text(value, "hosts"));
     json_array_foreach (json_object_get(enclave, "masters"), index, value)
         g_string_append_printf(line, "  %s %s", index ? "replica" : "master",
                                json_string_value(value));
@@ -103,9 +112,9 @@ static json_t *ask_a_node(const struct running_job *job, const json_t *enclave,
     return NULL;
 }
 
-static json_t *module_entry(const json_t *holder, const char *name)
+static json_t *module_entry(const json_t *owner, const char *name)
 {
-    return json_object_get(json_object_get(holder, "modules"), name);
+    return json_object_get(json_object_get(owner, "modules"), name);
 }
 
 /* Gives the node's status once it has the enclave's entry for the module. */
@@ -224,15 +233,14 @@ static int set_power(const struct running_job *job, const char *path, const char
     return all ? 0 : -1;
 }
 
-static void print_power(const char *path, const json_t *figures)
+static void print_power(const char *path, const struct power_figures *figures)
 {
-    g_autofree char *budget = g_strdup_printf(", budget %.0f W", json_number(figures, "budget"));
-    if (!json_is_true(json_object_get(figures, "on")))
+    g_autofree char *budget = g_strdup_printf(", budget %.0f W", figures->budget);
+    if (!figures->on)
         print_line("%s  not measured; \"ftctl power on\" starts that", path);
     else
-        print_line("%s  %.0f W on %d nodes, limited to %.0f W%s", path,
-                   json_number(figures, "watts"), (int)json_whole(figures, "nodes"),
-                   json_number(figures, "limit"), json_object_get(figures, "budget") ? budget : "");
+        print_line("%s  %.0f W on %d nodes, limited to %.0f W%s", path, figures->watts,
+                   (int)figures->nodes, figures->limit, isfinite(figures->budget) ? budget : "");
 }
 
 static int run_power(struct invocation *invocation)
@@ -249,12 +257,15 @@ static int run_power(struct invocation *invocation)
     json_auto_t *enclaves = job ? ask_enclaves(job, path, NULL, problem) : NULL;
     const char *full = json_text(json_array_get(enclaves, 0), "path");
     json_auto_t *figures = enclaves ? running_ask(job, full, "power.list", NULL, problem) : NULL;
+    struct power_figures decoded;
     if (!figures)
         return EX_UNAVAILABLE;
+    if (!power_figures_from_json(figures, &decoded))
+        return command_fail(invocation, EX_UNAVAILABLE, "the power figures are malformed");
     if (invocation->json)
         print_json(json_incref(figures));
     else if (!invocation->count)
-        print_power(full, figures);
+        print_power(full, &decoded);
     return 0;
 }
 

@@ -33,7 +33,7 @@ static enum disposition take_sample(void *state, const struct message *message)
     return MESSAGE_HANDLED;
 }
 
-static void judge(struct load *load)
+static void check_limit(struct load *load)
 {
     const json_t *limit = json_object_get(module_policy(load->module), "load-limit");
     double highest = json_number_value(json_object_get(load->busiest, "load"));
@@ -52,9 +52,9 @@ static void end_period(void *state)
         load->busiest = json_pack("{s:s, s:f}", "host", module_host(load->module), "load",
                                   (double)system.loads[0] / (1 << SI_LOAD_SHIFT));
     if (load->busiest && module_level(load->module) == LEVEL_ROOT)
-        judge(load);
-    else if (load->busiest)
-        module_report(load->module, message_new("site.load", json_incref(load->busiest)));
+        check_limit(load);
+    else if (load->busiest) /* if the queue is full, the next period's sample will do */
+        (void)module_report(load->module, message_new("site.load", json_incref(load->busiest)));
     json_decref(load->busiest);
     load->busiest = NULL;
 }

@@ -1,5 +1,7 @@
 #include "sidecar/modules/affinity/affinity.h"
 
+#include "sidecar/messages/tree.h"
+
 #include <glib.h>
 
 /* Ranks come and go together, and a short job need never pay for reading the topology. */
@@ -67,11 +69,11 @@ static enum disposition track_client(void *state, const struct message *message)
 {
     struct affinity *affinity = state;
     void *client = GUINT_TO_POINTER(message->client);
-    if (strcmp(message->type, "client.joined") == 0)
-        g_hash_table_insert(affinity->pids, client,
-                            GINT_TO_POINTER(message_integer(message, "pid")));
-    else
+    struct client_joined joined;
+    if (strcmp(message->type, "client.left") == 0)
         g_hash_table_remove(affinity->pids, client);
+    else if (client_joined_decode(message, &joined))
+        g_hash_table_insert(affinity->pids, client, GINT_TO_POINTER(joined.pid));
     module_timer_start(affinity->timer, SETTLE_SECONDS, 0);
     return MESSAGE_PASS;
 }

@@ -1,9 +1,10 @@
 #include "sidecar/modules/power/module.h"
 
 #include "common/clock.h"
+#include "sidecar/messages/power.h"
 #include "sidecar/modules/power/rapl.h"
 #include "sidecar/modules/power/share.h"
-#include "sidecar/overlay/daemon.h"
+#include "sidecar/overlay/dispatch.h"
 
 #include <math.h>
 
@@ -12,20 +13,15 @@ static const double DEFAULT_INTERVAL = 1, SHORTEST_INTERVAL = 0.01;
 /* A node at its limit would use more, and an idle one must be able to show that it has woken. */
 static const double HEADROOM = 1.2, LEAST_DEMAND = 0.2;
 
-struct use {
-    double watts, demand, ceiling, held;
-    json_int_t nodes, epoch, round;
-};
-
 struct child {
-    struct use use;
+    struct power_use use;
     bool heard;
     struct unanswered granted;
 };
 
 struct power {
     struct module *module;
-    struct module_timer *timer;
+    struct module_timer *timer; /* NULL until a policy first turns it on */
     bool on;
 
     double allowance; /* from above: INFINITY for no limit, NAN until it is known */
@@ -36,7 +32,7 @@ struct power {
 
     GHashTable *children; /* at a master, by name */
     json_int_t epoch, round;
-    struct use total;
+    struct power_use total;
 };
 
 static void warn(struct power *power, const struct problem *problem)
@@ -47,26 +43,24 @@ static void warn(struct power *power, const struct problem *problem)
     power->warned = true;
 }
 
-static void report(struct power *power, struct use use)
+static void report(struct power *power, struct power_use use)
 {
     power->total = use;
     if (module_level(power->module) == LEVEL_ROOT)
         return;
-    module_report(
-        power->module,
-        message_new("power.use", json_pack("{s:f, s:f, s:f, s:f, s:I, s:I, s:I}", "watts",
-                                           use.watts, "demand", use.demand, "ceiling", use.ceiling,
-                                           "held", use.held, "nodes", use.nodes, "epoch",
-                                           power->master_epoch, "round", power->master_round)));
+    use.epoch = power->master_epoch;
+    use.round = power->master_round;
+    module_check_sent(power->module, "power.use",
+                      module_report(power->module, power_use_encode(&use)));
 }
 
 /* One that cannot be measured still reports, with nothing, so that its master need not wait. */
 static void measure_node(struct power *power)
 {
-    struct use use = {0};
+    struct power_use use = {0};
     struct problem problem;
     if (power->rapl) {
-        use = (struct use){
+        use = (struct power_use){
             .ceiling = rapl_ceiling(power->rapl), .held = rapl_limit(power->rapl), .nodes = 1};
         if (rapl_read(power->rapl, clock_now(), &use.watts, &problem) < 0)
             warn(power, &problem);
@@ -95,15 +89,14 @@ static struct child *get_child(struct power *power, const char *name)
 static void grant(struct power *power, const char *name, double watts)
 {
     struct child *child = get_child(power, name);
-    json_t *body = json_pack("{s:I, s:I}", "epoch", power->epoch, "round", power->round);
-    if (!isnan(watts)) {
-        json_object_set_new(body, "watts", isinf(watts) ? json_null() : json_real(watts));
+    if (!isnan(watts))
         unanswered_add(&child->granted, power->round, fmin(watts, child->use.ceiling));
-    }
-    module_send(power->module, name, message_new("power.grant", body));
+    struct power_grant sent = {power->epoch, power->round, watts};
+    module_check_sent(power->module, "power.grant",
+                      module_send(power->module, name, power_grant_encode(&sent)));
 }
 
-static void add_use(struct use *total, const struct use *use, double held)
+static void add_use(struct power_use *total, const struct power_use *use, double held)
 {
     total->watts += use->watts;
     total->demand += use->demand;
@@ -117,7 +110,7 @@ static void run_master(struct power *power)
     const json_t *names = module_children(power->module);
     size_t count = json_array_size(names);
     g_autofree struct share *shares = g_new(struct share, count);
-    struct use total = {0};
+    struct power_use total = {0};
     bool all_follow = true;
     for (size_t index = 0; index < count; index++) {
         const struct child *child =
@@ -137,7 +130,7 @@ static void run_master(struct power *power)
                        (may_raise || shares[index].grant < shares[index].held);
         grant(power, name, !decided ? NAN : isinf(budget) ? INFINITY : shares[index].grant);
     }
-    /* What it was allowed it may hand out at any moment, so it holds that too. */
+    /* A master may grant its whole allowance at any moment, so it reports all of that as held. */
     total.ceiling = fmin(total.ceiling, own_budget(power));
     total.demand = fmin(total.demand, total.ceiling);
     if (!isnan(power->allowance))
@@ -164,15 +157,14 @@ static enum disposition take_use(void *state, const struct message *message)
     struct power *power = state;
     if (strcmp(message->from, module_path(power->module)) == 0)
         return MESSAGE_PASS;
-    g_autofree char *name = g_path_get_basename(message->from);
-    struct child *child = get_child(power, name);
+    /* One from further down has passed a master that has not yet had the policy. */
+    g_autofree char *above = g_path_get_dirname(message->from);
+    struct power_use use;
+    if (!power_use_decode(message, &use) || strcmp(above, module_path(power->module)) != 0)
+        return MESSAGE_HANDLED;
+    struct child *child = get_child(power, strrchr(message->from, '/') + 1);
     child->heard = true;
-    child->use = (struct use){
-        message_number(message, "watts"),   message_number(message, "demand"),
-        message_number(message, "ceiling"), message_number(message, "held"),
-        message_integer(message, "nodes"),  message_integer(message, "epoch"),
-        message_integer(message, "round"),
-    };
+    child->use = use;
     if (child->use.epoch == power->epoch)
         unanswered_drop_through(&child->granted, child->use.round);
     return MESSAGE_HANDLED;
@@ -181,15 +173,16 @@ static enum disposition take_use(void *state, const struct message *message)
 static enum disposition take_grant(void *state, const struct message *message)
 {
     struct power *power = state;
-    const json_t *watts = json_object_get(message->body, "watts");
-    if (!power->on || message_integer(message, "epoch") < power->master_epoch)
+    struct power_grant given;
+    if (!power_grant_decode(message, &given) || !power->on || given.epoch < power->master_epoch)
         return MESSAGE_HANDLED;
-    power->master_epoch = message_integer(message, "epoch");
-    power->master_round = message_integer(message, "round");
-    if (watts)
-        power->allowance = json_is_null(watts) ? INFINITY : json_number_value(watts);
+    power->master_epoch = given.epoch;
+    power->master_round = given.round;
+    if (isnan(given.watts))
+        return MESSAGE_HANDLED;
+    power->allowance = given.watts;
     struct problem problem;
-    if (watts && power->rapl && rapl_set_limit(power->rapl, power->allowance, &problem) < 0)
+    if (power->rapl && rapl_set_limit(power->rapl, power->allowance, &problem) < 0)
         warn(power, &problem);
     return MESSAGE_HANDLED;
 }
@@ -197,10 +190,13 @@ static enum disposition take_grant(void *state, const struct message *message)
 static enum disposition answer(void *state, const struct message *request)
 {
     struct power *power = state;
-    json_t *body = json_pack("{s:b, s:f, s:f, s:I, s:o*}", "on", power->on, "watts",
-                             power->total.watts, "limit", power->total.held, "nodes",
-                             power->total.nodes, "budget", json_real(own_budget(power)));
-    module_reply(power->module, request, message_new("power.figures", body));
+    struct power_figures figures = {.on = power->on,
+                                    .watts = power->total.watts,
+                                    .limit = power->total.held,
+                                    .nodes = power->total.nodes,
+                                    .budget = isinf(own_budget(power)) ? NAN : own_budget(power)};
+    module_check_sent(power->module, "power.figures",
+                      module_reply(power->module, request, power_figures_encode(&figures)));
     return MESSAGE_HANDLED;
 }
 
@@ -216,6 +212,14 @@ static void open_packages(struct power *power, const json_t *settings)
         warn(power, &problem);
 }
 
+static void set_up(struct power *power)
+{
+    power->timer = module_timer_new(power->module, run_interval);
+    power->children = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    module_subscribe(power->module, "power.use", take_use);
+    module_subscribe(power->module, "power.grant", take_grant);
+}
+
 static enum disposition follow_policy(void *state, const struct message *message G_GNUC_UNUSED)
 {
     struct power *power = state;
@@ -223,11 +227,15 @@ static enum disposition follow_policy(void *state, const struct message *message
                  *settings = json_object_get(policy, "power");
     bool was_on = power->on;
     power->on = settings != NULL;
+    if (!power->on && !was_on)
+        return MESSAGE_PASS;
+    if (!power->timer)
+        set_up(power);
     if (!power->on) {
         module_timer_stop(power->timer);
         g_clear_pointer(&power->rapl, rapl_close);
         g_hash_table_remove_all(power->children);
-        power->total = (struct use){0};
+        power->total = (struct power_use){0};
         power->warned = false;
         return MESSAGE_PASS;
     }
@@ -245,13 +253,7 @@ static enum disposition follow_policy(void *state, const struct message *message
 static void *start(struct module *module, struct problem *problem G_GNUC_UNUSED)
 {
     struct power *power = g_new(struct power, 1);
-    *power = (struct power){
-        .module = module,
-        .timer = module_timer_new(module, run_interval),
-        .children = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-    };
-    module_subscribe(module, "power.use", take_use);
-    module_subscribe(module, "power.grant", take_grant);
+    *power = (struct power){.module = module};
     module_subscribe(module, "power.list", answer);
     module_subscribe(module, "tree.policy", follow_policy);
     follow_policy(power, NULL);
@@ -262,7 +264,7 @@ static void stop(void *state)
 {
     struct power *power = state;
     rapl_close(power->rapl);
-    g_hash_table_unref(power->children);
+    g_clear_pointer(&power->children, g_hash_table_unref);
     g_free(power);
 }
 

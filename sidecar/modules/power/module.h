@@ -1,12 +1,9 @@
 /*
  * Measures power and keeps to budgets, where the policy has "power": {interval, root}. An enclave's
- * "power-budget" is in watts. A master answers "power.list" with "power.figures" {watts, limit,
- * budget, nodes}.
+ * "power-budget" is in watts. Until then it only waits for that policy, and answers
+ * "power.list" to say that it is off.
  *
- *   power.use    {watts, demand, ceiling, held, nodes, epoch, round}   one level up, each interval
- *   power.grant  {watts or null, epoch, round}                         one level down
- *
- * A master that begins to act takes a new epoch, and raises no share until every place below has
+ * A master that begins to act takes a new epoch, and raises no share until every vertex below has
  * answered in it. From then on they ignore the old master, and it knows all that they hold.
  */
 #ifndef SIDECAR_MODULES_POWER_MODULE_H

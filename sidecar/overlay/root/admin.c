@@ -1,20 +1,23 @@
-/* At the root: tells of the nodes and enclaves, and changes policies. */
+#include "sidecar/overlay/root/admin.h"
+
 #include "common/hostlist.h"
-#include "sidecar/overlay/root/root.h"
+#include "sidecar/messages/admin.h"
+#include "sidecar/overlay/dispatch.h"
+#include "sidecar/util/loop.h"
 
 struct admin {
     struct module *module;
-    struct tree *tree;
+    struct admin_setup setup;
 };
 
-/* The enclave's nodes with that verdict, as one folded list. NULL if there are none. */
+/* The enclave's nodes with that liveness, as one folded list. NULL if there are none. */
 static json_t *fold_hosts(const struct plan *plan, const struct enclave *enclave,
-                          enum node_verdict verdict)
+                          enum node_verdict liveness)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (size_t index = enclave->begin; index < enclave->end; index++) {
         const struct plan_node *node = plan->nodes->pdata[index];
-        if (node->verdict == verdict)
+        if (node->liveness == liveness)
             g_ptr_array_add(names, node->name);
     }
     if (names->len == 0)
@@ -27,12 +30,13 @@ static json_t *fold_hosts(const struct plan *plan, const struct enclave *enclave
 
 static json_t *describe(const struct plan *plan, const struct enclave *enclave)
 {
-    json_t *masters = plan_master_names(enclave), *verdicts = json_object();
-    for (enum node_verdict verdict = NODE_STARTING; verdict <= NODE_DEAD; verdict++)
-        json_object_set_new(verdicts, node_verdict_name(verdict),
-                            fold_hosts(plan, enclave, verdict));
-    return json_pack("{s:s, s:o, s:o, s:o}", "path", enclave->path, "masters", masters, "verdicts",
-                     verdicts, "policy", json_deep_copy(enclave->policy));
+    json_auto_t *masters = plan_master_names(enclave), *by_liveness = json_object();
+    json_auto_t *policy = json_deep_copy(enclave->policy);
+    for (enum node_verdict liveness = NODE_STARTING; liveness <= NODE_DEAD; liveness++)
+        json_object_set_new(by_liveness, node_verdict_name(liveness),
+                            fold_hosts(plan, enclave, liveness));
+    return enclave_entry_to_json(
+        &(struct enclave_entry){enclave->path, masters, by_liveness, policy});
 }
 
 static void list_below(const struct plan *plan, const struct enclave *enclave, json_t *list)
@@ -42,35 +46,61 @@ static void list_below(const struct plan *plan, const struct enclave *enclave, j
         list_below(plan, enclave->enclaves->pdata[index], list);
 }
 
-/* "enclave.list" {path} and "enclave.set" {path, policy} both answer {enclaves}. */
-static enum disposition answer(void *state, const struct message *request)
+static struct enclave *find_enclave(const struct plan *plan, const char *path,
+                                    struct problem *problem)
+{
+    struct enclave *enclave = plan_find_enclave(plan, path ? path : "");
+    if (!enclave)
+        problem_describe(problem, "there is no such enclave in %s", plan->root->path);
+    return enclave;
+}
+
+/* With `enclave` NULL, the problem. */
+static enum disposition reply(const struct admin *admin, const struct message *request,
+                              const struct enclave *enclave, const struct problem *problem)
+{
+    json_auto_t *list = json_array();
+    if (enclave)
+        list_below(admin->setup.plan, enclave, list);
+    struct enclave_reply answer = {list, enclave ? NULL : problem->text};
+    module_check_sent(admin->module, request->type,
+                      module_reply(admin->module, request, enclave_reply_encode(&answer)));
+    return MESSAGE_HANDLED;
+}
+
+static enum disposition on_list(void *state, const struct message *request)
 {
     const struct admin *admin = state;
-    struct plan *plan = admin->tree->plan;
-    bool sets = strcmp(request->type, "enclave.set") == 0;
     if (request->flags & FLAG_REPLY)
         return MESSAGE_PASS;
-    struct problem problem = {""};
-    struct enclave *enclave = plan_find_enclave(plan, message_text(request, "path"));
-    json_t *list = json_array();
-    if (!enclave)
-        problem_describe(&problem, "there is no such enclave in %s", plan->root->path);
-    else if (!sets || plan_patch_policy(plan, enclave, json_object_get(request->body, "policy"),
-                                        &problem) == 0)
-        list_below(plan, enclave, list);
-    tree_replan(admin->tree);
-    json_t *body =
-        json_pack("{s:o, s:s*}", "enclaves", list, "error", *problem.text ? problem.text : NULL);
-    module_reply(admin->module, request, message_new("enclave.list", body));
-    return MESSAGE_HANDLED;
+    struct enclave_list list;
+    struct problem problem = {"the path of an enclave must be a string"};
+    struct enclave *enclave = enclave_list_decode(request, &list)
+                                  ? find_enclave(admin->setup.plan, list.path, &problem)
+                                  : NULL;
+    return reply(admin, request, enclave, &problem);
+}
+
+static enum disposition on_set(void *state, const struct message *request)
+{
+    const struct admin *admin = state;
+    struct enclave_set set;
+    struct problem problem = {"a policy must be a JSON object"};
+    struct enclave *enclave = enclave_set_decode(request, &set)
+                                  ? find_enclave(admin->setup.plan, set.path, &problem)
+                                  : NULL;
+    if (enclave && plan_patch_policy(admin->setup.plan, enclave, set.policy, &problem) < 0)
+        enclave = NULL;
+    loop_soon(admin->setup.replan);
+    return reply(admin, request, enclave, &problem);
 }
 
 static void *start(struct module *module, struct problem *problem G_GNUC_UNUSED)
 {
     struct admin *admin = g_new(struct admin, 1);
-    *admin = (struct admin){module, module_argument(module)};
-    module_subscribe(module, "enclave.list", answer);
-    module_subscribe(module, "enclave.set", answer);
+    *admin = (struct admin){module, *(struct admin_setup *)module_argument(module)};
+    module_subscribe(module, "enclave.list", on_list);
+    module_subscribe(module, "enclave.set", on_set);
     return admin;
 }
 

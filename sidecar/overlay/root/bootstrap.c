@@ -1,5 +1,7 @@
-#include "sidecar/overlay/root/root.h"
+#include "sidecar/overlay/root/bootstrap.h"
+
 #include "sidecar/util/loop.h"
+#include "sidecar/util/remote_shell.h"
 
 #include <signal.h>
 
@@ -7,10 +9,11 @@ enum {
     LAUNCHES_AT_ONCE = 64
 };
 
-static const double CHECK_PAUSE = 0.1;
+static const double CHECK_PAUSE = 0.1, FIRST_RESTART_PAUSE = 0.1;
 
 struct launcher {
-    struct tree *tree;
+    struct launcher_setup setup;
+    struct tree_options options; /* only its numbers and callbacks stay valid */
     json_t *boot;
     char *daemon_path;
     char **agent_words;
@@ -28,7 +31,7 @@ static char **command_for(const struct launcher *launcher, const char *host)
         "srun",       "--overlap",       "--nodes=1", "--ntasks=1",         "--mem=0",    "--quiet",
         "--mpi=none", "--cpu-bind=none", "--whole",   "--job-name=ftckptd", "--nodelist",
     };
-    enum tree_launcher kind = launcher->tree->options.launcher;
+    enum tree_launcher kind = launcher->options.launcher;
     if (kind != LAUNCH_SRUN)
         return remote_shell_command(kind == LAUNCH_AGENT ? launcher->agent_words : NULL, host,
                                     launcher->daemon_path);
@@ -48,8 +51,7 @@ void launcher_greeted(struct launcher *launcher, struct member *member)
 
 void launcher_await_join(struct launcher *launcher, struct member *member)
 {
-    struct tree *tree = launcher->tree;
-    member->launch_deadline = daemon_now(tree->daemon) + tree->options.launch_timeout;
+    member->launch_deadline = daemon_now(launcher->setup.daemon) + launcher->options.launch_timeout;
     g_ptr_array_add(launcher->timed, member);
     if (!evtimer_pending(launcher->check, NULL))
         loop_after(launcher->check, CHECK_PAUSE);
@@ -59,16 +61,11 @@ static void fail(struct launcher *launcher, struct member *member, const char *w
 {
     launcher_greeted(launcher, member);
     member->launching = false;
-    if (!launcher->tree->acting)
+    if (!launcher->setup.role->acting)
         return;
     g_free(member->launch_failure);
     member->launch_failure = g_strdup(why);
-    if (member->node->verdict == NODE_STARTING)
-        tree_declare(launcher->tree, member, NODE_DEAD, "its daemon %s: %s",
-                     launcher->tree->daemon->standing ? "is not running" : "could not be started",
-                     why);
-    else
-        judge_examine(launcher->tree->judge, member);
+    launcher->setup.on_loss(launcher->setup.argument, member, why);
 }
 
 static void shell_exited(void *argument, struct remote_shell *shell, bool failed G_GNUC_UNUSED,
@@ -83,7 +80,7 @@ static void shell_exited(void *argument, struct remote_shell *shell, bool failed
     if (member->launching)
         fail(launcher, member, why);
     else
-        judge_examine(launcher->tree->judge, member);
+        launcher->setup.on_loss(launcher->setup.argument, member, NULL);
 }
 
 static void start_shell(struct launcher *launcher, struct member *member, const json_t *boot)
@@ -93,7 +90,7 @@ static void start_shell(struct launcher *launcher, struct member *member, const 
     g_autofree char *line = g_strconcat(record, "\n", NULL);
     free(record);
     struct problem problem;
-    member->shell = remote_shell_start(launcher->tree->daemon->setup.base, command, line,
+    member->shell = remote_shell_start(launcher->setup.daemon->setup.base, command, line,
                                        shell_exited, launcher, &problem);
     if (member->shell)
         g_hash_table_insert(launcher->shells, member->shell, member);
@@ -103,7 +100,7 @@ static void start_shell(struct launcher *launcher, struct member *member, const 
 
 static void launch(struct launcher *launcher, struct member *member)
 {
-    const struct tree_options *options = &launcher->tree->options;
+    const struct tree_options *options = &launcher->options;
     const char *host = member->node->name;
     if (options->launcher == LAUNCH_NONE) {
         if (!member->greeted || member->joined)
@@ -113,7 +110,7 @@ static void launch(struct launcher *launcher, struct member *member)
     json_t *boot = json_copy(launcher->boot);
     json_object_update_new(boot, json_pack("{s:s, s:s, s:I, s:b}", "name", host, "host", host,
                                            "incarnation", (json_int_t)++launcher->incarnation,
-                                           "restart", member->node->verdict != NODE_STARTING));
+                                           "restart", member->node->liveness != NODE_STARTING));
     g_ptr_array_add(launcher->ungreeted, member);
     launcher_await_join(launcher, member);
     if (options->launcher == LAUNCH_CUSTOM)
@@ -128,7 +125,7 @@ static void proceed(LOOP_EVENT, void *argument)
     struct launcher *launcher = argument;
     while (launcher->waiting.length > 0 && launcher->ungreeted->len < LAUNCHES_AT_ONCE) {
         struct member *member = g_queue_pop_head(&launcher->waiting);
-        if (member->node->verdict != NODE_DEAD && !launcher->tree->stopping)
+        if (member->node->liveness != NODE_DEAD && !launcher->setup.role->stopping)
             launch(launcher, member);
     }
 }
@@ -136,10 +133,22 @@ static void proceed(LOOP_EVENT, void *argument)
 void launcher_start(struct launcher *launcher, struct member *member)
 {
     member->launching = true;
-    member->launched_at = daemon_now(launcher->tree->daemon);
+    member->launched_at = daemon_now(launcher->setup.daemon);
     g_clear_pointer(&member->launch_failure, g_free);
     g_queue_push_tail(&launcher->waiting, member);
     loop_soon(launcher->proceed);
+}
+
+void launcher_restart(struct launcher *launcher, struct member *member)
+{
+    struct daemon *daemon = launcher->setup.daemon;
+    double timeout = daemon->node_timeout, since = daemon_now(daemon) - member->launched_at;
+    if (member->launching || since < member->launch_pause)
+        return;
+    bool again = member->launch_failure || since < timeout;
+    member->launch_pause =
+        again ? CLAMP(2 * member->launch_pause, FIRST_RESTART_PAUSE, timeout) : 0;
+    launcher_start(launcher, member);
 }
 
 static void check_deadlines(LOOP_EVENT, void *argument)
@@ -147,7 +156,7 @@ static void check_deadlines(LOOP_EVENT, void *argument)
     struct launcher *launcher = argument;
     for (guint index = launcher->timed->len; index-- > 0;) {
         struct member *member = launcher->timed->pdata[index];
-        if (member->launch_deadline > daemon_now(launcher->tree->daemon))
+        if (member->launch_deadline > daemon_now(launcher->setup.daemon))
             continue;
         g_ptr_array_remove_index_fast(launcher->timed, index);
         if (member->launch_deadline <= 0)
@@ -155,20 +164,21 @@ static void check_deadlines(LOOP_EVENT, void *argument)
         if (member->shell)
             remote_shell_signal(g_steal_pointer(&member->shell), SIGTERM);
         g_autofree char *why =
-            g_strdup_printf("no word came within %g s", launcher->tree->options.launch_timeout);
+            g_strdup_printf("no word came within %g s", launcher->options.launch_timeout);
         fail(launcher, member, why);
     }
     if (launcher->timed->len > 0)
         loop_after(launcher->check, CHECK_PAUSE);
 }
 
-struct launcher *launcher_new(struct tree *tree, const struct tree_options *options, json_t *boot,
-                              struct problem *problem)
+struct launcher *launcher_new(struct launcher_setup setup, const struct tree_options *options,
+                              json_t *boot, struct problem *problem)
 {
-    struct event_base *base = tree->daemon->setup.base;
+    struct event_base *base = setup.daemon->setup.base;
     struct launcher *launcher = g_new(struct launcher, 1);
     *launcher = (struct launcher){
-        .tree = tree,
+        .setup = setup,
+        .options = *options,
         .boot = json_incref(boot),
         .daemon_path = remote_shell_find_daemon(options->daemon_path),
         .agent_words = remote_shell_find(options->agent, problem),
@@ -177,7 +187,7 @@ struct launcher *launcher_new(struct tree *tree, const struct tree_options *opti
         .shells = g_hash_table_new(NULL, NULL),
         .proceed = evtimer_new(base, proceed, launcher),
         .check = evtimer_new(base, check_deadlines, launcher),
-        .incarnation = tree->daemon->incarnation,
+        .incarnation = setup.daemon->incarnation,
     };
     if (launcher->agent_words)
         return launcher;
@@ -191,7 +201,7 @@ bool launcher_is_busy(struct launcher *launcher)
     g_hash_table_iter_init(&each, launcher->shells);
     for (void *shell, *value; g_hash_table_iter_next(&each, &shell, &value);) {
         const struct member *member = value;
-        if (member->shell == shell && member->greeted && member->node->verdict != NODE_DEAD)
+        if (member->shell == shell && member->greeted && member->node->liveness != NODE_DEAD)
             return true;
     }
     return false;

@@ -1,5 +1,6 @@
 #include "sidecar/overlay/root/plan.h"
 
+#include "sidecar/messages/overlay.h"
 #include "sidecar/overlay/daemon.h"
 
 static void mark(struct plan *plan, struct plan_node *node)
@@ -34,7 +35,7 @@ static struct plan_node *ring_neighbour(const struct plan *plan, const struct pl
     for (size_t away = 1; away < count; away++) {
         struct plan_node *other =
             plan->nodes->pdata[(node->index + (forward ? away : count - away)) % count];
-        if (other->verdict != NODE_DEAD)
+        if (other->liveness != NODE_DEAD)
             return other;
     }
     return NULL;
@@ -52,7 +53,7 @@ void plan_touch(struct plan *plan, struct plan_node *node)
 
 static bool can_serve(const struct plan_node *node)
 {
-    return node->verdict == NODE_ALIVE || node->verdict == NODE_STARTING;
+    return node->liveness == NODE_ALIVE || node->liveness == NODE_STARTING;
 }
 
 static unsigned burden(const struct plan_node *node)
@@ -60,7 +61,10 @@ static unsigned burden(const struct plan_node *node)
     return node->mastered->len + (node->suspected ? PLAN_MAX_DEPTH * PLAN_MAX_FANOUT : 0);
 }
 
-/* The least burdened, looking first at the far side from the master that there is. */
+/*
+ * The node that masters the fewest enclaves. The search begins half the enclave away from the other
+ * master, so that the two are unlikely to fail together.
+ */
 static struct plan_node *choose_master(const struct plan *plan, const struct enclave *enclave)
 {
     size_t size = enclave->end - enclave->begin, start = 0;
@@ -86,7 +90,7 @@ static void fill_masters(struct plan *plan, struct enclave *enclave)
     }
 }
 
-/* A slow master keeps its picture, so it stays on as the replica. */
+/* A slow master keeps its state, so it stays on as the replica. */
 static void step_down(struct plan *plan, struct plan_node *node, bool stays)
 {
     for (guint index = 0; index < node->mastered->len; index++) {
@@ -100,12 +104,12 @@ static void step_down(struct plan *plan, struct plan_node *node, bool stays)
         g_ptr_array_set_size(node->mastered, 0);
 }
 
-void plan_set_verdict(struct plan *plan, struct plan_node *node, enum node_verdict verdict)
+void plan_set_liveness(struct plan *plan, struct plan_node *node, enum node_verdict liveness)
 {
-    bool was_dead = node->verdict == NODE_DEAD, is_dead = verdict == NODE_DEAD;
-    node->verdict = verdict;
+    bool was_dead = node->liveness == NODE_DEAD, is_dead = liveness == NODE_DEAD;
+    node->liveness = liveness;
     if (!can_serve(node))
-        step_down(plan, node, verdict == NODE_SLOW);
+        step_down(plan, node, liveness == NODE_SLOW);
     if (is_dead != was_dead)
         plan_touch(plan, node);
     for (struct enclave *enclave = node->enclave; enclave; enclave = enclave->parent) {
@@ -265,7 +269,7 @@ static json_t *children_of(const struct plan *plan, const struct enclave *enclav
     json_t *children = json_object();
     for (guint index = 0; index < enclave->nodes->len; index++) {
         const struct plan_node *node = enclave->nodes->pdata[index];
-        if (node->verdict != NODE_DEAD)
+        if (node->liveness != NODE_DEAD)
             json_object_set_new(children, node->name,
                                 json_pack("[o]", watched_name(node->name, watch)));
     }
@@ -278,31 +282,43 @@ static json_t *children_of(const struct plan *plan, const struct enclave *enclav
     return children;
 }
 
-static json_t *master_place(const struct plan *plan, const struct enclave *enclave, bool acting,
-                            bool late, json_t *watch)
+static json_t *master_vertex(const struct plan *plan, const struct enclave *enclave, bool acting,
+                             bool late, json_t *watch)
 {
-    return json_pack("{s:s, s:i, s:b, s:b, s:o, s:o, s:o*}", "path", enclave->path, "level",
-                     enclave->parent ? LEVEL_GROUP : LEVEL_ROOT, "acting", acting, "late", late,
-                     "policy", policy_of(enclave), "children", children_of(plan, enclave, watch),
-                     "masters", enclave->parent ? masters_of(plan, enclave->parent, watch) : NULL);
+    json_auto_t *policy = policy_of(enclave), *children = children_of(plan, enclave, watch);
+    json_auto_t *masters = enclave->parent ? masters_of(plan, enclave->parent, watch) : NULL;
+    return vertex_assignment_to_json(&(struct vertex_assignment){
+        .path = enclave->path,
+        .level = enclave->parent ? LEVEL_GROUP : LEVEL_ROOT,
+        .acting = acting,
+        .late = late,
+        .policy = policy,
+        .children = children,
+        .masters = masters,
+    });
 }
 
 json_t *plan_assignment(const struct plan *plan, const struct plan_node *node, bool late)
 {
-    json_t *watch = json_object(), *places = json_array();
-    json_t *assignment = json_pack("{s:o, s:o}", "places", places, "watch", watch);
+    json_t *watch = json_object(), *vertices = json_array();
+    json_t *assignment = json_pack("{s:o, s:o}", "places", vertices, "watch", watch);
     if (!node) {
-        json_array_append_new(places, master_place(plan, plan->root, true, late, watch));
+        json_array_append_new(vertices, master_vertex(plan, plan->root, true, late, watch));
         return assignment;
     }
-    json_array_append_new(places,
-                          json_pack("{s:s, s:i, s:b, s:o, s:o}", "path", node->path, "level",
-                                    LEVEL_NODE, "acting", true, "policy", policy_of(node->enclave),
-                                    "masters", masters_of(plan, node->enclave, watch)));
+    json_auto_t *policy = policy_of(node->enclave),
+                *masters = masters_of(plan, node->enclave, watch);
+    struct vertex_assignment own = {.path = node->path,
+                                    .level = LEVEL_NODE,
+                                    .acting = true,
+                                    .policy = policy,
+                                    .masters = masters};
+    json_array_append_new(vertices, vertex_assignment_to_json(&own));
     for (guint index = 0; index < node->mastered->len; index++) {
         const struct enclave *enclave = node->mastered->pdata[index];
         json_array_append_new(
-            places, master_place(plan, enclave, enclave->masters->pdata[0] == node, late, watch));
+            vertices,
+            master_vertex(plan, enclave, enclave->masters->pdata[0] == node, late, watch));
     }
     for (int forward = 0; forward < 2; forward++) {
         const struct plan_node *neighbour = ring_neighbour(plan, node, forward);

@@ -14,8 +14,7 @@ enum {
     PLAN_MAX_POLICY_DEPTH = 32,
 };
 
-/* For readers, before they copy an enclave's path to each of its hosts. plan_new checks the rest.
- */
+/* For parsers, before they copy an enclave's path to each host. plan_new checks the rest. */
 static inline int plan_check_path(const char *path, struct problem *problem)
 {
     if (strlen(path) > PLAN_MAX_PATH)
@@ -38,7 +37,7 @@ struct plan_node {
     char *name, *path;
     struct enclave *enclave;
     size_t index;
-    enum node_verdict verdict;
+    enum node_verdict liveness;
     GPtrArray *mastered;
     bool suspected; /* and so a poor choice of master */
     bool changed;
@@ -62,7 +61,7 @@ struct plan *plan_new(const struct tree_options *options, struct problem *proble
 void plan_free(struct plan *plan);
 
 /* Replaces masters that cannot serve, and marks all who need to know. */
-void plan_set_verdict(struct plan *plan, struct plan_node *node, enum node_verdict verdict);
+void plan_set_liveness(struct plan *plan, struct plan_node *node, enum node_verdict liveness);
 
 /* An array of names. */
 json_t *plan_master_names(const struct enclave *enclave);

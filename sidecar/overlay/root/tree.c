@@ -2,9 +2,12 @@
 
 #include "common/clock.h"
 #include "sidecar/bus/client.h"
+#include "sidecar/messages/tree.h"
 #include "sidecar/overlay/dispatch.h"
 #include "sidecar/overlay/lockfile.h"
+#include "sidecar/overlay/root/admin.h"
 #include "sidecar/overlay/root/root.h"
+#include "sidecar/util/remote_shell.h"
 
 #include <arpa/inet.h>
 #include <sys/resource.h>
@@ -35,7 +38,7 @@ static char *choose_address(const struct tree_options *options, struct problem *
                  ntohl(own.sin_addr.s_addr) >> IN_CLASSA_NSHIFT != IN_LOOPBACKNET)
             return g_strdup(inet_ntoa(own.sin_addr));
     }
-    /* A name that only the agent knows says nothing of the route. */
+    /* A name that does not resolve here, such as an ssh alias, gives no route: use our own name. */
     return g_strdup(unresolved ? g_get_host_name() : "127.0.0.1");
 }
 
@@ -95,7 +98,7 @@ static int start_daemon(struct tree *tree, struct event_base *base,
     struct daemon_setup setup = {
         .base = base,
         .modules = options->modules,
-        .on_control = roster_take_control,
+        .on_control = membership_take_control,
         .argument = tree,
     };
     g_autofree char *address = choose_address(options, problem);
@@ -112,10 +115,12 @@ static int start_daemon(struct tree *tree, struct event_base *base,
     if (!tree->daemon)
         return -1;
     json_object_set_new(common, "root", peer_describe(tree->daemon->self));
-    tree->replan = evtimer_new(base, roster_replan, tree);
-    tree->remind = evtimer_new(base, roster_remind, tree);
-    tree->judge = judge_new(tree);
-    tree->launcher = launcher_new(tree, options, common, problem);
+    tree->replan = evtimer_new(base, membership_replan, tree);
+    tree->remind = evtimer_new(base, membership_remind, tree);
+    struct launcher_setup launching = {tree->daemon, &tree->role, membership_take_loss, tree};
+    tree->launcher = launcher_new(launching, &tree->options, common, problem);
+    tree->detector = detector_new((struct detector_setup){
+        tree->daemon, &tree->role, tree->plan, tree->launcher, membership_declare, tree});
     return tree->launcher ? 0 : -1;
 }
 
@@ -130,21 +135,22 @@ static void enrol_members(struct tree *tree)
     }
     /* Above every version of an earlier root. */
     tree->version = g_get_real_time();
-    tree->acting = !tree->daemon->twin;
-    if (tree->acting)
-        roster_begin(tree);
+    tree->role.acting = !tree->failover_hooks;
+    if (tree->role.acting)
+        membership_begin(tree);
     else
-        tree->succession = succession_new(tree);
+        tree->failover = tree->failover_hooks->start(tree);
 }
 
 static void free_tree(struct tree *tree)
 {
-    tree->stopping = true;
+    tree->role.stopping = true;
     if (tree->daemon && tree->daemon->home)
-        place_stop_modules(tree->daemon->home);
+        vertex_stop_modules(tree->daemon->home);
     launcher_free(tree->launcher);
-    succession_free(tree->succession);
-    judge_free(tree->judge);
+    if (tree->failover)
+        tree->failover_hooks->stop(tree->failover);
+    detector_free(tree->detector);
     daemon_free(tree->daemon);
     for (guint index = 0; tree->members && index < tree->plan->nodes->len; index++) {
         g_free(tree->members[index].reason);
@@ -170,11 +176,12 @@ static int build_tree(struct tree *tree, struct event_base *base,
     if (result < 0)
         return -1;
     if (!options->directory)
-        claim_sweep(client_base_directory((char[PATH_MAX]){0}));
+        lockfile_sweep(client_base_directory((char[PATH_MAX]){0}));
     enrol_members(tree);
-    if (roster_assign_root(tree, problem) < 0)
+    if (membership_assign_root(tree, problem) < 0)
         return -1;
-    return tree_add_module(tree, &admin_module, tree, problem) ? 0 : -1;
+    struct admin_setup admin = {tree->plan, tree->replan};
+    return tree_add_module(tree, &admin_module, &admin, problem) ? 0 : -1;
 }
 
 struct tree *tree_start(struct event_base *base, const struct tree_options *options,
@@ -182,6 +189,8 @@ struct tree *tree_start(struct event_base *base, const struct tree_options *opti
 {
     struct tree *tree = g_new0(struct tree, 1);
     tree->options = *options;
+    if (options->standing && options->standing->twin)
+        tree->failover_hooks = &root_failover;
     if (options->node_timeout <= 0)
         tree->options.node_timeout = TREE_DEFAULT_NODE_TIMEOUT;
     if (options->launch_timeout <= 0)
@@ -206,49 +215,39 @@ const char *tree_directory(const struct tree *tree)
 
 enum node_verdict tree_verdict(const struct tree *tree, const char *host)
 {
-    const struct member *member = tree_member(tree, host);
-    return member ? member->node->verdict : NODE_DEAD;
+    const struct member *member = member_find(tree->plan, host);
+    return member ? member->node->liveness : NODE_DEAD;
 }
 
 bool tree_node_closed(const struct tree *tree, const char *host)
 {
-    const struct member *member = tree_member(tree, host);
+    const struct member *member = member_find(tree->plan, host);
     return member && member->closed;
 }
 
 const char *tree_node_path(const struct tree *tree, const char *host)
 {
-    const struct member *member = tree_member(tree, host);
+    const struct member *member = member_find(tree->plan, host);
     return member ? member->node->path : NULL;
 }
 
 void tree_examine(struct tree *tree, const char *host)
 {
-    struct member *member = tree_member(tree, host);
+    struct member *member = member_find(tree->plan, host);
     if (member)
-        judge_examine(tree->judge, member);
+        detector_check(tree->detector, member);
 }
 
 bool tree_is_examining(const struct tree *tree)
 {
-    return judge_is_busy(tree->judge);
+    return detector_is_busy(tree->detector);
 }
 
 void tree_give_up(struct tree *tree, const char *host, const char *reason)
 {
-    struct member *member = tree_member(tree, host);
+    struct member *member = member_find(tree->plan, host);
     if (member)
-        tree_declare(tree, member, NODE_DEAD, "%s", reason);
-}
-
-void tree_tell_twin(struct tree *tree, struct message *message)
-{
-    place_tell_twin(tree->daemon->home, message);
-}
-
-bool tree_twin_keeps_up(const struct tree *tree)
-{
-    return channel_bytes(channel_direct(tree->daemon, tree->daemon->twin->name)) == 0;
+        membership_declare(tree, member, NODE_DEAD, reason);
 }
 
 static void wake(LOOP_EVENT, void *unused G_GNUC_UNUSED)
@@ -281,21 +280,19 @@ void tree_stop(struct tree *tree)
 {
     if (!tree)
         return;
-    tree->stopping = true;
+    tree->role.stopping = true;
     run_while(tree, is_sending, DRAIN_SECONDS);
     /* Down the tree, so that it comes after every command before it. */
     if (tree->planned && !tree->daemon->standing) {
-        place_send(tree->daemon->home, ADDRESS_ALL, message_new("tree.stop", NULL));
-        run_while(tree, is_stopping, STOP_SECONDS);
+        if (vertex_send(tree->daemon->home, ADDRESS_ALL, message_new("tree.stop", NULL)) == 0)
+            run_while(tree, is_stopping, STOP_SECONDS);
     }
     for (guint index = 0; index < tree->plan->nodes->len; index++)
         if (tree->members[index].shell)
-            peer_tell(tree->members[index].peer, "link.end",
-                      json_pack("{s:s}", "reason", "stopped"));
+            peer_tell(tree->members[index].peer, link_end_encode(&(struct link_end){"stopped"}));
     run_while(tree, is_stopping, END_SECONDS);
-    place_publish(tree->daemon->home,
-                  message_new("tree.end", json_pack("{s:s}", "reason", "stopped")));
-    place_catch_up(tree->daemon->home);
+    vertex_publish(tree->daemon->home, tree_end_encode(&(struct tree_end){"stopped"}));
+    vertex_catch_up(tree->daemon->home);
     event_base_loop(tree->daemon->setup.base, EVLOOP_NONBLOCK);
     free_tree(tree);
 }

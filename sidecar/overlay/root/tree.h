@@ -1,6 +1,6 @@
 /*
  * The root of a tree, hosted by the caller's event loop. It starts a daemon on each host, keeps
- * them running and judges the nodes. Link with $(DAEMON_LIBS).
+ * them running and detects failed nodes. Link with $(DAEMON_LIBS).
  *
  * It reaps only its own children, by pid, and handles no signal; the caller ignores SIGPIPE and
  * must not wait for "any child".
@@ -22,7 +22,7 @@ enum node_verdict {
 };
 
 /* "starting", "alive", "slow", "daemon-lost", "cut", "dead" */
-const char *node_verdict_name(enum node_verdict verdict);
+const char *node_verdict_name(enum node_verdict liveness);
 
 enum tree_launcher {
     LAUNCH_AGENT, /* AGENT HOST COMMAND, as mpirun does; this host's own daemon is just forked */
@@ -40,6 +40,9 @@ struct tree_standing {
     bool is_standby;
     const char *twin; /* where the other root listens, as "ADDRESS:PORT"; NULL if there is none */
 };
+
+/* The code of a standby root. */
+extern const struct failover_hooks root_failover;
 
 struct tree_host {
     const char *name;
@@ -73,12 +76,12 @@ struct tree_options {
     /* Once, when each node is either NODE_ALIVE and taking clients, or NODE_DEAD. */
     void (*on_ready)(void *argument);
     /* Each change, except from NODE_STARTING to NODE_ALIVE. `reason` completes "n3 is dead: ". */
-    void (*on_verdict)(void *argument, const char *host, enum node_verdict verdict,
+    void (*on_verdict)(void *argument, const char *host, enum node_verdict liveness,
                        const char *reason);
     void *argument;
 };
 
-/* The modules built into ftckptd, NULL-ended. Add one in modules.c. */
+/* The modules built into ftckptd, NULL-ended. Add one in sidecar/modules/builtin.c. */
 extern const struct module_type *const daemon_modules[];
 
 struct tree;
@@ -101,10 +104,10 @@ bool tree_node_closed(const struct tree *tree, const char *host);
 /* NULL for an unknown host. */
 const char *tree_node_path(const struct tree *tree, const char *host);
 
-/* Has the node examined now, as when mpirun has ended for no known reason. */
+/* Has the node checked now, as when mpirun has ended for no known reason. */
 void tree_examine(struct tree *tree, const char *host);
 
-/* Whether some node is under examination, so that a verdict may follow. */
+/* Whether some node is being checked, so that its liveness may change. */
 bool tree_is_examining(const struct tree *tree);
 
 /* Declares the node dead and has it fence itself. */

@@ -187,7 +187,7 @@ static int build(struct plan *plan, const struct tree_options *options, struct p
     if (arrange(plan, plan->root, problem) < 0)
         return -1;
     for (guint index = 0; index < plan->nodes->len; index++)
-        plan_set_verdict(plan, plan->nodes->pdata[index], NODE_STARTING);
+        plan_set_liveness(plan, plan->nodes->pdata[index], NODE_STARTING);
     return set_policies(plan, options->policies, problem);
 }
 

@@ -1,0 +1,33 @@
+/* Starts the daemons, a bounded number at a time, and gives each a deadline to be heard from. */
+#ifndef SIDECAR_OVERLAY_ROOT_BOOTSTRAP_H
+#define SIDECAR_OVERLAY_ROOT_BOOTSTRAP_H
+
+#include "sidecar/overlay/root/member.h"
+
+struct launcher_setup {
+    struct daemon *daemon;
+    const struct root_role *role;
+    /* A daemon did not start, and `failure` says why; or it has ended, and `failure` is NULL. */
+    void (*on_loss)(void *argument, struct member *member, const char *failure);
+    void *argument;
+};
+
+/* `boot` holds what is the same for every daemon. */
+struct launcher *launcher_new(struct launcher_setup setup, const struct tree_options *options,
+                              json_t *boot, struct problem *problem);
+void launcher_free(struct launcher *launcher);
+
+void launcher_start(struct launcher *launcher, struct member *member);
+
+/* Does nothing while a start is under way, or too soon after one. */
+void launcher_restart(struct launcher *launcher, struct member *member);
+
+void launcher_greeted(struct launcher *launcher, struct member *member);
+
+/* Gives a daemon that has said hello its time to join. */
+void launcher_await_join(struct launcher *launcher, struct member *member);
+
+/* Whether any daemon of a node not given up still runs. */
+bool launcher_is_busy(struct launcher *launcher);
+
+#endif
