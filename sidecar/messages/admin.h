@@ -24,16 +24,20 @@ DEFINE_RECORD(enclave_entry, ENCLAVE_ENTRY_FIELDS)
 #define TREE_STATUS_FIELDS(REQUIRED, OPTIONAL)                                                     \
     REQUIRED(text, path)                                                                           \
     REQUIRED(text, host)                                                                           \
-    REQUIRED(int, pid) REQUIRED(text, contact) REQUIRED(flag, acting) REQUIRED(object, policy)     \
-        REQUIRED(object, modules) REQUIRED(object, module_errors) REQUIRED(object, faults)         \
-            REQUIRED(object, counters)
+    REQUIRED(int, pid)                                                                             \
+    REQUIRED(text, contact)                                                                        \
+    REQUIRED(flag, acting)                                                                         \
+    REQUIRED(object, policy)                                                                       \
+    REQUIRED(object, modules)                                                                      \
+    REQUIRED(object, module_errors) REQUIRED(object, faults) REQUIRED(object, counters)
 DEFINE_MESSAGE(tree_status, "tree.status", TREE_STATUS_FIELDS)
 
 #define TREE_COUNTERS_FIELDS(REQUIRED, OPTIONAL)                                                   \
     REQUIRED(int64, frames)                                                                        \
     REQUIRED(int64, unauthenticated)                                                               \
-    REQUIRED(int64, malformed) REQUIRED(int64, stray) REQUIRED(int64, repeated)                    \
-        REQUIRED(int64, folded) REQUIRED(int64, overflowed)
+    REQUIRED(int64, malformed)                                                                     \
+    REQUIRED(int64, stray)                                                                         \
+    REQUIRED(int64, repeated) REQUIRED(int64, folded) REQUIRED(int64, overflowed)
 DEFINE_RECORD(tree_counters, TREE_COUNTERS_FIELDS)
 
 #endif

@@ -50,12 +50,12 @@ bool field_get_array(const json_t *json, const json_t **value);
     {                                                                                              \
         return json_integer(value);                                                                \
     }                                                                                              \
-    static inline bool field_get_##kind(const json_t *json, enum kind *value)                      \
+    static inline bool field_get_##kind(const json_t *json, field_##kind *value)                   \
     {                                                                                              \
         int number;                                                                                \
         if (!field_get_int(json, &number) || number < 0 || number >= (int)(count))                 \
             return false;                                                                          \
-        *value = (enum kind)number;                                                                \
+        *value = (field_##kind)number;                                                             \
         return true;                                                                               \
     }
 

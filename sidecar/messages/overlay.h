@@ -21,8 +21,9 @@
 #define VERTEX_ASSIGNMENT_FIELDS(REQUIRED, OPTIONAL)                                               \
     REQUIRED(text, path)                                                                           \
     REQUIRED(int, level)                                                                           \
-    REQUIRED(flag, acting) OPTIONAL(flag, late) REQUIRED(object, policy)                           \
-        OPTIONAL(object, children) OPTIONAL(array, masters)
+    REQUIRED(flag, acting)                                                                         \
+    OPTIONAL(flag, late)                                                                           \
+    REQUIRED(object, policy) OPTIONAL(object, children) OPTIONAL(array, masters)
 DEFINE_RECORD(vertex_assignment, VERTEX_ASSIGNMENT_FIELDS)
 
 /* The vertices that a daemon hosts, its own first, and {name: contact} of the peers to watch. */

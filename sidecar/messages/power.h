@@ -24,8 +24,8 @@ static inline bool field_get_limit(const json_t *json, double *value)
 #define POWER_USE_FIELDS(REQUIRED, OPTIONAL)                                                       \
     REQUIRED(number, watts)                                                                        \
     REQUIRED(number, demand)                                                                       \
-    REQUIRED(number, ceiling) REQUIRED(number, held) REQUIRED(int64, nodes) REQUIRED(int64, epoch) \
-        REQUIRED(int64, round)
+    REQUIRED(number, ceiling)                                                                      \
+    REQUIRED(number, held) REQUIRED(int64, nodes) REQUIRED(int64, epoch) REQUIRED(int64, round)
 DEFINE_MESSAGE(power_use, "power.use", POWER_USE_FIELDS)
 
 /* One level down. Without `watts` it only makes the epoch known. */

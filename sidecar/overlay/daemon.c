@@ -338,66 +338,6 @@ void daemon_free(struct daemon *daemon)
     g_free(daemon);
 }
 
-static bool is_assigned(const struct vertex_assignment *wanted, size_t count, const char *path)
-{
-    for (size_t index = 0; index < count; index++)
-        if (strcmp(wanted[index].path, path) == 0)
-            return true;
-    return false;
-}
-
-static void assign_peers(struct daemon *daemon, const json_t *watched)
-{
-    const char *name;
-    json_t *contact;
-    json_object_foreach ((json_t *)watched, name, contact)
-        peer_learn(peer_get(daemon, name), contact);
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, daemon->peers);
-    for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
-        struct peer *peer = value;
-        peer->is_master = false;
-        peer_watch(peer, json_object_get(watched, peer->name) != NULL);
-    }
-}
-
-int daemon_assign(struct daemon *daemon, const struct link_assign *assignment,
-                  struct problem *problem)
-{
-    size_t count = json_array_size(assignment->places);
-    g_autofree struct vertex_assignment *wanted = g_new(struct vertex_assignment, count);
-    for (size_t index = 0; index < count; index++)
-        if (!vertex_assignment_from_json(json_array_get(assignment->places, index),
-                                         &wanted[index])) {
-            daemon->counters.malformed++;
-            return problem_set(problem, "the assignment is malformed");
-        }
-    if (count == 0 || (daemon->home && !is_assigned(wanted, count, daemon->home->path)))
-        return problem_set(problem, "the assignment leaves out the daemon's own place");
-    if (clients_listen(daemon->clients, problem) < 0)
-        return -1;
-    daemon->version = assignment->version;
-    assign_peers(daemon, assignment->watch);
-
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, daemon->vertices);
-    for (void *path; g_hash_table_iter_next(&each, &path, NULL);)
-        if (!is_assigned(wanted, count, path))
-            g_hash_table_iter_remove(&each);
-
-    for (size_t index = 0; index < count; index++) {
-        struct vertex *vertex = g_hash_table_lookup(daemon->vertices, wanted[index].path);
-        if (!vertex) {
-            vertex = vertex_new(daemon, &wanted[index]);
-            g_hash_table_insert(daemon->vertices, vertex->path, vertex);
-        }
-        if (!daemon->home)
-            daemon->home = vertex;
-        vertex_assign(vertex, &wanted[index]);
-    }
-    return 0;
-}
-
 bool daemon_is_drained(const struct daemon *daemon)
 {
     GHashTableIter each;

@@ -34,7 +34,6 @@ struct vertex {
 };
 
 struct vertex *vertex_new(struct daemon *daemon, const struct vertex_assignment *assignment);
-void vertex_assign(struct vertex *vertex, const struct vertex_assignment *assignment);
 void vertex_stop_modules(struct vertex *vertex);
 void vertex_free(void *argument);
 
