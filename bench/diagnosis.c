@@ -122,13 +122,13 @@ static void time_verdicts(struct table *table, struct rules *rules, GRand *rando
     for (int i = 0; i < INCIDENTS; i++) {
         struct window *window = incident(rules, random, width, faults);
         double start = clock_now();
-        json_t *verdicts = diagnose(rules, window, &(struct knowledge){0});
+        GPtrArray *verdicts = diagnose(rules, window, &(struct knowledge){0});
         times[i] = 1e3 * (clock_now() - start);
-        bool all_exact = json_array_size(verdicts) <= (size_t)faults;
-        for (size_t v = 0; v < json_array_size(verdicts); v++)
-            all_exact &= json_flag(json_array_get(verdicts, v), "exact");
+        bool all_exact = verdicts->len <= (size_t)faults;
+        for (size_t v = 0; v < verdicts->len; v++)
+            all_exact &= ((struct verdict *)verdicts->pdata[v])->exact;
         exact += all_exact;
-        json_decref(verdicts);
+        g_ptr_array_unref(verdicts);
         window_free(window);
     }
     table_row(table, "{si sf sf sf}", "faults", faults, "median_ms",

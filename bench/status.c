@@ -88,16 +88,16 @@ static void *start_job(struct module *module, struct problem *problem G_GNUC_UNU
     return module;
 }
 
-static void make_up_states(struct roll *roll)
+static void make_up_states(struct node_table *table)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
-    for (guint i = 0; i < roll->nodes->len; i++) {
-        roll_step(roll->nodes->pdata[i], EVENT_UP);
-        roll_step(roll->nodes->pdata[i], EVENT_PROBES_PASSED);
+    for (guint i = 0; i < table->nodes->len; i++) {
+        node_record_step(table->nodes->pdata[i], EVENT_UP);
+        node_record_step(table->nodes->pdata[i], EVENT_PROBES_PASSED);
         if (g_rand_int_range(random, 0, ONE_IN) == 0)
-            roll_harm(roll->nodes->pdata[i], "made up",
-                      (enum harm)g_rand_int_range(random, HARM_MODERATE, HARM_FAULTY + 1),
-                      "made up");
+            node_record_harm(table->nodes->pdata[i], "made up",
+                             (enum harm)g_rand_int_range(random, HARM_MODERATE, HARM_FAULTY + 1),
+                             "made up");
     }
 }
 
@@ -127,7 +127,7 @@ static int measure_status(struct report *report, int count, struct problem *prob
                      ? advisor_attach(advisor, tree, problem)
                      : -1;
     if (status == 0) {
-        make_up_states(advisor_roll(advisor));
+        make_up_states(advisor_node_table(advisor));
         struct table *table = report_table(report, "status", columns, "On %d nodes", count);
         table_note(table, "The root is real; the nodes' states are made up, and no daemon runs.");
         static const char *const commands[] = {"status", "status --state degraded",
@@ -150,11 +150,12 @@ static int fill_history(const char *path, int count, struct problem *problem)
     int status = history ? history_begin(history, problem) : -1;
     double now = (double)time(NULL);
     for (int i = 0; i < count && status == 0; i++) {
-        g_autofree char *node = g_strdup_printf("n%d", i % 1000);
-        json_auto_t *verdict =
-            json_pack("{sf ss ss s[s] ss ss}", "time", now - (count - i) * 10.0, "cause", "made.up",
-                      "class", i ? classes[(size_t)i % G_N_ELEMENTS(classes)] : "hw.gpu.xid",
-                      "nodes", node, "job", "bench", "action", "note");
+        const char *class = i ? classes[(size_t)i % G_N_ELEMENTS(classes)] : "hw.gpu.xid";
+        g_autoptr(Verdict) verdict = verdict_new("made.up", class, "", "");
+        g_ptr_array_add(verdict->nodes, g_strdup_printf("n%d", i % 1000));
+        verdict->time = now - (count - i) * 10.0;
+        verdict->job = g_strdup("bench");
+        verdict->action = g_strdup("note");
         status = history_add(history, verdict, problem) < 0 ? -1 : 0;
         if (i % 10000 == 0)
             progress_show(i, count, "filling a history");

@@ -218,9 +218,9 @@ static char variable_letter(char letter)
     return (char)(letter == '-' ? '_' : letter);
 }
 
-const struct setting *setting_find(const char *name)
+const struct setting *setting_find_for(const char *name, unsigned users)
 {
-    for (const struct setting *setting = setting_table; setting->name; setting++) {
+    for (const struct setting *setting = NULL; (setting = setting_next(setting, users));) {
         size_t i = 0;
         while (name[i] && variable_letter(name[i]) == variable_letter(setting->name[i]))
             i++;
@@ -243,7 +243,8 @@ void settings_defaults(struct settings *settings)
     static char store[32];
     snprintf(store, sizeof store, "/dev/shm/ftckpt-%u", (unsigned)geteuid());
     *settings = (struct settings){.store = store};
-    for (const struct setting *setting = setting_table; setting->name; setting++)
+    for (const struct setting *setting = NULL;
+         (setting = setting_next(setting, USED_BY_FTRUN | USED_BY_SERVICE));)
         if (setting->fallback)
             setting_apply(setting, setting->fallback, settings, NULL);
 }
@@ -251,12 +252,12 @@ void settings_defaults(struct settings *settings)
 int settings_from_environment(struct settings *settings, struct problem *problem)
 {
     settings_defaults(settings);
-    for (const struct setting *setting = setting_table; setting->name; setting++) {
+    for (const struct setting *setting = NULL;
+         (setting = setting_next(setting, USED_BY_LIBRARY));) {
         char variable[SETTING_VARIABLE_SIZE];
         const char *text = getenv(setting_variable(setting, variable));
         struct problem wrong;
-        if (setting->for_library && text && *text &&
-            setting_apply(setting, text, settings, &wrong) < 0)
+        if (text && *text && setting_apply(setting, text, settings, &wrong) < 0)
             return problem_set(problem, "%s: %s", variable, wrong.text);
     }
     return 0;

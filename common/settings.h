@@ -1,4 +1,7 @@
-/* Every setting: an option of ftrun, FTCKPT_<NAME> in the environment, and a key of --config. */
+/*
+ * Every setting. One of ftrun's is an option, FTCKPT_<NAME> in the environment, and a key of
+ * --config. One of the service's is a key of ftckptd.conf.
+ */
 #ifndef COMMON_SETTINGS_H
 #define COMMON_SETTINGS_H
 
@@ -67,7 +70,7 @@ struct settings {
     bool async, incremental, lean;
     const char *inject;
 
-    /* Read by ftrun alone. */
+    /* Read by ftrun, and some by the service too. */
     int workers; /* 0: not given */
     const char *host, *hostfile;
     double hang_timeout;
@@ -92,6 +95,14 @@ struct settings {
     const char *verify_ignore;
     const char *enclave, *enclave_policy;
     int fanout; /* 0: from the node count */
+
+    /* Read by the service alone. */
+    struct {
+        const char *name;
+        const char *root, *standby; /* hosts */
+        int port;
+        const char *key, *directory;
+    } service;
 };
 
 enum setting_type {
@@ -108,6 +119,12 @@ enum setting_type {
     SETTING_INJECTIONS,
 };
 
+enum setting_user {
+    USED_BY_FTRUN = 1,
+    USED_BY_LIBRARY = 2,
+    USED_BY_SERVICE = 4,
+};
+
 struct setting {
     const char *name; /* the option, without its dashes */
     enum setting_type type;
@@ -116,14 +133,23 @@ struct setting {
     const char *fallback; /* the default, as a user would write it; NULL leaves the field zero */
     const char *help;
     int least, most;
-    bool for_library;
+    unsigned used_by; /* a mask of enum setting_user */
 };
 
-/* Ends with a row that has no name. */
-extern const struct setting setting_table[];
+/* The first setting of any of `users` after `previous`, which is NULL at the start; or NULL. */
+const struct setting *setting_next(const struct setting *previous, unsigned users);
+
+/* For code that still walks ftrun's rows by hand: they are the last ones. */
+#define setting_table setting_next(NULL, USED_BY_FTRUN)
+#define for_library used_by &USED_BY_LIBRARY
 
 /* Letter case and the difference between '-' and '_' are ignored. NULL if there is none. */
-const struct setting *setting_find(const char *name);
+const struct setting *setting_find_for(const char *name, unsigned users);
+
+static inline const struct setting *setting_find(const char *name)
+{
+    return setting_find_for(name, USED_BY_FTRUN);
+}
 
 /* "FTCKPT_GROUP_SIZE" for group-size. Returns `variable`. */
 char *setting_variable(const struct setting *setting, char variable[SETTING_VARIABLE_SIZE]);

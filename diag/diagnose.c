@@ -1,7 +1,6 @@
 #include "diag/diagnose.h"
 
 #include "diag/cover.h"
-#include "diag/verdict.h"
 
 #include <string.h>
 
@@ -15,20 +14,20 @@ enum {
 struct inquiry {
     const struct rules *rules;
     const struct knowledge *knowledge;
-    struct lineup *lineup;
-    json_t *verdicts;
+    struct suspect_set *suspect_set;
+    GPtrArray *verdicts;
 };
 
 #define NUMBER(array, index) g_array_index((array), guint, (index))
 
 static const struct symptom *symptom_at(const struct inquiry *inquiry, guint sighting)
 {
-    return &((struct sighting *)inquiry->lineup->sightings->pdata[sighting])->symptom;
+    return &((struct sighting *)inquiry->suspect_set->sightings->pdata[sighting])->symptom;
 }
 
 static struct suspect *suspect_at(const struct inquiry *inquiry, const GArray *choice, guint index)
 {
-    return inquiry->lineup->suspects->pdata[NUMBER(choice, index)];
+    return inquiry->suspect_set->suspects->pdata[NUMBER(choice, index)];
 }
 
 static const char *node_of(const struct inquiry *inquiry, const struct suspect *suspect)
@@ -138,43 +137,46 @@ static GPtrArray *find_rivals(const struct inquiry *inquiry, const GArray *ranki
     return rivals;
 }
 
-static void add_once(json_t *array, json_t *value)
+static void add_once(GPtrArray *names, const char *name)
 {
-    for (size_t i = 0; i < json_array_size(array); i++)
-        if (json_equal(json_array_get(array, i), value)) {
-            json_decref(value);
+    if (!g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
+        g_ptr_array_add(names, g_strdup(name));
+}
+
+static void add_rank(GArray *ranks, int rank)
+{
+    for (guint i = 0; i < ranks->len; i++)
+        if (g_array_index(ranks, int, i) == rank)
             return;
-        }
-    json_array_append_new(array, value);
+    g_array_append_val(ranks, rank);
 }
 
 static void want_probes(const struct inquiry *inquiry, const struct suspect *suspect,
-                        json_t *wanted)
+                        GPtrArray *wanted)
 {
     for (guint i = 0; i < suspect->cause->effects->len; i++) {
         const struct rule *effect = suspect->cause->effects->pdata[i];
         if (is_tie_probe(effect) && !has_passed(inquiry, effect, node_of(inquiry, suspect)))
-            add_once(wanted, json_string(effect->name));
+            add_once(wanted, effect->name);
     }
 }
 
 /* While it is a guess, a cause does only the harm that all its rivals would. */
 static enum harm note_rivals(const struct inquiry *inquiry, const struct suspect *suspect,
-                             const GPtrArray *rivals, json_t *verdict)
+                             const GPtrArray *rivals, struct verdict *verdict)
 {
     enum harm harm = suspect->cause->harm;
     if (rivals->len == 0)
         return harm;
-    json_t *alternatives = json_array(), *wanted = json_array();
-    want_probes(inquiry, suspect, wanted);
+    verdict->alternatives = names_new();
+    verdict->probes_wanted = names_new();
+    want_probes(inquiry, suspect, verdict->probes_wanted);
     for (guint i = 0; i < rivals->len; i++) {
         const struct suspect *rival = rivals->pdata[i];
-        add_once(alternatives, json_string(rival->cause->name));
-        want_probes(inquiry, rival, wanted);
+        add_once(verdict->alternatives, rival->cause->name);
+        want_probes(inquiry, rival, verdict->probes_wanted);
         harm = MIN(harm, rival->cause->harm);
     }
-    json_object_set_new(verdict, "alternatives", alternatives);
-    json_object_set_new(verdict, "probes_wanted", wanted);
     return harm;
 }
 
@@ -191,7 +193,7 @@ static GArray *find_leads(const struct inquiry *inquiry, const struct suspect *s
 {
     const struct rule *cause = suspect->cause, *telling = NULL;
     for (guint i = 0; i < suspect->explains->len; i++) {
-        const struct rule *seen = inquiry->lineup->seen[NUMBER(suspect->explains, i)];
+        const struct rule *seen = inquiry->suspect_set->seen[NUMBER(suspect->explains, i)];
         if (!telling || telltale_rank(cause, seen) < telltale_rank(cause, telling))
             telling = seen;
     }
@@ -199,7 +201,7 @@ static GArray *find_leads(const struct inquiry *inquiry, const struct suspect *s
     GArray *leads = g_array_new(FALSE, FALSE, sizeof(guint));
     for (guint i = 0; i < suspect->explains->len; i++) {
         guint sighting = NUMBER(suspect->explains, i), at = 0;
-        if (inquiry->lineup->seen[sighting] != telling)
+        if (inquiry->suspect_set->seen[sighting] != telling)
             continue;
         const char *part = symptom_at(inquiry, sighting)->component, *known = NULL;
         while (at < leads->len &&
@@ -213,64 +215,58 @@ static GArray *find_leads(const struct inquiry *inquiry, const struct suspect *s
     return leads;
 }
 
-static json_t *start_verdict(const struct inquiry *inquiry, const char *cause, enum scope scope,
-                             const char *component, guint lead)
+static struct verdict *start_verdict(const struct inquiry *inquiry, const char *cause,
+                                     enum scope scope, const char *component, guint lead)
 {
     const struct symptom *symptom = symptom_at(inquiry, lead);
-    json_t *verdict = json_pack("{ss ss ss ss ss ss s[] s[] sf sb sb s[]}", "cause", cause, "scope",
-                                scope_name(scope), "class", symptom->class, "severity",
-                                severity_name(symptom->severity), "component", component, "place",
-                                scope < SCOPE_SWITCH ? symptom->place : "", "nodes", "ranks",
-                                "time", symptom->time, "trusted", symptom->trusted, "shared",
-                                lineup_may_be_shared(inquiry->lineup, lead), "evidence");
-    json_array_append_new(inquiry->verdicts, verdict);
+    struct verdict *verdict =
+        verdict_new(cause, symptom->class, component, scope < SCOPE_SWITCH ? symptom->place : "");
+    verdict->scope = scope;
+    verdict->time = symptom->time;
+    verdict->trusted = symptom->trusted;
+    verdict->shared = suspect_set_may_be_shared(inquiry->suspect_set, lead);
+    g_ptr_array_add(inquiry->verdicts, verdict);
     return verdict;
 }
 
-static json_t *describe_sighting(const struct inquiry *inquiry, const struct rule *cause,
-                                 guint sighting)
+static struct verdict_evidence describe_sighting(const struct inquiry *inquiry,
+                                                 const struct rule *cause, guint sighting)
 {
-    json_t *evidence = symptom_to_json(symptom_at(inquiry, sighting)), *names = json_array();
-    json_object_set_new(evidence, "chain", names);
+    struct verdict_evidence evidence = {*symptom_at(inquiry, sighting), names_new()};
     g_autoptr(GPtrArray) chain =
-        cause ? rules_chain(inquiry->rules, cause, inquiry->lineup->seen[sighting]) : NULL;
+        cause ? rules_chain(inquiry->rules, cause, inquiry->suspect_set->seen[sighting]) : NULL;
     for (guint i = 0; chain && i < chain->len; i++)
-        json_array_append_new(names, json_string(((struct rule *)chain->pdata[i])->name));
+        g_ptr_array_add(evidence.chain, g_strdup(((struct rule *)chain->pdata[i])->name));
     return evidence;
 }
 
 /* The lead comes first, so that it is never among those left out. */
 static void add_evidence(const struct inquiry *inquiry, const struct rule *cause,
-                         const GArray *sightings, enum harm harm, json_t *verdict)
+                         const GArray *sightings, enum harm harm, struct verdict *verdict)
 {
     g_autoptr(GHashTable) nodes = g_hash_table_new(g_str_hash, g_str_equal);
-    enum severity severity = SEVERITY_INFO;
     for (guint i = 0; i < sightings->len; i++) {
         guint sighting = NUMBER(sightings, i);
         const struct symptom *symptom = symptom_at(inquiry, sighting);
-        const struct rule *seen = inquiry->lineup->seen[sighting];
+        const struct rule *seen = inquiry->suspect_set->seen[sighting];
         harm = MAX(harm, seen ? seen->harm : HARM_NONE);
-        severity = MAX(severity, symptom->severity);
+        verdict->severity = MAX(verdict->severity, symptom->severity);
         if (symptom->node[0] && g_hash_table_add(nodes, (char *)symptom->node))
-            json_array_append_new(json_object_get(verdict, "nodes"), json_string(symptom->node));
+            g_ptr_array_add(verdict->nodes, g_strdup(symptom->node));
         if (i >= EVIDENCE_LIMIT)
             continue;
         if (symptom->rank != SYMPTOM_NO_RANK)
-            add_once(json_object_get(verdict, "ranks"), json_integer(symptom->rank));
-        if (seen && seen->probe && !json_object_get(verdict, "alternatives"))
-            json_object_set_new(verdict, "confirmed", json_true());
-        json_array_append_new(json_object_get(verdict, "evidence"),
-                              describe_sighting(inquiry, cause, sighting));
+            add_rank(verdict->ranks, symptom->rank);
+        verdict->confirmed |= seen && seen->probe && !verdict->alternatives;
+        struct verdict_evidence evidence = describe_sighting(inquiry, cause, sighting);
+        g_array_append_val(verdict->evidence, evidence);
     }
-    if (sightings->len > EVIDENCE_LIMIT)
-        json_object_set_new(verdict, "omitted", json_integer(sightings->len - EVIDENCE_LIMIT));
-    bool trusted = symptom_at(inquiry, NUMBER(sightings, 0))->trusted;
-    json_set_text(verdict, "harm", harm_name(trusted ? harm : HARM_NONE));
-    json_set_text(verdict, "severity", severity_name(severity));
+    verdict->omitted = (int)(sightings->len - verdict->evidence->len);
+    verdict->harm = verdict->trusted ? harm : HARM_NONE;
 }
 
-static void convict(const struct inquiry *inquiry, const struct suspect *suspect,
-                    const GPtrArray *rivals, bool exact)
+static void add_verdicts(const struct inquiry *inquiry, const struct suspect *suspect,
+                         const GPtrArray *rivals, bool exact)
 {
     const struct rule *cause = suspect->cause;
     g_autoptr(GArray) leads = find_leads(inquiry, suspect);
@@ -281,17 +277,18 @@ static void convict(const struct inquiry *inquiry, const struct suspect *suspect
         g_array_append_val(sightings, lead);
         for (guint i = 0; i < suspect->explains->len; i++) {
             guint other = NUMBER(suspect->explains, i);
-            bool of_other_part = leads->len > 1 &&
-                                 inquiry->lineup->seen[other] == inquiry->lineup->seen[lead] &&
-                                 !same_part(part, symptom_at(inquiry, other)->component);
+            bool of_other_part =
+                leads->len > 1 &&
+                inquiry->suspect_set->seen[other] == inquiry->suspect_set->seen[lead] &&
+                !same_part(part, symptom_at(inquiry, other)->component);
             if (other != lead && !of_other_part)
                 g_array_append_val(sightings, other);
         }
-        json_t *verdict = start_verdict(inquiry, cause->name, cause->scope,
-                                        cause->scope >= SCOPE_SWITCH ? suspect->where : part, lead);
-        json_object_set_new(verdict, "exact", json_boolean(exact));
-        if (cause->advice)
-            json_set_text(verdict, "advice", cause->advice);
+        struct verdict *verdict =
+            start_verdict(inquiry, cause->name, cause->scope,
+                          cause->scope >= SCOPE_SWITCH ? suspect->where : part, lead);
+        verdict->exact = exact;
+        verdict->advice = g_strdup(cause->advice);
         add_evidence(inquiry, cause, sightings, note_rivals(inquiry, suspect, rivals, verdict),
                      verdict);
     }
@@ -305,19 +302,19 @@ static void judge_part(const struct inquiry *inquiry, const struct cover_part *p
     for (guint i = 0; i < best->len; i++) {
         const struct suspect *suspect = suspect_at(inquiry, best, i);
         g_autoptr(GPtrArray) rivals = find_rivals(inquiry, ranking, chosen, suspect);
-        convict(inquiry, suspect, rivals, part->exact);
+        add_verdicts(inquiry, suspect, rivals, part->exact);
     }
 }
 
 static void judge(struct inquiry *inquiry, const GPtrArray *sightings)
 {
     const struct knowledge *knowledge = inquiry->knowledge;
-    struct lineup *lineup = inquiry->lineup =
-        lineup_new(inquiry->rules, sightings, knowledge->switches_above, knowledge->argument);
+    struct suspect_set *suspect_set = inquiry->suspect_set =
+        suspect_set_new(inquiry->rules, sightings, knowledge->switches_above, knowledge->argument);
     g_autoptr(GPtrArray) sets = g_ptr_array_new();
     bool *explained = g_new0(bool, sightings->len + 1);
-    for (guint s = 0; s < lineup->suspects->len; s++) {
-        GArray *explains = ((struct suspect *)lineup->suspects->pdata[s])->explains;
+    for (guint s = 0; s < suspect_set->suspects->len; s++) {
+        GArray *explains = ((struct suspect *)suspect_set->suspects->pdata[s])->explains;
         g_ptr_array_add(sets, explains);
         for (guint i = 0; i < explains->len; i++)
             explained[NUMBER(explains, i)] = true;
@@ -336,13 +333,18 @@ static void judge(struct inquiry *inquiry, const GPtrArray *sightings)
                                    symptom_at(inquiry, i)->component, i));
     }
     g_free(explained);
-    lineup_free(lineup);
+    suspect_set_free(suspect_set);
 }
 
-json_t *diagnose(const struct rules *rules, const struct window *window,
-                 const struct knowledge *knowledge)
+static void free_verdict(void *verdict)
 {
-    struct inquiry inquiry = {rules, knowledge, NULL, json_array()};
+    verdict_free(verdict);
+}
+
+GPtrArray *diagnose(const struct rules *rules, const struct window *window,
+                    const struct knowledge *knowledge)
+{
+    struct inquiry inquiry = {rules, knowledge, NULL, g_ptr_array_new_with_free_func(free_verdict)};
     const GPtrArray *all = window_sightings(window);
     for (int trusted = 1; trusted >= 0; trusted--) {
         g_autoptr(GPtrArray) sightings = g_ptr_array_new();

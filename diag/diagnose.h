@@ -3,6 +3,7 @@
 #define DIAG_DIAGNOSE_H
 
 #include "diag/suspects.h"
+#include "diag/verdict.h"
 
 /* What is known beside the symptoms. Any function may be NULL. */
 struct knowledge {
@@ -13,11 +14,11 @@ struct knowledge {
 };
 
 /*
- * An array of verdicts (see verdict.h). Symptoms that are not trusted are explained apart from the
+ * An array that owns its verdicts. Symptoms that are not trusted are explained apart from the
  * others, and do no harm. Among equally small explanations, those that a passed probe contradicts
  * go; of the rest the most often confirmed wins, and then the one written first in the rules.
  */
-json_t *diagnose(const struct rules *rules, const struct window *window,
-                 const struct knowledge *knowledge);
+GPtrArray *diagnose(const struct rules *rules, const struct window *window,
+                    const struct knowledge *knowledge);
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef DIAG_JSON_H
 #define DIAG_JSON_H
 
+#include "diag/text.h"
+
 #include <glib.h>
 #include <jansson.h>
 #include <stdbool.h>
@@ -38,6 +40,16 @@ static inline json_t *json_from_text(const char *text)
 static inline void json_set_text(json_t *object, const char *key, const char *text)
 {
     json_object_set_new(object, key, json_from_text(text));
+}
+
+/* An array of host names as "n[1-4,7]", for g_free(). */
+static inline char *fold_names(const json_t *names)
+{
+    g_autoptr(GPtrArray) texts = g_ptr_array_new();
+    for (size_t i = 0; i < json_array_size(names); i++)
+        if (json_is_string(json_array_get(names, i)))
+            g_ptr_array_add(texts, (char *)json_string_value(json_array_get(names, i)));
+    return text_fold_hosts(texts);
 }
 
 /* For paths and arguments, which must come back byte for byte. NULL gives NULL. */

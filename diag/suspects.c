@@ -15,7 +15,7 @@ struct presence {
 };
 
 struct builder {
-    struct lineup *lineup;
+    struct suspect_set *suspect_set;
     GHashTable *shared;    /* struct key of cause and `where` -> suspect */
     GHashTable *presences; /* of struct presence */
 };
@@ -54,16 +54,16 @@ guint telltale_rank(const struct rule *cause, const struct rule *symptom)
     return !cause->needs || g_ptr_array_find(cause->needs, symptom, &rank) ? rank : G_MAXUINT;
 }
 
-static const GPtrArray *roots_of(const struct lineup *lineup, guint sighting)
+static const GPtrArray *roots_of(const struct suspect_set *suspect_set, guint sighting)
 {
     static const GPtrArray none;
-    const struct rule *seen = lineup->seen[sighting];
-    return seen ? g_hash_table_lookup(lineup->roots, seen) : &none;
+    const struct rule *seen = suspect_set->seen[sighting];
+    return seen ? g_hash_table_lookup(suspect_set->roots, seen) : &none;
 }
 
-static const struct symptom *symptom_at(const struct lineup *lineup, guint sighting)
+static const struct symptom *symptom_at(const struct suspect_set *suspect_set, guint sighting)
 {
-    return &((struct sighting *)lineup->sightings->pdata[sighting])->symptom;
+    return &((struct sighting *)suspect_set->sightings->pdata[sighting])->symptom;
 }
 
 static void witness(struct builder *builder, const struct rule *cause, const char *node,
@@ -80,13 +80,13 @@ static void witness(struct builder *builder, const struct rule *cause, const cha
     if (!shared && presence->suspects)
         return;
 
-    key.name = shared ? g_string_chunk_insert_const(builder->lineup->names, where) : node;
+    key.name = shared ? g_string_chunk_insert_const(builder->suspect_set->names, where) : node;
     struct suspect *suspect = shared ? g_hash_table_lookup(builder->shared, &key) : NULL;
     if (!suspect) {
         suspect = g_new(struct suspect, 1);
         *suspect =
             (struct suspect){cause, key.name, quorum, 0, g_array_new(FALSE, FALSE, sizeof(guint))};
-        g_ptr_array_add(builder->lineup->suspects, suspect);
+        g_ptr_array_add(builder->suspect_set->suspects, suspect);
         if (shared)
             g_hash_table_insert(builder->shared, g_memdup2(&key, sizeof key), suspect);
     }
@@ -99,12 +99,12 @@ static void witness(struct builder *builder, const struct rule *cause, const cha
 static void accuse(struct builder *builder, guint sighting, switches_above_f switches_above,
                    void *argument)
 {
-    const struct symptom *symptom = symptom_at(builder->lineup, sighting);
-    const char *node = g_string_chunk_insert_const(builder->lineup->names, symptom->node);
-    const GPtrArray *roots = roots_of(builder->lineup, sighting);
+    const struct symptom *symptom = symptom_at(builder->suspect_set, sighting);
+    const char *node = g_string_chunk_insert_const(builder->suspect_set->names, symptom->node);
+    const GPtrArray *roots = roots_of(builder->suspect_set, sighting);
     for (guint i = 0; i < roots->len; i++) {
         const struct rule *cause = roots->pdata[i];
-        if (telltale_rank(cause, builder->lineup->seen[sighting]) == G_MAXUINT)
+        if (telltale_rank(cause, builder->suspect_set->seen[sighting]) == G_MAXUINT)
             continue;
         if (cause->scope != SCOPE_SWITCH) {
             witness(builder, cause, node, symptom->component, cause->scope == SCOPE_SERVER ? 2 : 1);
@@ -121,15 +121,15 @@ static void accuse(struct builder *builder, guint sighting, switches_above_f swi
 
 static void assign(struct builder *builder, guint sighting)
 {
-    const struct symptom *symptom = symptom_at(builder->lineup, sighting);
-    const char *node = g_string_chunk_insert_const(builder->lineup->names, symptom->node);
-    const GPtrArray *roots = roots_of(builder->lineup, sighting);
+    const struct symptom *symptom = symptom_at(builder->suspect_set, sighting);
+    const char *node = g_string_chunk_insert_const(builder->suspect_set->names, symptom->node);
+    const GPtrArray *roots = roots_of(builder->suspect_set, sighting);
     for (guint i = 0; i < roots->len; i++) {
         const struct rule *cause = roots->pdata[i];
         const struct presence *presence =
             g_hash_table_lookup(builder->presences, &(struct key){cause, node});
         bool names_it = cause->scope >= SCOPE_SERVER &&
-                        telltale_rank(cause, builder->lineup->seen[sighting]) != G_MAXUINT;
+                        telltale_rank(cause, builder->suspect_set->seen[sighting]) != G_MAXUINT;
         for (GSList *link = presence ? presence->suspects : NULL; link; link = link->next) {
             struct suspect *suspect = link->data;
             if (suspect->witnesses >= suspect->quorum &&
@@ -139,49 +139,50 @@ static void assign(struct builder *builder, guint sighting)
     }
 }
 
-struct lineup *lineup_new(const struct rules *rules, const GPtrArray *sightings,
-                          switches_above_f switches_above, void *argument)
+struct suspect_set *suspect_set_new(const struct rules *rules, const GPtrArray *sightings,
+                                    switches_above_f switches_above, void *argument)
 {
-    struct lineup *lineup = g_new(struct lineup, 1);
-    *lineup = (struct lineup){.sightings = sightings,
-                              .seen = g_new0(const struct rule *, sightings->len + 1),
-                              .suspects = g_ptr_array_new_with_free_func(free_suspect),
-                              .roots = g_hash_table_new_full(NULL, NULL, NULL, free_roots),
-                              .names = g_string_chunk_new(4096)};
+    struct suspect_set *suspect_set = g_new(struct suspect_set, 1);
+    *suspect_set =
+        (struct suspect_set){.sightings = sightings,
+                             .seen = g_new0(const struct rule *, sightings->len + 1),
+                             .suspects = g_ptr_array_new_with_free_func(free_suspect),
+                             .roots = g_hash_table_new_full(NULL, NULL, NULL, free_roots),
+                             .names = g_string_chunk_new(4096)};
     g_autoptr(GHashTable) shared = g_hash_table_new_full(hash_key, same_key, g_free, NULL);
     g_autoptr(GHashTable) presences =
         g_hash_table_new_full(hash_key, same_key, free_presence, NULL);
-    struct builder builder = {lineup, shared, presences};
+    struct builder builder = {suspect_set, shared, presences};
 
     for (guint i = 0; i < sightings->len; i++) {
-        const struct symptom *symptom = symptom_at(lineup, i);
+        const struct symptom *symptom = symptom_at(suspect_set, i);
         const struct rule *seen = rules_resolve(rules, symptom->class, symptom->detail);
-        lineup->seen[i] = seen;
-        if (seen && !g_hash_table_contains(lineup->roots, seen))
-            g_hash_table_insert(lineup->roots, (void *)seen, rules_roots(rules, seen));
+        suspect_set->seen[i] = seen;
+        if (seen && !g_hash_table_contains(suspect_set->roots, seen))
+            g_hash_table_insert(suspect_set->roots, (void *)seen, rules_roots(rules, seen));
         accuse(&builder, i, switches_above, argument);
     }
     for (guint i = 0; i < sightings->len; i++)
         assign(&builder, i);
-    return lineup;
+    return suspect_set;
 }
 
-void lineup_free(struct lineup *lineup)
+void suspect_set_free(struct suspect_set *suspect_set)
 {
-    g_free(lineup->seen);
-    g_ptr_array_unref(lineup->suspects);
-    g_hash_table_unref(lineup->roots);
-    g_string_chunk_free(lineup->names);
-    g_free(lineup);
+    g_free(suspect_set->seen);
+    g_ptr_array_unref(suspect_set->suspects);
+    g_hash_table_unref(suspect_set->roots);
+    g_string_chunk_free(suspect_set->names);
+    g_free(suspect_set);
 }
 
-bool lineup_may_be_shared(const struct lineup *lineup, guint sighting)
+bool suspect_set_may_be_shared(const struct suspect_set *suspect_set, guint sighting)
 {
-    const GPtrArray *roots = roots_of(lineup, sighting);
+    const GPtrArray *roots = roots_of(suspect_set, sighting);
     for (guint i = 0; i < roots->len; i++) {
         const struct rule *cause = roots->pdata[i];
         if (cause->scope >= SCOPE_SWITCH &&
-            telltale_rank(cause, lineup->seen[sighting]) != G_MAXUINT)
+            telltale_rank(cause, suspect_set->seen[sighting]) != G_MAXUINT)
             return true;
     }
     return false;

@@ -24,7 +24,7 @@ struct suspect {
     GArray *explains; /* numbers of sightings (guint) */
 };
 
-struct lineup {
+struct suspect_set {
     const GPtrArray *sightings;
     const struct rule **seen; /* for each sighting; NULL if the rules do not know it */
     GPtrArray *suspects;
@@ -32,15 +32,15 @@ struct lineup {
     GStringChunk *names;
 };
 
-/* `switches_above` may be NULL. The lineup borrows `sightings`. */
-struct lineup *lineup_new(const struct rules *rules, const GPtrArray *sightings,
-                          switches_above_f switches_above, void *argument);
-void lineup_free(struct lineup *lineup);
+/* `switches_above` may be NULL. The suspect_set borrows `sightings`. */
+struct suspect_set *suspect_set_new(const struct rules *rules, const GPtrArray *sightings,
+                                    switches_above_f switches_above, void *argument);
+void suspect_set_free(struct suspect_set *suspect_set);
 
 /* Where `symptom` stands among those that `cause` needs; G_MAXUINT if it is none of them. */
 guint telltale_rank(const struct rule *cause, const struct rule *symptom);
 
 /* Whether a cause that reaches several nodes may lie behind that sighting. */
-bool lineup_may_be_shared(const struct lineup *lineup, guint sighting);
+bool suspect_set_may_be_shared(const struct suspect_set *suspect_set, guint sighting);
 
 #endif

@@ -43,6 +43,11 @@ struct symptom symptom_make(const char *class, enum severity severity, const cha
 void symptom_format(char *field, size_t size, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+static inline bool symptom_ends_a_rank(const struct symptom *symptom)
+{
+    return symptom->rank != SYMPTOM_NO_RANK && symptom->severity == SEVERITY_FATAL;
+}
+
 const char *severity_name(enum severity severity);
 bool severity_parse(const char *name, enum severity *severity);
 

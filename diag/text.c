@@ -1,5 +1,7 @@
 #include "diag/text.h"
 
+#include "common/hostlist.h"
+
 #include <errno.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -128,6 +130,22 @@ char *text_make_printable(char *text)
         at = next;
     }
     return text;
+}
+
+static int by_host(const void *a, const void *b)
+{
+    return hostlist_compare(*(char *const *)a, *(char *const *)b);
+}
+
+char *text_fold_hosts(const GPtrArray *names)
+{
+    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
+    g_ptr_array_extend(sorted, (GPtrArray *)names, NULL, NULL);
+    g_ptr_array_sort(sorted, by_host);
+    char *folded = hostlist_fold((const char *const *)sorted->pdata, sorted->len);
+    char *result = text_make_printable(g_strdup(folded ? folded : ""));
+    free(folded);
+    return result;
 }
 
 int text_choice(const char *word, const char *const *choices, size_t count)

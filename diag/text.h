@@ -35,6 +35,9 @@ int text_each_line(const char *path, text_line_f each, void *context, struct pro
 /* Replaces, in place, control characters by spaces and bytes that are not UTF-8 by "?". */
 char *text_make_printable(char *text);
 
+/* An array of host names as "n[1-4,7]", for g_free(). */
+char *text_fold_hosts(const GPtrArray *names);
+
 /* The index of `word` among `choices`, in any letter case, or -1. */
 int text_choice(const char *word, const char *const *choices, size_t count);
 

@@ -1,46 +1,113 @@
 #include "diag/verdict.h"
 
-#include "common/hostlist.h"
 #include "diag/text.h"
 
-#include <stdlib.h>
+#include <math.h>
 
-enum harm verdict_harm(const json_t *verdict)
+static void clear_evidence(void *evidence)
 {
-    enum harm harm = HARM_NONE;
-    harm_parse(json_text(verdict, "harm"), &harm);
-    return harm;
+    g_ptr_array_unref(((struct verdict_evidence *)evidence)->chain);
 }
 
-static GPtrArray *texts_of(const json_t *array)
+struct verdict *verdict_new(const char *cause, const char *class, const char *component,
+                            const char *place)
 {
-    GPtrArray *texts = g_ptr_array_new();
-    for (size_t i = 0; i < json_array_size(array); i++)
-        if (json_is_string(json_array_get(array, i)))
-            g_ptr_array_add(texts, (char *)json_string_value(json_array_get(array, i)));
-    return texts;
+    struct verdict *verdict = g_new(struct verdict, 1);
+    *verdict =
+        (struct verdict){.cause = g_strdup(cause),
+                         .class = g_strdup(class),
+                         .component = g_strdup(component),
+                         .place = g_strdup(place),
+                         .nodes = names_new(),
+                         .ranks = g_array_new(FALSE, FALSE, sizeof(int)),
+                         .evidence = g_array_new(FALSE, FALSE, sizeof(struct verdict_evidence)),
+                         .probes = g_array_new(FALSE, FALSE, sizeof(struct probe_result)),
+                         .exact = true,
+                         .slowdown = NAN};
+    g_array_set_clear_func(verdict->evidence, clear_evidence);
+    return verdict;
 }
 
-static char *join(const json_t *array, const char *separator)
+/* Where a verdict's texts and arrays of names are, for copying and freeing them. */
+#define TEXTS(v)                                                                                   \
+    {                                                                                              \
+        &(v)->cause, &(v)->class, &(v)->component, &(v)->place, &(v)->advice, &(v)->action,        \
+            &(v)->policy, &(v)->job                                                                \
+    }
+#define NAME_ARRAYS(v)                                                                             \
+    {                                                                                              \
+        &(v)->nodes, &(v)->alternatives, &(v)->probes_wanted, &(v)->influence                      \
+    }
+
+static void *copy_name(const void *name, void *unused G_GNUC_UNUSED)
 {
-    g_autoptr(GPtrArray) texts = texts_of(array);
-    g_ptr_array_add(texts, NULL);
-    return g_strjoinv(separator, (char **)texts->pdata);
+    return g_strdup(name);
 }
 
-static int by_host(const void *a, const void *b)
+struct verdict *verdict_copy(const struct verdict *verdict)
 {
-    return hostlist_compare(*(char *const *)a, *(char *const *)b);
+    struct verdict *copy = g_memdup2(verdict, sizeof *verdict);
+    char **texts[] = TEXTS(copy);
+    GPtrArray **arrays[] = NAME_ARRAYS(copy);
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        *texts[i] = g_strdup(*texts[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        *arrays[i] = *arrays[i] ? g_ptr_array_copy(*arrays[i], copy_name, NULL) : NULL;
+    copy->ranks = g_array_copy(verdict->ranks);
+    copy->probes = g_array_copy(verdict->probes);
+    copy->evidence = g_array_copy(verdict->evidence);
+    g_array_set_clear_func(copy->evidence, clear_evidence);
+    for (guint i = 0; i < copy->evidence->len; i++)
+        g_ptr_array_ref(verdict_evidence(copy, i)->chain);
+    return copy;
 }
 
-char *fold_names(const json_t *names)
+void verdict_free(struct verdict *verdict)
 {
-    g_autoptr(GPtrArray) texts = texts_of(names);
-    g_ptr_array_sort(texts, by_host);
-    char *folded = hostlist_fold((const char *const *)texts->pdata, texts->len);
-    char *result = text_make_printable(g_strdup(folded ? folded : ""));
-    free(folded);
-    return result;
+    if (!verdict)
+        return;
+    char **texts[] = TEXTS(verdict);
+    GPtrArray **arrays[] = NAME_ARRAYS(verdict);
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        g_free(*texts[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_clear_pointer(arrays[i], g_ptr_array_unref);
+    g_array_unref(verdict->ranks);
+    g_array_unref(verdict->probes);
+    g_array_unref(verdict->evidence);
+    g_free(verdict);
+}
+
+const struct symptom *verdict_lead(const struct verdict *verdict)
+{
+    static const struct symptom none = {.rank = SYMPTOM_NO_RANK};
+    return verdict->evidence->len ? &verdict_evidence(verdict, 0)->symptom : &none;
+}
+
+bool verdict_ended_a_rank(const struct verdict *verdict)
+{
+    for (guint i = 0; i < verdict->evidence->len; i++)
+        if (symptom_ends_a_rank(&verdict_evidence(verdict, i)->symptom))
+            return true;
+    return false;
+}
+
+char *verdict_key(const struct verdict *verdict)
+{
+    bool whole_node =
+        verdict->scope == SCOPE_NODE && !g_str_equal(verdict->cause, CAUSE_UNEXPLAINED);
+    return g_strjoin("\n", verdict->cause, harm_name(verdict->harm), verdict->class,
+                     whole_node ? "" : verdict->component,
+                     verdict->scope < SCOPE_SWITCH ? verdict_first_node(verdict) : "",
+                     verdict->trusted ? "trusted" : "", NULL);
+}
+
+static char *join(const GPtrArray *names, const char *separator)
+{
+    GString *text = g_string_new(NULL);
+    for (guint i = 0; names && i < names->len; i++)
+        g_string_append(g_string_append(text, i ? separator : ""), names->pdata[i]);
+    return g_string_free(text, FALSE);
 }
 
 static void append_unless_empty(GString *line, const char *before, const char *text)
@@ -49,15 +116,14 @@ static void append_unless_empty(GString *line, const char *before, const char *t
         g_string_append(g_string_append(line, before), text);
 }
 
-char *verdict_summary(const json_t *verdict)
+char *verdict_summary(const struct verdict *verdict)
 {
-    g_autofree char *nodes = fold_names(json_object_get(verdict, "nodes"));
-    GString *line = g_string_new(json_text(verdict, "cause"));
-    append_unless_empty(line, " ", json_text(verdict, "component"));
-    append_unless_empty(line, " at ", json_text(verdict, "place"));
+    g_autofree char *nodes = text_fold_hosts(verdict->nodes);
+    GString *line = g_string_new(verdict->cause);
+    append_unless_empty(line, " ", verdict->component);
+    append_unless_empty(line, " at ", verdict->place);
     append_unless_empty(line, " on ", nodes);
-    g_string_append_printf(line, " (%s, %s)", json_text(verdict, "class"),
-                           json_text(verdict, "severity"));
+    g_string_append_printf(line, " (%s, %s)", verdict->class, severity_name(verdict->severity));
     return text_make_printable(g_string_free(line, FALSE));
 }
 
@@ -70,61 +136,57 @@ static G_GNUC_PRINTF(2, 3) void print_line(FILE *stream, const char *format, ...
     fprintf(stream, "%s\n", text_make_printable(line));
 }
 
-static void print_evidence(FILE *stream, const json_t *evidence, bool with_node)
+static void print_evidence(FILE *stream, const struct verdict_evidence *evidence, bool with_node)
 {
-    g_autofree char *chain = join(json_object_get(evidence, "chain"), " -> ");
-    g_autoptr(GString) line = g_string_new(*chain ? chain : json_text(evidence, "class"));
-    append_unless_empty(line, ": ", json_text(evidence, "component"));
-    append_unless_empty(line, " on ", with_node ? json_text(evidence, "node") : "");
-    json_int_t count = json_whole(evidence, "count");
-    if (count > 1)
-        g_string_append_printf(line, ", %lld times", (long long)count);
+    const struct symptom *symptom = &evidence->symptom;
+    g_autofree char *chain = join(evidence->chain, " -> ");
+    g_autoptr(GString) line = g_string_new(*chain ? chain : symptom->class);
+    append_unless_empty(line, ": ", symptom->component);
+    append_unless_empty(line, " on ", with_node ? symptom->node : "");
+    if (symptom->count > 1)
+        g_string_append_printf(line, ", %u times", symptom->count);
     print_line(stream, "  %s", line->str);
-    if (*json_text(evidence, "evidence"))
-        print_line(stream, "      %s", json_text(evidence, "evidence"));
+    if (*symptom->evidence)
+        print_line(stream, "      %s", symptom->evidence);
 }
 
-static void print_grounds(FILE *stream, const json_t *verdict)
+static void print_grounds(FILE *stream, const struct verdict *verdict)
 {
-    size_t index;
-    const json_t *item;
-    json_array_foreach (json_object_get(verdict, "evidence"), index, item)
-        print_evidence(stream, item, json_array_size(json_object_get(verdict, "nodes")) > 1);
-    json_int_t omitted = json_whole(verdict, "omitted");
-    if (omitted)
-        print_line(stream, "  and %lld more symptoms", (long long)omitted);
-    json_array_foreach (json_object_get(verdict, "probes"), index, item)
-        print_line(stream, "  %s: %s", json_text(item, "probe"), json_text(item, "outcome"));
+    for (guint i = 0; i < verdict->evidence->len; i++)
+        print_evidence(stream, verdict_evidence(verdict, i), verdict->nodes->len > 1);
+    if (verdict->omitted)
+        print_line(stream, "  and %d more symptoms", verdict->omitted);
+    for (guint i = 0; i < verdict->probes->len; i++) {
+        const struct probe_result *result = &g_array_index(verdict->probes, struct probe_result, i);
+        print_line(stream, "  %s: %s", result->probe, result->outcome);
+    }
 
-    g_autofree char *alternatives = join(json_object_get(verdict, "alternatives"), ", ");
+    g_autofree char *alternatives = join(verdict->alternatives, ", ");
     if (*alternatives)
         print_line(stream, "  Equally small: %s", alternatives);
-    if (json_is_false(json_object_get(verdict, "exact")))
+    if (!verdict->exact)
         print_line(stream, "  The search was cut short, so fewer causes may explain it all");
-    if (!json_flag(verdict, "trusted"))
+    if (!verdict->trusted)
         print_line(stream, "  Nothing shows that the kernel wrote this, so it drains no node");
 }
 
-static void print_outcome(FILE *stream, const json_t *verdict)
+static void print_outcome(FILE *stream, const struct verdict *verdict)
 {
-    if (verdict_harm(verdict) != HARM_NONE)
-        print_line(stream, "  Harm: %s", json_text(verdict, "harm"));
-    const char *grade;
-    const json_t *nodes;
-    json_object_foreach (json_object_get(verdict, "influence"), grade, nodes)
-        print_line(stream, "  Influence, %s: %s", grade, json_string_value(nodes) ?: "");
-    const json_t *slowdown = json_object_get(verdict, "slowdown");
-    if (slowdown)
-        print_line(stream, "  Slowdown: %.0f%%", json_number_value(slowdown));
-    if (*json_text(verdict, "action"))
-        print_line(stream, "  Decision: %s (%s), %.0f ms after the last symptom",
-                   json_text(verdict, "action"), json_text(verdict, "policy"),
-                   1e3 * json_number(verdict, "seconds"));
-    if (*json_text(verdict, "advice"))
-        print_line(stream, "  Advice: %s", json_text(verdict, "advice"));
+    if (verdict->harm != HARM_NONE)
+        print_line(stream, "  Harm: %s", harm_name(verdict->harm));
+    for (guint i = 0; verdict->influence && i < verdict->influence->len; i += 2)
+        print_line(stream, "  Influence, %s: %s", (char *)verdict->influence->pdata[i],
+                   (char *)verdict->influence->pdata[i + 1]);
+    if (!isnan(verdict->slowdown))
+        print_line(stream, "  Slowdown: %.0f%%", verdict->slowdown);
+    if (verdict->action)
+        print_line(stream, "  Decision: %s (%s), %.0f ms after the last symptom", verdict->action,
+                   verdict->policy ?: "", 1e3 * verdict->seconds);
+    if (verdict->advice && *verdict->advice)
+        print_line(stream, "  Advice: %s", verdict->advice);
 }
 
-void verdict_print(FILE *stream, const json_t *verdict)
+void verdict_print(FILE *stream, const struct verdict *verdict)
 {
     g_autofree char *summary = verdict_summary(verdict);
     fprintf(stream, "%s\n", summary);

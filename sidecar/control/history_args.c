@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-struct history *recorded_open(const char *given, bool create, struct problem *problem)
+struct history *history_args_open(const char *given, bool create, struct problem *problem)
 {
     g_autofree char *path = history_path(given);
     if (path && given && !create && access(path, F_OK) < 0) {
@@ -13,7 +13,7 @@ struct history *recorded_open(const char *given, bool create, struct problem *pr
     return history_open(path ? path : "", create && path, problem);
 }
 
-json_t *recorded_verdict(struct history *history, const char *id, struct problem *problem)
+json_t *history_args_verdict(struct history *history, const char *id, struct problem *problem)
 {
     gint64 number = 0;
     if (id && !g_ascii_string_to_signed(id, 10, 1, G_MAXINT64, &number, NULL)) {
@@ -25,6 +25,14 @@ json_t *recorded_verdict(struct history *history, const char *id, struct problem
     if (found && json_array_size(found) == 0)
         problem_describe(problem, "the history has no verdict%s%s", id ? " " : "", id ? id : "");
     return json_incref(json_array_get(found, 0));
+}
+
+struct verdict *history_args_decode(const json_t *json, struct problem *problem)
+{
+    struct verdict *verdict = verdict_from_json(json);
+    if (!verdict)
+        problem_describe(problem, "verdict %lld in the history is damaged", json_whole(json, "id"));
+    return verdict;
 }
 
 char *format_time(double time)

@@ -15,10 +15,13 @@ typedef struct history History;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(History, history_close)
 
 /* `given` is the option's value, or NULL. With "off", nothing is found and nothing is kept. */
-struct history *recorded_open(const char *given, bool create, struct problem *problem);
+struct history *history_args_open(const char *given, bool create, struct problem *problem);
 
 /* The verdict with that id, or with NULL the newest. */
-json_t *recorded_verdict(struct history *history, const char *id, struct problem *problem);
+json_t *history_args_verdict(struct history *history, const char *id, struct problem *problem);
+
+/* One that history_find gave. NULL, and a sentence, if it is damaged. */
+struct verdict *history_args_decode(const json_t *json, struct problem *problem);
 
 /* In local time, for g_free(). */
 char *format_time(double time);

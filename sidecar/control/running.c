@@ -3,6 +3,7 @@
 #include "common/hostlist.h"
 #include "diag/verdict.h"
 #include "sidecar/bus/local.h"
+#include "sidecar/messages/diagnosis.h"
 #include "sidecar/modules/service/directory.h"
 
 #include <sys/stat.h>
@@ -45,8 +46,14 @@ int running_control(struct running_job *job, const char *type, struct problem *p
     json_t *status = running_ask(job, ADDRESS_ROOT, type, NULL, problem);
     if (!status)
         return -1;
+    struct control_reply reply;
+    if (!control_reply_from_json(status, &reply)) {
+        json_decref(status);
+        return problem_set(problem, "its answer is malformed");
+    }
     json_decref(job->status);
     job->status = status;
+    job->reply = reply;
     return 0;
 }
 
@@ -69,20 +76,15 @@ static struct running_job *reach(const char *base, const char *entry)
     return NULL;
 }
 
-static const char *name_of(const struct running_job *job)
-{
-    return json_text(job->status, "job");
-}
-
 static int by_name(const void *a, const void *b)
 {
-    return strcmp(name_of(*(struct running_job *const *)a),
-                  name_of(*(struct running_job *const *)b));
+    return strcmp((*(struct running_job *const *)a)->reply.job,
+                  (*(struct running_job *const *)b)->reply.job);
 }
 
 static void add_if_named(GPtrArray *jobs, struct running_job *job, const char *name)
 {
-    if (job && (!name || g_str_equal(name, name_of(job))))
+    if (job && (!name || g_str_equal(name, job->reply.job)))
         g_ptr_array_add(jobs, job);
     else if (job)
         free_job(job);
@@ -107,7 +109,7 @@ struct running_job *running_only(const GPtrArray *jobs, const char *name, struct
         return jobs->pdata[0];
     g_autoptr(GString) names = g_string_new(NULL);
     for (guint i = 0; i < jobs->len; i++)
-        g_string_append_printf(names, " %s", name_of(jobs->pdata[i]));
+        g_string_append_printf(names, " %s", ((struct running_job *)jobs->pdata[i])->reply.job);
     if (jobs->len)
         problem_describe(problem, "several jobs are running; give --job with one of:%s",
                          names->str);
@@ -133,8 +135,7 @@ static int insist_on(const char *name, void *up, struct problem *problem)
 
 GPtrArray *running_nodes(const struct running_job *job, const char *list, struct problem *problem)
 {
-    json_t *body = json_object();
-    json_set_text(body, "nodes", list ? list : "");
+    json_t *body = diagnosis_status_to_json(&(struct diagnosis_status){.nodes = list ?: ""});
     json_auto_t *answer = running_ask(job, ADDRESS_ROOT, "diagnosis.status", body, problem);
     if (!answer)
         return NULL;

@@ -3,13 +3,15 @@
 #define SIDECAR_CONTROL_RUNNING_H
 
 #include "sidecar/bus/client.h"
+#include "sidecar/messages/job.h"
 
 #include <glib.h>
 
 struct running_job {
     struct client *client;
     char *socket;
-    json_t *status; /* its latest answer to control.status */
+    json_t *status;             /* its latest answer to control.status */
+    struct control_reply reply; /* the same, decoded */
 };
 
 #define JOB_OPTION(variable)                                                                       \

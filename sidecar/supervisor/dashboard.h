@@ -1,4 +1,4 @@
-/* The job's dashboard, and the picture that `ftctl report` reads once the job has ended. */
+/* The job's dashboard, and the snapshot that `ftctl report` reads once the job has ended. */
 #ifndef SIDECAR_SUPERVISOR_DASHBOARD_H
 #define SIDECAR_SUPERVISOR_DASHBOARD_H
 

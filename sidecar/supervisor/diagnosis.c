@@ -2,7 +2,6 @@
 
 #include "diag/text.h"
 #include "diag/verdict.h"
-#include "sidecar/modules/diagnosis/correlator.h"
 #include "sidecar/modules/diagnosis/history.h"
 #include "sidecar/site/slurm.h"
 #include "sidecar/supervisor/job.h"
@@ -27,7 +26,7 @@ static void announce(void *job, const char *text)
     journal_tell(&((struct job *)job)->journal, "notice", NULL, "%s", text);
 }
 
-static void state_changed(void *context, const struct roll_node *node)
+static void state_changed(void *context, const struct node_record *node)
 {
     struct job *job = context;
     const char *state = node_state_name(node->state);
@@ -60,20 +59,18 @@ static bool is_repairing(void *job)
            (ladder->state == LADDER_OVER && (ladder->on_trial || ladder->wounded));
 }
 
-static bool fits_without(void *job, const json_t *nodes)
+static bool fits_without(void *job, const GPtrArray *nodes)
 {
     return selection_fits_without(job, nodes);
 }
 
-static void leave_each(struct job *job, const json_t *nodes, const char *why, bool saving)
+static void leave_each(struct job *job, const GPtrArray *nodes, const char *why, bool saving)
 {
-    size_t index;
-    const json_t *name;
-    json_array_foreach (nodes, index, name) {
-        struct host *host = hosts_find(&job->hosts, json_string_value(name) ?: "");
+    for (guint i = 0; i < nodes->len; i++) {
+        struct host *host = hosts_find(&job->hosts, nodes->pdata[i]);
         if (!host || host->dead || host->cut)
             continue;
-        roll_find(advisor_roll(job->advice.advisor), host->name)->shunned = true;
+        node_table_find(advisor_node_table(job->advice.advisor), host->name)->avoided = true;
         if (job->ladder.state == LADDER_OVER)
             host->drained = true;
         else if (saving)
@@ -83,12 +80,15 @@ static void leave_each(struct job *job, const json_t *nodes, const char *why, bo
     }
 }
 
-static void leave(void *job, const json_t *nodes, const char *why)
+static void leave(void *job, const GPtrArray *nodes, const char *why)
 {
     leave_each(job, nodes, why, true);
 }
 
-/* The recovery that has begun meanwhile is from the newest, and gives way. */
+/*
+ * The policy blames the newest checkpoint. Recovery does not wait for a verdict, so by now one has
+ * usually begun from that very checkpoint. Break it off, and relaunch from the one before.
+ */
 static void go_back(struct job *job, const char *why)
 {
     if (job->ladder.avoid_newest || !generation_exists(job->record.commit))
@@ -97,33 +97,32 @@ static void go_back(struct job *job, const char *why)
     job_decide(job, (struct ladder_input){.event = ON_BROKEN, .cause = why});
 }
 
-static void stop_job(struct job *job, const json_t *verdict)
+static void stop_job(struct job *job, const struct verdict *verdict)
 {
-    const json_t *lead = json_array_get(json_object_get(verdict, "evidence"), 0);
-    json_int_t times = json_whole(verdict, "times");
-    bool own = g_str_equal(json_text(verdict, "scope"), scope_name(SCOPE_JOB));
-    g_autofree char *again = g_strdup_printf(", %lld times", (long long)times);
+    bool own = verdict->scope == SCOPE_JOB;
+    g_autofree char *again = g_strdup_printf(", %d times", verdict->times);
     g_autofree char *why = g_strdup_printf(
         "%s (%s): %s%s", own ? "the fault is the application's own" : "the policy stops the job",
-        json_text(verdict, "cause"), json_text(lead, "evidence"), times > 1 ? again : "");
+        verdict->cause, verdict_lead(verdict)->evidence, verdict->times > 1 ? again : "");
     job_stop(job, EX_UNAVAILABLE, why);
 }
 
 /* ftrun has said already that a rank or a node is gone. */
-static bool is_notable(enum action action, const json_t *verdict)
+static bool is_notable(enum action action, const struct verdict *verdict)
 {
-    const char *class = json_text(verdict, "class");
-    bool local = json_array_size(json_object_get(verdict, "nodes")) == 1;
+    const char *class = verdict->class;
+    bool local = verdict->nodes->len == 1;
     if (g_str_has_prefix(class, "node."))
         return !local;
     if (action != ACTION_NOTE && action != ACTION_REPLACE)
         return true;
     if (g_str_has_prefix(class, "rank.") || g_str_equal(class, "sw.segfault"))
         return false;
-    return verdict_harm(verdict) != HARM_NONE || verdict_ended_a_rank(verdict) || !local;
+    return verdict->harm != HARM_NONE || verdict_ended_a_rank(verdict) || !local;
 }
 
-static void tell(struct job *job, enum action action, const json_t *verdict, const char *summary)
+static void tell(struct job *job, enum action action, const struct verdict *verdict,
+                 const char *summary)
 {
     static const char *const decisions[] = {
         [ACTION_NOTE] = "noted",
@@ -134,8 +133,8 @@ static void tell(struct job *job, enum action action, const json_t *verdict, con
         [ACTION_OLDER] = "trying an older checkpoint",
         [ACTION_STOP] = "stopping",
     };
-    json_t *fields = json_deep_copy(verdict);
-    const char *advice = json_text(verdict, "advice");
+    json_t *fields = verdict_to_json(verdict);
+    const char *advice = verdict->advice ?: "";
     if (is_notable(action, verdict))
         journal_tell(&job->journal, "verdict", fields, "diagnosis: %s: %s%s%s", summary,
                      decisions[action], *advice ? ". " : "", advice);
@@ -143,16 +142,13 @@ static void tell(struct job *job, enum action action, const json_t *verdict, con
         journal_event(&job->journal, "verdict", fields);
 }
 
-static void act(void *context, enum action action, const json_t *verdict)
+static void act(void *context, enum action action, const struct verdict *verdict)
 {
     struct job *job = context;
     g_autofree char *summary = verdict_summary(verdict);
-    const char *cause = json_text(verdict, "cause");
     tell(job, action, verdict, summary);
     if (job->ladder.status != STATUS_GO_ON || !job->root)
         return;
-    size_t index;
-    const json_t *rank;
     switch (action) {
     case ACTION_NOTE:
         break;
@@ -162,12 +158,12 @@ static void act(void *context, enum action action, const json_t *verdict)
     case ACTION_REPLACE:
         /* One that has died is being replaced already. */
         if (!verdict_ended_a_rank(verdict))
-            json_array_foreach (json_object_get(verdict, "ranks"), index, rank)
-                job_kill_rank(job, (int)json_integer_value(rank));
+            for (guint i = 0; i < verdict->ranks->len; i++)
+                job_kill_rank(job, g_array_index(verdict->ranks, int, i));
         break;
     case ACTION_MOVE:
     case ACTION_RELAUNCH:
-        leave_each(job, json_object_get(verdict, "nodes"), cause, action == ACTION_MOVE);
+        leave_each(job, verdict->nodes, verdict->cause, action == ACTION_MOVE);
         break;
     case ACTION_OLDER:
         go_back(job, summary);
@@ -216,8 +212,8 @@ int advice_open(struct job *job, struct problem *problem)
         .node_count = job->hosts.all->len,
         .node_timeout = settings->node_timeout,
         .network_share = settings->network_share / 100.0,
-        .outbox = {job->advice.history, settings->on_fault, warn, slurm_job_id() ? isolate : NULL},
-        .steering = {job, is_busy, fits_without, act, leave, announce, state_changed, is_repairing},
+        .sink = {job->advice.history, settings->on_fault, warn, slurm_job_id() ? isolate : NULL},
+        .hooks = {job, is_busy, fits_without, act, leave, announce, state_changed, is_repairing},
     };
     job->advice.advisor = advisor_open(job->base, &options, problem);
     return job->advice.advisor ? assign_domains(job, problem) : -1;

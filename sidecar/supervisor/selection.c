@@ -1,15 +1,15 @@
 #include "sidecar/supervisor/selection.h"
 
-#include "diag/verdict.h"
+#include "diag/text.h"
 #include "sidecar/supervisor/job.h"
 
 enum {
     LINE_LIMIT = 8
 };
 
-static struct roll_node *node_of(struct job *job, const struct host *host)
+static struct node_record *node_of(struct job *job, const struct host *host)
 {
-    return advisor_roll(job->advice.advisor)->nodes->pdata[host->index];
+    return advisor_node_table(job->advice.advisor)->nodes->pdata[host->index];
 }
 
 /* The loads that placement would give now, for g_free(); NULL if the job does not fit. */
@@ -32,19 +32,17 @@ static guint count_domains(const struct hosts *hosts, const int *loads)
     return g_hash_table_size(domains);
 }
 
-bool selection_fits_without(struct job *job, const json_t *nodes)
+bool selection_fits_without(struct job *job, const GPtrArray *nodes)
 {
     const struct hosts *hosts = &job->hosts;
     bool *drained = g_new(bool, hosts->all->len);
     for (int i = 0; i < hosts_count(hosts); i++) {
         struct host *host = hosts_at(hosts, i);
         drained[i] = host->drained;
-        host->drained = node_of(job, host)->state >= STATE_SEVERE || node_of(job, host)->shunned;
+        host->drained = node_of(job, host)->state >= STATE_SEVERE || node_of(job, host)->avoided;
     }
-    size_t index;
-    const json_t *name;
-    json_array_foreach (nodes, index, name) {
-        struct host *host = hosts_find(hosts, json_string_value(name) ?: "");
+    for (guint i = 0; i < nodes->len; i++) {
+        struct host *host = hosts_find(hosts, nodes->pdata[i]);
         if (host)
             host->drained = true;
     }
@@ -61,7 +59,7 @@ bool selection_fits_without(struct job *job, const json_t *nodes)
 }
 
 /* A fault found on the only host is a warning: there is nowhere else to run. */
-static bool is_barred(const struct job *job, const struct roll_node *node)
+static bool is_barred(const struct job *job, const struct node_record *node)
 {
     if (hosts_count(&job->hosts) == 1 && !node->by_hand)
         return node->state == STATE_FATAL && job->launch.number == 0;
@@ -116,9 +114,9 @@ void selection_update(struct job *job)
     for (int desperate = 0; desperate < 2 && !loads; desperate++) {
         for (int i = 0; i < hosts_count(hosts); i++) {
             struct host *host = hosts_at(hosts, i);
-            const struct roll_node *node = node_of(job, host);
-            host->drained = is_barred(job, node) || (node->shunned && !desperate);
-            host->penalty = 2 * roll_penalty(node) + 2 * node->shunned;
+            const struct node_record *node = node_of(job, host);
+            host->drained = is_barred(job, node) || (node->avoided && !desperate);
+            host->penalty = 2 * node_record_penalty(node) + 2 * node->avoided;
         }
         loads = try_placement(job);
     }
@@ -136,12 +134,12 @@ void selection_update(struct job *job)
 
 void selection_explain(struct job *job)
 {
-    json_auto_t *offenders = json_array();
+    g_autoptr(GPtrArray) offenders = g_ptr_array_new();
     int faulty = 0;
     for (int i = 0; i < hosts_count(&job->hosts); i++) {
-        const struct roll_node *node = node_of(job, hosts_at(&job->hosts, i));
-        if (node->state != STATE_FAULTY && roll_is_repeat_offender(node))
-            json_array_append_new(offenders, json_string(node->name));
+        const struct node_record *node = node_of(job, hosts_at(&job->hosts, i));
+        if (node->state != STATE_FAULTY && node_record_is_repeat_offender(node))
+            g_ptr_array_add(offenders, node->name);
         if (node->state == STATE_FAULTY && faulty++ < LINE_LIMIT)
             journal_tell(&job->journal, "notice", json_pack("{ss}", "host", node->name),
                          "%s%s is faulty%s: %s; once it is repaired, run \"ftctl resume %s\"",
@@ -150,7 +148,7 @@ void selection_explain(struct job *job)
     }
     if (faulty > LINE_LIMIT)
         say("%d more faulty nodes are left out; \"ftctl status\" lists them", faulty - LINE_LIMIT);
-    g_autofree char *names = fold_names(offenders);
+    g_autofree char *names = text_fold_hosts(offenders);
     if (*names && hosts_count(&job->hosts) > 1)
         journal_tell(&job->journal, "notice", json_pack("{ss}", "hosts", names),
                      "using %s last, for repeated faults in earlier jobs", names);

@@ -2,7 +2,7 @@
 #ifndef SIDECAR_SUPERVISOR_SELECTION_H
 #define SIDECAR_SUPERVISOR_SELECTION_H
 
-#include <jansson.h>
+#include <glib.h>
 #include <stdbool.h>
 
 struct job;
@@ -11,7 +11,7 @@ struct job;
 void selection_update(struct job *job);
 
 /* Whether the job fits on sound hosts other than these, and can still be protected there. */
-bool selection_fits_without(struct job *job, const json_t *nodes);
+bool selection_fits_without(struct job *job, const GPtrArray *nodes);
 
 /* Before the first launch: says which hosts are kept out or put last, and why. */
 void selection_explain(struct job *job);

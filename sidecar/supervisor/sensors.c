@@ -1,7 +1,6 @@
 #include "sidecar/supervisor/sensors.h"
 
 #include "diag/catalogue.h"
-#include "diag/json.h"
 #include "sidecar/modules/sensors/module.h"
 #include "sidecar/modules/sensors/sensor.h"
 
@@ -23,10 +22,5 @@ int sensing_check(const struct settings *settings, struct problem *problem)
 
 void sensing_configure(const struct settings *settings, json_t *modules)
 {
-    json_object_set_new(modules, sensors_module.name,
-                        json_pack("{s:s*, s:f, s:o*, s:o*, s:o*}", "choice", settings->sensors,
-                                  "interval", settings->sensor_interval, "root",
-                                  json_from_path(settings->sensor_root), "log",
-                                  json_from_path(settings->kernel_log), "signatures",
-                                  json_from_path(settings->signatures)));
+    json_object_set_new(modules, sensors_module.name, sensors_config_for(settings));
 }

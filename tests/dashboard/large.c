@@ -16,7 +16,7 @@ enum {
     NODES = FRAMES * BOARDS * PER_BOARD,
 };
 
-static struct roll roll;
+static struct node_table table;
 static struct map map;
 
 static void build_machine(void)
@@ -40,22 +40,22 @@ static void build_machine(void)
     struct problem problem;
     struct topology *topology = topology_load(scratch_write("machine.xml", xml->str), &problem);
     cr_assert(topology, "%s", problem.text);
-    roll_init(&roll, (const char *const *)names->pdata, names->len);
-    for (guint i = 0; i < roll.nodes->len; i++)
-        ((struct roll_node *)roll.nodes->pdata[i])->state = STATE_HEALTHY;
-    map_init(&map, &roll, topology, NULL);
+    node_table_init(&table, (const char *const *)names->pdata, names->len);
+    for (guint i = 0; i < table.nodes->len; i++)
+        ((struct node_record *)table.nodes->pdata[i])->state = STATE_HEALTHY;
+    map_init(&map, &table, topology, NULL);
     topology_free(topology);
 }
 
 static void harm(int first, int last, enum harm harm, const char *reason)
 {
     for (int node = first; node <= last; node++)
-        roll_harm(roll_find(&roll, format_text("n%05d", node)), reason, harm, reason);
+        node_record_harm(node_table_find(&table, format_text("n%05d", node)), reason, harm, reason);
 }
 
 static json_t *paint_faults(void)
 {
-    json_t *picture = picture_new("large", 1000);
+    json_t *snapshot = snapshot_new("large", 1000);
     json_auto_t *memory = json_pack("{sf ss ss ss ss ss s[s]}", "time", 1500.0, "cause",
                                     "memory.failed", "severity", "fatal", "component", "DIMM_C3",
                                     "place", "socket 1", "action", "note", "nodes", "n12345");
@@ -63,16 +63,16 @@ static json_t *paint_faults(void)
         json_pack("{sf ss ss ss ss s[] s{ss ss}}", "time", 1600.0, "cause", "fabric.slow",
                   "severity", "degraded", "component", "leaf7", "action", "note", "nodes",
                   "influence", "severe", "n[00448-00511]", "moderate", "n[00512-01999]");
-    picture_add_verdict(picture, memory);
-    picture_add_verdict(picture, fabric);
+    snapshot_add_verdict(snapshot, memory);
+    snapshot_add_verdict(snapshot, fabric);
     harm(12345, 12345, HARM_FAULTY, "memory.failed DIMM_C3 on n12345");
     harm(448, 511, HARM_SEVERE, "fabric.slow leaf7");
     harm(512, 1999, HARM_MODERATE, "fabric.slow leaf7");
-    roll_drain(roll_find(&roll, ODD_HOST), "<i>by hand");
-    map_paint(&map, picture);
-    json_object_set(picture, "layout", map.layout);
-    json_object_set_new(picture, "time", json_real(2000));
-    return picture;
+    node_record_drain(node_table_find(&table, ODD_HOST), "<i>by hand");
+    map_paint(&map, snapshot);
+    json_object_set(snapshot, "layout", map.layout);
+    json_object_set_new(snapshot, "time", json_real(2000));
+    return snapshot;
 }
 
 TestSuite(large, .init = build_machine);
@@ -80,8 +80,8 @@ TestSuite(large, .init = build_machine);
 Test(large, two_clicks_lead_from_the_whole_machine_to_the_failed_part)
 {
     browser_require();
-    json_auto_t *picture = paint_faults();
-    g_autofree char *page = page_format(picture);
+    json_auto_t *snapshot = paint_faults();
+    g_autofree char *page = page_format(snapshot);
     browser_start(false);
     browser_open(format_text("file://%s", scratch_write("report.html", page)));
     browser_await("#legend", "1,488 moderate");
@@ -112,8 +112,8 @@ Test(large, two_clicks_lead_from_the_whole_machine_to_the_failed_part)
 
 Test(large, metrics_count_every_node_and_name_only_the_worst)
 {
-    json_auto_t *picture = paint_faults();
-    g_autofree char *metrics = metrics_format(picture, &map);
+    json_auto_t *snapshot = paint_faults();
+    g_autofree char *metrics = metrics_format(snapshot, &map);
     assert_contains(metrics, "\nftckpt_nodes{state=\"degraded-moderate\"} 1488\n");
     assert_contains(metrics, "\nftckpt_nodes{state=\"off\"} 0\n");
     assert_contains(metrics, "\nftckpt_node_unwell{node=\"n12345\",state=\"faulty\"} 1\n");

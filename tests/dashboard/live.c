@@ -137,7 +137,7 @@ Test(live, the_map_leads_to_the_failed_part_and_shows_the_repair)
     open_gate(&job);
 }
 
-Test(live, a_picture_stored_in_format_1_still_makes_a_report)
+Test(live, a_snapshot_stored_in_format_1_still_makes_a_report)
 {
     browser_require();
     scratch_write(format_text("history.reports-%u/01800000000000000-0.json", geteuid()),

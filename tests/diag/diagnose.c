@@ -7,7 +7,7 @@
 static struct rules *rules;
 static struct window *window;
 static struct knowledge knowledge;
-static json_t *verdicts;
+static GPtrArray *verdicts;
 
 static void set_up(void)
 {
@@ -34,14 +34,14 @@ static void see(const char *class, const char *node, const char *component)
 /* "CAUSE COMPONENT NODES HARM; " for each verdict. */
 static const char *judged(void)
 {
-    json_decref(verdicts);
+    g_clear_pointer(&verdicts, g_ptr_array_unref);
     verdicts = diagnose(rules, window, &knowledge);
     const char *text = "";
-    for (size_t i = 0; i < json_array_size(verdicts); i++) {
-        const json_t *verdict = json_array_get(verdicts, i);
-        g_autofree char *nodes = fold_names(json_object_get(verdict, "nodes"));
-        text = format_text("%s%s %s %s %s; ", text, json_text(verdict, "cause"),
-                           json_text(verdict, "component"), nodes, json_text(verdict, "harm"));
+    for (size_t i = 0; i < verdicts->len; i++) {
+        const struct verdict *verdict = verdicts->pdata[i];
+        g_autofree char *nodes = text_fold_hosts(verdict->nodes);
+        text = format_text("%s%s %s %s %s; ", text, verdict->cause, verdict->component, nodes,
+                           harm_name(verdict->harm));
     }
     return text;
 }
@@ -51,7 +51,8 @@ static const char *judged(void)
 
 static const char *member(const char *key)
 {
-    char *text = json_dumps(json_object_get(json_array_get(verdicts, 0), key), JSON_ENCODE_ANY);
+    json_auto_t *json = verdict_to_json(verdicts->pdata[0]);
+    char *text = json_dumps(json_object_get(json, key), JSON_ENCODE_ANY);
     const char *kept = format_text("%s", text ? text : "");
     free(text);
     return kept;
@@ -66,7 +67,7 @@ Test(diagnose, every_shipped_symptom_alone_has_a_cause)
         window_expire(window, 1);
         see(rule->name, "n1", "part");
         cr_expect(!strstr(judged(), CAUSE_UNEXPLAINED), "%s", rule->name);
-        cr_expect(json_array_size(verdicts) == 1, "%s: %s", rule->name, judged());
+        cr_expect(verdicts->len == 1, "%s: %s", rule->name, judged());
     }
 }
 
@@ -232,8 +233,8 @@ Test(diagnose, symptoms_that_are_harmless_alone_are_harmless_together)
             see(harmless->pdata[a], "n1", "part");
             see(harmless->pdata[b], "n1", "part");
             const char *text = judged();
-            for (size_t v = 0; v < json_array_size(verdicts); v++)
-                if (verdict_harm(json_array_get(verdicts, v)) != HARM_NONE)
+            for (size_t v = 0; v < verdicts->len; v++)
+                if (((struct verdict *)verdicts->pdata[v])->harm != HARM_NONE)
                     cr_expect_fail("%s", text);
         }
 }

@@ -27,9 +27,13 @@ static void execute(const char *sql)
 static void add(struct history *history, double days_ago, const char *class, const char *node,
                 const char *harm)
 {
-    json_auto_t *verdict = json_pack(
-        "{sf ss ss s[s] ss ss si}", "time", (double)time(NULL) - days_ago * DAY, "cause",
-        "some.cause", "class", class, "nodes", node, "harm", harm, "job", node, "offence", 1);
+    g_autoptr(Verdict) verdict = verdict_new("some.cause", class, "", "");
+    g_ptr_array_add(verdict->nodes, g_strdup(node));
+    cr_assert(harm_parse(harm, &verdict->harm));
+    verdict->time = (double)time(NULL) - days_ago * DAY;
+    verdict->job = g_strdup(node);
+    verdict->action = g_strdup("note");
+    verdict->offence = 1;
     cr_assert(history_add(history, verdict, &problem) > 0, "%s", problem.text);
 }
 

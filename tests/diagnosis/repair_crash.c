@@ -9,10 +9,8 @@
 static json_t *after_crash_of_rank_1(bool repairing)
 {
     json_t *crashes = json_object();
-    struct message exit = {
-        .host = "n1",
-        .body = json_pack("{si si si}", "ending", ENDING_SIGNALLED, "code", SIGSEGV, "rank", 1)};
-    repair_crash_note_exit(crashes, &exit, repairing);
+    struct rank_exit exit = {.ending = ENDING_SIGNALLED, .code = SIGSEGV, .rank = 1};
+    repair_crash_note_exit(crashes, "n1", &exit, repairing);
     return crashes;
 }
 
@@ -20,10 +18,13 @@ static const char *correct(const json_t *crashes, const char *cause, const char 
                            bool repairing)
 {
     struct problem problem;
-    json_t *verdict = json_pack("{ss s[{ss ss si}]}", "cause", cause, "evidence", "class", class,
-                                "node", "n1", "rank", rank);
+    struct verdict *verdict = verdict_new(cause, class, "", "");
+    struct verdict_evidence evidence = {symptom_make(class, SEVERITY_DEGRADED, NULL), names_new()};
+    symptom_set(evidence.symptom.node, "n1");
+    evidence.symptom.rank = rank;
+    g_array_append_val(verdict->evidence, evidence);
     repair_crash_correct(crashes, rules_load(NULL, &problem), verdict, repairing);
-    return json_text(verdict, "cause");
+    return verdict->cause;
 }
 
 Test(repair_crash, is_judged_by_the_moment_of_the_crash_and_not_of_the_verdict)

@@ -3,14 +3,12 @@
 #include "sidecar/control/history_args.h"
 #include "sidecar/control/running.h"
 
-static bool was_considered(const json_t *verdict, const char *cause)
+static bool was_considered(const struct verdict *verdict, const char *cause)
 {
-    size_t index;
-    const json_t *other;
-    json_array_foreach (json_object_get(verdict, "alternatives"), index, other)
-        if (g_strcmp0(json_string_value(other), cause) == 0)
-            return true;
-    return g_str_equal(json_text(verdict, "cause"), cause);
+    if (verdict->alternatives &&
+        g_ptr_array_find_with_equal_func(verdict->alternatives, cause, g_str_equal, NULL))
+        return true;
+    return g_str_equal(verdict->cause, cause);
 }
 
 static int run(struct invocation *invocation)
@@ -20,13 +18,16 @@ static int run(struct invocation *invocation)
     if (command_parse(invocation, entries, 1, 2) < 0)
         return EX_USAGE;
     struct problem *problem = &invocation->problem;
-    g_autoptr(History) history = recorded_open(path, false, problem);
+    g_autoptr(History) history = history_args_open(path, false, problem);
     if (!history)
         return EX_UNAVAILABLE;
-    json_auto_t *verdict = recorded_verdict(history, invocation->argv[0], problem);
-    if (!verdict)
+    json_auto_t *json = history_args_verdict(history, invocation->argv[0], problem);
+    if (!json)
         return EX_USAGE;
-    const char *cause = invocation->argv[1] ? invocation->argv[1] : json_text(verdict, "cause");
+    g_autoptr(Verdict) verdict = history_args_decode(json, problem);
+    if (!verdict)
+        return EX_UNAVAILABLE;
+    const char *cause = invocation->argv[1] ? invocation->argv[1] : verdict->cause;
     if (!was_considered(verdict, cause))
         return command_fail(invocation, EX_USAGE,
                             "%s is neither that verdict's cause nor one of its alternatives",

@@ -78,21 +78,21 @@ struct replay {
 
 static void end_episode(struct replay *replay, bool is_last)
 {
-    json_t *verdicts = diagnose(replay->rules, replay->window, &(struct knowledge){0}), *verdict;
+    g_autoptr(GPtrArray) verdicts = diagnose(replay->rules, replay->window, &(struct knowledge){0});
     if (!replay->json && (replay->episodes || !is_last))
         printf("%s# lines %ld to %ld\n", replay->episodes ? "\n" : "", replay->first_line,
                replay->last_line);
-    size_t index;
-    json_array_foreach (verdicts, index, verdict) {
+    for (guint i = 0; i < verdicts->len; i++) {
+        if (!replay->json) {
+            verdict_print(stdout, verdicts->pdata[i]);
+            continue;
+        }
+        json_t *json = verdict_to_json(verdicts->pdata[i]);
         json_object_set_new(
-            verdict, "lines",
+            json, "lines",
             json_pack("[II]", (json_int_t)replay->first_line, (json_int_t)replay->last_line));
-        if (replay->json)
-            print_json(json_incref(verdict));
-        else
-            verdict_print(stdout, verdict);
+        print_json(json);
     }
-    json_decref(verdicts);
     g_clear_pointer(&replay->window, window_free);
     replay->episodes++;
 }

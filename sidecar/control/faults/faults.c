@@ -33,18 +33,24 @@ static int read_time(const char *option, const char *text, double *time, struct 
     return 0;
 }
 
-static void print_row(const json_t *verdict)
+static void print_row(const json_t *json)
 {
-    g_autofree char *time = format_time(json_number(verdict, "time"));
+    struct problem problem;
+    g_autoptr(Verdict) verdict = history_args_decode(json, &problem);
+    if (!verdict) {
+        fprintf(stderr, "ftctl: warning: %s\n", problem.text);
+        return;
+    }
+    g_autofree char *time = format_time(verdict->time);
     g_autofree char *summary = verdict_summary(verdict);
-    print_line("%5lld  %s  %-10s  %s", json_whole(verdict, "id"), time,
-               json_text(verdict, "action"), summary);
+    print_line("%5lld  %s  %-10s  %s", json_whole(json, "id"), time, verdict->action ?: "",
+               summary);
 }
 
 /* Returns how many it printed, and leaves the query set for those that follow. */
 static int print_new(struct invocation *invocation, const char *path, struct history_query *query)
 {
-    g_autoptr(History) history = recorded_open(path, false, &invocation->problem);
+    g_autoptr(History) history = history_args_open(path, false, &invocation->problem);
     json_auto_t *found = history ? history_find(history, query, &invocation->problem) : NULL;
     size_t index;
     json_t *verdict;

@@ -9,18 +9,19 @@
 
 #define LATE_SECONDS 1.0 /* what ended a job is diagnosed just after it */
 
-static void add_history(json_t *picture, const char *history)
+static void add_history(json_t *snapshot, const char *history)
 {
     struct problem problem;
-    json_auto_t *verdicts = recall_read(history, 0, json_number(picture, "began"),
-                                        json_number(picture, "time") + LATE_SECONDS, &problem);
-    recall_merge(picture, json_object_get(picture, "layout"), verdicts);
-    json_set_text(picture, "warning", verdicts ? "" : problem.text);
+    json_auto_t *verdicts =
+        history_query_read(history, 0, json_number(snapshot, "began"),
+                           json_number(snapshot, "time") + LATE_SECONDS, &problem);
+    history_query_merge(snapshot, json_object_get(snapshot, "layout"), verdicts);
+    json_set_text(snapshot, "warning", verdicts ? "" : problem.text);
 }
 
-static int write_page(struct invocation *invocation, const json_t *picture, const char *path)
+static int write_page(struct invocation *invocation, const json_t *snapshot, const char *path)
 {
-    g_autofree char *page = page_format(picture);
+    g_autofree char *page = page_format(snapshot);
     if (g_str_equal(path, "-")) {
         fputs(page, stdout);
         return 0;
@@ -30,7 +31,7 @@ static int write_page(struct invocation *invocation, const json_t *picture, cons
     if (!file || fclose(file) != 0 || !written)
         return command_fail(invocation, EX_CANTCREAT, "cannot write %s: %s", path,
                             g_strerror(errno));
-    print_line("the report on job %s is in %s", json_text(picture, "name"), path);
+    print_line("the report on job %s is in %s", json_text(snapshot, "name"), path);
     return 0;
 }
 
@@ -51,14 +52,14 @@ static int run(struct invocation *invocation)
     g_autofree char *history = history_path(given);
     if (!history)
         return command_fail(invocation, EX_UNAVAILABLE, "with the history off, no job is recorded");
-    json_auto_t *picture =
-        shelf_get(history, invocation->count ? invocation->argv[0] : job, &invocation->problem);
-    if (!picture)
+    json_auto_t *snapshot = report_store_get(history, invocation->count ? invocation->argv[0] : job,
+                                             &invocation->problem);
+    if (!snapshot)
         return EX_UNAVAILABLE;
-    add_history(picture, history);
+    add_history(snapshot, history);
     if (!invocation->json)
-        return write_page(invocation, picture, output ? output : "ftckpt-report.html");
-    print_json(json_incref(picture));
+        return write_page(invocation, snapshot, output ? output : "ftckpt-report.html");
+    print_json(json_incref(snapshot));
     return 0;
 }
 

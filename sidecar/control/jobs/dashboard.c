@@ -1,6 +1,7 @@
 #include "diag/verdict.h"
 #include "sidecar/control/command.h"
 #include "sidecar/control/running.h"
+#include "sidecar/messages/diagnosis.h"
 
 static int run(struct invocation *invocation)
 {
@@ -15,13 +16,14 @@ static int run(struct invocation *invocation)
         job ? running_ask(job, ADDRESS_ROOT, "dashboard.link", NULL, &invocation->problem) : NULL;
     if (!answer)
         return EX_UNAVAILABLE;
-    if (!*json_text(answer, "link"))
+    struct dashboard_answer served;
+    if (!dashboard_answer_from_json(answer, &served) || !*served.link)
         return command_fail(invocation, EX_UNAVAILABLE, "%s was started without a dashboard",
-                            json_text(job->status, "job"));
+                            job->reply.job);
     if (invocation->json)
         print_json(json_incref(answer));
     else
-        print_line("%s", json_text(answer, "link"));
+        print_line("%s", served.link);
     return 0;
 }
 

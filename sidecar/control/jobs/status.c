@@ -3,15 +3,16 @@
 #include "sidecar/control/command.h"
 #include "sidecar/control/history_args.h"
 #include "sidecar/control/running.h"
+#include "sidecar/messages/diagnosis.h"
+#include "sidecar/messages/service.h"
 #include "sidecar/modules/diagnosis/node_table.h"
 
 enum {
     LIST_WIDTH = 200 /* so that any number of nodes fits on a screen */
 };
 
-static char *format_age(const json_t *object, const char *key)
+static char *format_age(double seconds)
 {
-    double seconds = json_number(object, key);
     return seconds < 120    ? g_strdup_printf("%.0f s", seconds)
            : seconds < 7200 ? g_strdup_printf("%.0f min", seconds / 60)
                             : g_strdup_printf("%.1f h", seconds / 3600);
@@ -33,29 +34,29 @@ static void print_nodes(const json_t *summary)
 
 static void print_job(const json_t *status)
 {
-    if (json_flag(status, "service")) {
-        print_line("service %s, at its %s", json_text(status, "job"),
-                   json_flag(status, "acting") ? "acting root" : "standby");
-        print_nodes(json_object_get(status, "nodes"));
-        return;
+    struct service_status service;
+    struct control_reply job;
+    if (service_status_from_json(status, &service)) {
+        print_line("service %s, at its %s", service.job,
+                   service.acting ? "acting root" : "standby");
+    } else if (control_reply_from_json(status, &job)) {
+        g_autofree char *uptime = format_age(job.seconds);
+        print_line("job %s: %s at step %lld, %d workers, for %s", job.job, job.state ?: "",
+                   (long long)job.step, job.workers, uptime);
+        print_line("  command     %.*s", LIST_WIDTH, job.command ?: "");
+        struct control_checkpoint last;
+        g_autofree char *age =
+            control_checkpoint_from_json(job.checkpoint, &last) ? format_age(last.age) : NULL;
+        if (age)
+            print_line("  checkpoint  step %lld, %s ago, took %.1f ms", (long long)last.step, age,
+                       1e3 * last.seconds);
+        else
+            print_line("  checkpoint  none yet");
+        if (job.protection && *job.protection)
+            print_line("  protection  %s", job.protection);
+        print_line("  spares      %d of %d left", job.spares_left, job.spares);
+        print_line("  faults      %d", job.faults);
     }
-    g_autofree char *uptime = format_age(status, "seconds");
-    print_line("job %s: %s at step %lld, %lld workers, for %s", json_text(status, "job"),
-               json_text(status, "state"), json_whole(status, "step"),
-               json_whole(status, "workers"), uptime);
-    print_line("  command     %.*s", LIST_WIDTH, json_text(status, "command"));
-    const json_t *checkpoint = json_object_get(status, "checkpoint");
-    g_autofree char *age = format_age(checkpoint, "age");
-    if (checkpoint)
-        print_line("  checkpoint  step %lld, %s ago, took %.1f ms", json_whole(checkpoint, "step"),
-                   age, 1e3 * json_number(checkpoint, "seconds"));
-    else
-        print_line("  checkpoint  none yet");
-    if (*json_text(status, "protection"))
-        print_line("  protection  %s", json_text(status, "protection"));
-    print_line("  spares      %lld of %lld left", json_whole(status, "spares_left"),
-               json_whole(status, "spares"));
-    print_line("  faults      %lld", json_whole(status, "faults"));
     print_nodes(json_object_get(status, "nodes"));
 }
 
@@ -70,36 +71,37 @@ static int select_known(const char *name, void *set, struct problem *problem G_G
     return 0;
 }
 
-/* What the history holds against nodes, as roll_summary() gives it, and the repeat offenders. */
-static json_t *summarize_past(const json_t *past, const json_t *filter)
+/* What the history holds against nodes, as node_table_summary() gives it, and the repeat offenders.
+ */
+static json_t *summarize_past(const json_t *past, const struct diagnosis_status *filter)
 {
     json_auto_t *named = json_object();
-    hostlist_each(json_text(filter, "nodes"), select_known, named, NULL);
+    hostlist_each(filter->nodes, select_known, named, NULL);
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     const char *name;
     const json_t *entry;
     json_object_foreach ((json_t *)past, name, entry)
-        if (!*json_text(filter, "nodes") || json_object_get(named, name))
+        if (!*filter->nodes || json_object_get(named, name))
             g_ptr_array_add(names, (char *)name);
     g_ptr_array_sort(names, by_name);
 
-    struct roll roll;
-    roll_init(&roll, (const char *const *)names->pdata, names->len);
-    roll_recall(&roll, past);
+    struct node_table table;
+    node_table_init(&table, (const char *const *)names->pdata, names->len);
+    node_table_load_history(&table, past);
     g_autoptr(GPtrArray) faulty = g_ptr_array_new();
     json_auto_t *offenders = json_array();
-    const char *wanted = json_text(filter, "state");
-    for (guint i = 0; i < roll.nodes->len; i++) {
-        struct roll_node *node = roll.nodes->pdata[i];
+    const char *wanted = filter->state;
+    for (guint i = 0; i < table.nodes->len; i++) {
+        struct node_record *node = table.nodes->pdata[i];
         if (node->state == STATE_FAULTY && g_str_has_prefix(node_state_name(node->state), wanted))
             g_ptr_array_add(faulty, node);
-        else if (roll_is_repeat_offender(node) && !*wanted)
+        else if (node_record_is_repeat_offender(node) && !*wanted)
             json_array_append_new(offenders, json_string(node->name));
     }
-    json_t *summary = roll_summary(faulty);
+    json_t *summary = node_table_summary(faulty);
     g_autofree char *folded = fold_names(offenders);
     json_set_text(summary, "repeat_offenders", folded);
-    roll_clear(&roll);
+    node_table_clear(&table);
     return summary;
 }
 
@@ -119,7 +121,8 @@ static void print_all(const json_t *jobs, const json_t *past)
         print_line("  repeat offenders  %.*s", LIST_WIDTH, offenders);
 }
 
-static int show(struct invocation *invocation, const char *name, const char *path, json_t *filter)
+static int show(struct invocation *invocation, const char *name, const char *path,
+                const struct diagnosis_status *filter)
 {
     struct problem *problem = &invocation->problem;
     g_autoptr(GPtrArray) jobs = running_jobs(name);
@@ -128,16 +131,16 @@ static int show(struct invocation *invocation, const char *name, const char *pat
     json_auto_t *statuses = json_array();
     for (guint i = 0; i < jobs->len; i++) {
         struct running_job *job = jobs->pdata[i];
-        json_t *nodes =
-            running_ask(job, ADDRESS_ROOT, "diagnosis.status", json_incref(filter), problem);
+        json_t *nodes = running_ask(job, ADDRESS_ROOT, "diagnosis.status",
+                                    diagnosis_status_to_json(filter), problem);
         if (!nodes && !running_has_ended(job))
             return EX_UNAVAILABLE;
         if (json_object_set_new(job->status, "nodes", nodes) == 0)
             json_array_append(statuses, job->status);
     }
-    g_autoptr(History) history = recorded_open(path, false, problem);
+    g_autoptr(History) history = history_args_open(path, false, problem);
     json_auto_t *known = history ? history_nodes(history, problem) : NULL;
-    json_auto_t *past = summarize_past(*json_text(filter, "enclave") ? NULL : known, filter);
+    json_auto_t *past = summarize_past(*filter->enclave ? NULL : known, filter);
     if (invocation->json)
         print_json(json_pack("{sO sO}", "jobs", statuses, "history", past));
     else
@@ -165,13 +168,11 @@ static int run(struct invocation *invocation)
                             "--state: \"%s\" is not healthy, initialized, degraded, "
                             "degraded-moderate, degraded-severe, degraded-fatal, off or faulty",
                             state);
-    json_auto_t *filter = json_object(), *named = json_object();
+    json_auto_t *named = json_object();
     if (nodes && hostlist_each(nodes, select_known, named, &invocation->problem) < 0)
         return EX_USAGE;
-    json_set_text(filter, "nodes", nodes ? nodes : "");
-    json_set_text(filter, "state", wanted);
-    json_set_text(filter, "enclave", enclave ? enclave : "");
-    return show(invocation, invocation->count ? invocation->argv[0] : name, path, filter);
+    struct diagnosis_status filter = {nodes ?: "", wanted, enclave ?: ""};
+    return show(invocation, invocation->count ? invocation->argv[0] : name, path, &filter);
 }
 
 const struct command command_status = {

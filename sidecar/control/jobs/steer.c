@@ -1,27 +1,21 @@
 /* checkpoint and halt. Each waits until it has happened. */
 #include "common/clock.h"
 #include "common/settings.h"
-#include "diag/verdict.h"
 #include "sidecar/control/command.h"
 #include "sidecar/control/running.h"
 
 #define POLL_SECONDS 0.05
 
-static json_int_t count_checkpoints(const struct running_job *job)
-{
-    return json_whole(job->status, "checkpoints");
-}
-
 static bool is_ending(const struct running_job *job)
 {
-    return g_str_equal(json_text(job->status, "state"), "ending");
+    return g_strcmp0(job->reply.state, "ending") == 0;
 }
 
 /* An ending job may never answer again, so from then on only its socket is watched. */
 static int await(struct running_job *job, bool halting, double seconds, struct problem *problem)
 {
-    json_int_t before = count_checkpoints(job);
-    for (double deadline = clock_now() + seconds; halting || count_checkpoints(job) == before;) {
+    int64_t before = job->reply.checkpoints;
+    for (double deadline = clock_now() + seconds; halting || job->reply.checkpoints == before;) {
         clock_sleep(POLL_SECONDS);
         if (running_has_ended(job))
             return halting ? 0 : problem_set(problem, "the job ended before a checkpoint");
@@ -37,15 +31,15 @@ static int await(struct running_job *job, bool halting, double seconds, struct p
 
 static void print_outcome(const struct running_job *job, bool halting, bool waited)
 {
-    const char *name = json_text(job->status, "job");
-    const json_t *step = json_object_get(json_object_get(job->status, "checkpoint"), "step");
+    const char *name = job->reply.job;
+    struct control_checkpoint last;
+    control_checkpoint_from_json(job->reply.checkpoint, &last);
     if (!waited)
         print_line("job %s has been asked", name);
     else if (halting)
         print_line("job %s has ended; ftrun says how to resume it", name);
     else
-        print_line("job %s has a checkpoint of step %lld", name,
-                   (long long)json_integer_value(step));
+        print_line("job %s has a checkpoint of step %lld", name, (long long)last.step);
 }
 
 static int steer(struct invocation *invocation, bool halting)

@@ -4,6 +4,7 @@
 #include "sidecar/control/command.h"
 #include "sidecar/control/history_args.h"
 #include "sidecar/control/running.h"
+#include "sidecar/messages/diagnosis.h"
 #include "sidecar/site/slurm.h"
 
 struct change {
@@ -27,9 +28,9 @@ static json_t *tell_jobs(const char *list, const char *reason)
     json_t *answers = json_object();
     for (guint i = 0; i < jobs->len; i++) {
         const struct running_job *job = jobs->pdata[i];
-        const char *name = json_text(job->status, "job");
-        json_t *body = json_pack("{ss}", "nodes", list);
-        json_set_text(body, "reason", reason ? reason : "");
+        const char *name = job->reply.job;
+        json_t *body = reason ? diagnosis_drain_to_json(&(struct diagnosis_drain){list, reason})
+                              : diagnosis_resume_to_json(&(struct diagnosis_resume){list, ""});
         struct problem problem;
         json_auto_t *answer = running_ask(
             job, ADDRESS_ROOT, reason ? "diagnosis.drain" : "diagnosis.resume", body, &problem);
@@ -75,7 +76,7 @@ static int change_nodes(struct invocation *invocation, const char *path, const c
     free(hostlist_expand(list, &count, problem));
     if (count == 0)
         return *problem->text ? EX_USAGE : command_fail(invocation, EX_USAGE, "no node is named");
-    g_autoptr(History) history = recorded_open(path, reason != NULL, problem);
+    g_autoptr(History) history = history_args_open(path, reason != NULL, problem);
     json_auto_t *names = json_array();
     struct change change = {history, reason, names};
     if (!history || history_begin(history, problem) < 0 ||

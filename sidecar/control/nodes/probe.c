@@ -4,20 +4,20 @@
 #include "diag/verdict.h"
 #include "sidecar/control/command.h"
 #include "sidecar/control/running.h"
-#include "sidecar/modules/diagnosis/protocol.h"
+#include "sidecar/messages/diagnosis.h"
 
 static json_t *compose_order(char **probes, const char *component)
 {
-    json_t *names = json_array();
+    json_auto_t *names = json_array();
     for (char **probe = probes; probe && *probe; probe++) {
         g_autofree char *name =
             g_strconcat(g_str_has_prefix(*probe, "probe.") ? "" : "probe.", *probe, NULL);
         json_array_append_new(names, json_string(name));
     }
-    json_t *order = json_pack("{so si}", "probes", names, "occasions",
-                              probes ? 0 : OCCASION_JOB | OCCASION_STARTUP | OCCASION_IDLE);
-    json_set_text(order, "component", component ? component : "");
-    return order;
+    return probe_run_to_json(&(struct probe_run){
+        .probes = names,
+        .occasions = probes ? 0 : OCCASION_JOB | OCCASION_STARTUP | OCCASION_IDLE,
+        .component = component ?: ""});
 }
 
 /* {node: results}, of those that answer in time. */
@@ -34,8 +34,10 @@ static json_t *gather(const struct running_job *job, const GPtrArray *nodes, jso
         struct message *message = client_receive(job->client, 0.5);
         if (!message && running_has_ended(job))
             break;
-        if (message && g_str_equal(message->type, "probe.done"))
-            json_object_set(results, message->host, json_object_get(message->body, "results"));
+        struct probe_done done;
+        if (message && g_str_equal(message->type, "probe.done") &&
+            probe_done_decode(message, &done))
+            json_object_set(results, message->host, (json_t *)done.results);
         if (message)
             message_unref(message);
     }
@@ -48,18 +50,21 @@ static int report(struct invocation *invocation, const GPtrArray *nodes, json_t 
     int status = 0;
     for (guint i = 0; i < nodes->len; i++) {
         const char *node = nodes->pdata[i];
-        const json_t *own = json_object_get(results, node), *result;
+        const json_t *own = json_object_get(results, node), *json;
         if (!own)
             status = command_fail(invocation, EX_UNAVAILABLE, "%s did not answer", node);
         else if (json_array_size(own) < expected)
             status = command_fail(invocation, EX_USAGE, "the job's rules have no such probe");
         size_t index;
-        json_array_foreach (own, index, result) {
-            if (status == 0 && g_str_equal(json_text(result, "outcome"), OUTCOME_FAILED))
+        json_array_foreach (own, index, json) {
+            struct probe_result result;
+            if (!probe_result_from_json(json, &result))
+                continue;
+            if (status == 0 && g_str_equal(result.outcome, OUTCOME_FAILED))
                 status = 1;
             if (!invocation->json)
-                print_line("%-12s %-18s %-14s %s", node, json_text(result, "probe"),
-                           json_text(result, "outcome"), json_text(result, "output"));
+                print_line("%-12s %-18s %-14s %s", node, result.probe, result.outcome,
+                           result.output);
         }
     }
     if (invocation->json)

@@ -2,22 +2,22 @@
 
 #include "common/clock.h"
 #include "diag/verdict.h"
+#include "sidecar/messages/diagnosis.h"
 #include "sidecar/modules/dashboard/history_query.h"
 #include "sidecar/modules/dashboard/metrics.h"
 #include "sidecar/modules/dashboard/report_store.h"
 #include "sidecar/modules/dashboard/server.h"
 #include "sidecar/modules/dashboard/snapshot.h"
-#include "sidecar/modules/diagnosis/correlator.h"
 #include "sidecar/util/worker_thread.h"
 
-#define RECALL_SECONDS 2.0 /* between readings of the history, while someone is looking */
+#define REREAD_SECONDS 2.0 /* between readings of the history, while someone is looking */
 
 struct dashboard {
     struct dashboard_options options;
     struct event_base *base;
     struct module *module;
     struct server *server;
-    json_t *picture;
+    json_t *snapshot;
     struct map map;
 
     struct background *reading;
@@ -37,8 +37,8 @@ struct reading {
 static void read_history(void *data)
 {
     struct reading *reading = data;
-    reading->verdicts =
-        recall_read(reading->history, reading->after_id, reading->began, 0, &reading->problem);
+    reading->verdicts = history_query_read(reading->history, reading->after_id, reading->began, 0,
+                                           &reading->problem);
 }
 
 static void free_reading(void *data)
@@ -56,8 +56,8 @@ static void on_history_read(void *data)
     const json_t *last = json_array_get(reading->verdicts, json_array_size(reading->verdicts) - 1);
     if (last)
         dashboard->last_id = json_whole(last, "id");
-    recall_merge(dashboard->picture, dashboard->map.layout, reading->verdicts);
-    json_set_text(dashboard->picture, "warning", reading->verdicts ? "" : reading->problem.text);
+    history_query_merge(dashboard->snapshot, dashboard->map.layout, reading->verdicts);
+    json_set_text(dashboard->snapshot, "warning", reading->verdicts ? "" : reading->problem.text);
     dashboard->reading = NULL;
     dashboard->read_at = clock_now();
     free_reading(reading);
@@ -66,13 +66,13 @@ static void on_history_read(void *data)
 static void follow_history(struct dashboard *dashboard)
 {
     if (!dashboard->options.history || dashboard->reading ||
-        (dashboard->read_at > 0 && clock_now() < dashboard->read_at + RECALL_SECONDS))
+        (dashboard->read_at > 0 && clock_now() < dashboard->read_at + REREAD_SECONDS))
         return;
     struct reading *reading = g_new(struct reading, 1);
     *reading = (struct reading){.dashboard = dashboard,
                                 .history = g_strdup(dashboard->options.history),
                                 .after_id = dashboard->last_id,
-                                .began = json_number(dashboard->picture, "began")};
+                                .began = json_number(dashboard->snapshot, "began")};
     struct problem problem;
     struct background_task task = {read_history, on_history_read, free_reading, reading};
     if (!(dashboard->reading = background_start(dashboard->base, task, &problem)))
@@ -83,7 +83,7 @@ static void arrange(struct dashboard *dashboard, const struct tree *tree)
 {
     struct advisor *advisor = dashboard->options.advisor;
     map_clear(&dashboard->map);
-    map_init(&dashboard->map, advisor_roll(advisor), advisor_topology(advisor), tree);
+    map_init(&dashboard->map, advisor_node_table(advisor), advisor_topology(advisor), tree);
 }
 
 /* Brings up to date what is asked for and not told. */
@@ -92,24 +92,25 @@ static json_t *refresh(struct dashboard *dashboard)
     const struct dashboard_options *options = &dashboard->options;
     if (!dashboard->map.layout)
         arrange(dashboard, NULL);
-    map_paint(&dashboard->map, dashboard->picture);
-    json_object_set_new(dashboard->picture, "time", json_real(clock_wall()));
+    map_paint(&dashboard->map, dashboard->snapshot);
+    json_object_set_new(dashboard->snapshot, "time", json_real(clock_wall()));
     if (options->describe_job)
-        json_object_set_new(dashboard->picture, "status", options->describe_job(options->argument));
-    return dashboard->picture;
+        json_object_set_new(dashboard->snapshot, "status",
+                            options->describe_job(options->argument));
+    return dashboard->snapshot;
 }
 
-static char *produce_picture(void *dashboard)
+static char *produce_snapshot(void *dashboard)
 {
     follow_history(dashboard);
-    return picture_to_text(refresh(dashboard));
+    return snapshot_to_text(refresh(dashboard));
 }
 
 static char *produce_layout(void *argument)
 {
     struct dashboard *dashboard = argument;
     refresh(dashboard);
-    return picture_to_text(dashboard->map.layout);
+    return snapshot_to_text(dashboard->map.layout);
 }
 
 static char *produce_metrics(void *argument)
@@ -122,14 +123,14 @@ struct dashboard *dashboard_open(struct event_base *base, const struct dashboard
                                  struct problem *problem)
 {
     static const struct route routes[] = {
-        {"/picture.json", "application/json", produce_picture},
+        {"/picture.json", "application/json", produce_snapshot},
         {"/layout.json", "application/json", produce_layout},
         {"/metrics", METRICS_TYPE, produce_metrics},
         {0},
     };
     struct dashboard *dashboard = g_new(struct dashboard, 1);
     *dashboard = (struct dashboard){
-        .options = *options, .base = base, .picture = picture_new(options->name, clock_wall())};
+        .options = *options, .base = base, .snapshot = snapshot_new(options->name, clock_wall())};
     if (!options->serve)
         return dashboard;
     dashboard->server =
@@ -148,7 +149,7 @@ void dashboard_close(struct dashboard *dashboard)
     background_abandon(dashboard->reading);
     server_close(dashboard->server);
     map_clear(&dashboard->map);
-    json_decref(dashboard->picture);
+    json_decref(dashboard->snapshot);
     g_free(dashboard);
 }
 
@@ -157,13 +158,13 @@ static enum disposition on_message(void *state, const struct message *message)
     struct dashboard *dashboard = state;
     /* Our own may hold the token. */
     if (!message_type_has_prefix(message->type, "dashboard"))
-        picture_add_message(dashboard->picture, message);
+        snapshot_add_message(dashboard->snapshot, message);
     return MESSAGE_PASS;
 }
 
 static enum disposition on_decided(void *state, const struct message *message)
 {
-    picture_add_verdict(((struct dashboard *)state)->picture, message->body);
+    snapshot_add_verdict(((struct dashboard *)state)->snapshot, message->body);
     return MESSAGE_PASS;
 }
 
@@ -172,7 +173,7 @@ static enum disposition on_link(void *state, const struct message *request)
     struct dashboard *dashboard = state;
     g_autofree char *link = dashboard_link(dashboard, true);
     module_reply(dashboard->module, request,
-                 message_new("dashboard.answer", json_pack("{ss}", "link", link ? link : "")));
+                 dashboard_answer_encode(&(struct dashboard_answer){link ?: ""}));
     return MESSAGE_HANDLED;
 }
 
@@ -196,7 +197,7 @@ int dashboard_attach(struct dashboard *dashboard, struct tree *tree, struct prob
 
 void dashboard_note_event(struct dashboard *dashboard, json_t *event)
 {
-    picture_add_event(dashboard->picture, event);
+    snapshot_add_event(dashboard->snapshot, event);
 }
 
 char *dashboard_link(const struct dashboard *dashboard, bool with_token)
@@ -210,5 +211,5 @@ int dashboard_save(struct dashboard *dashboard, struct problem *problem)
         return 0;
     json_auto_t *whole = json_copy(refresh(dashboard));
     json_object_set(whole, "layout", dashboard->map.layout);
-    return shelf_put(dashboard->options.history, whole, problem);
+    return report_store_put(dashboard->options.history, whole, problem);
 }

@@ -1,8 +1,6 @@
 /*
  * The root's view of its job or cluster, as a page and as metrics: see ftckpt-dashboard(7). Link
  * with $(DASHBOARD_LIBS).
- *
- * It answers the request dashboard.link with dashboard.answer {link}, empty if it does not listen.
  */
 #ifndef SIDECAR_MODULES_DASHBOARD_DASHBOARD_H
 #define SIDECAR_MODULES_DASHBOARD_DASHBOARD_H
@@ -41,7 +39,7 @@ void dashboard_note_event(struct dashboard *dashboard, json_t *event);
 /* For g_free(); NULL unless it serves. Whoever reads a link with the token can open the page. */
 char *dashboard_link(const struct dashboard *dashboard, bool with_token);
 
-/* Keeps the picture beside the history, if there is one, for `ftctl report`. */
+/* Keeps the snapshot beside the history, if there is one, for `ftctl report`. */
 int dashboard_save(struct dashboard *dashboard, struct problem *problem);
 
 #endif

@@ -6,13 +6,13 @@
 
 #include <glib.h>
 
-json_t *recall_read(const char *history, int64_t after_id, double began, double until,
-                    struct problem *problem)
+json_t *history_query_read(const char *history, int64_t after_id, double began, double until,
+                           struct problem *problem)
 {
     struct history_query query = {.after_id = after_id,
-                                  .since = began - RECALL_DAYS * 86400.0,
+                                  .since = began - HISTORY_QUERY_DAYS * 86400.0,
                                   .until = until,
-                                  .limit = PICTURE_MARKS};
+                                  .limit = SNAPSHOT_MARKS};
     struct history *opened = history_open(history, false, problem);
     json_t *verdicts = opened ? history_find(opened, &query, problem) : NULL;
     history_close(opened);
@@ -47,19 +47,21 @@ static bool concerns(const json_t *verdict, const char *job, GHashTable *names)
 /* What another job did to itself says nothing of the nodes. */
 static bool is_anothers_own(const json_t *verdict, const char *job)
 {
-    return !g_str_equal(json_text(verdict, "job"), job) && verdict_harm(verdict) == HARM_NONE &&
+    enum harm harm = HARM_NONE;
+    harm_parse(json_text(verdict, "harm"), &harm);
+    return !g_str_equal(json_text(verdict, "job"), job) && harm == HARM_NONE &&
            json_array_size(json_object_get(verdict, "ranks")) > 0;
 }
 
-void recall_merge(json_t *picture, const json_t *layout, const json_t *verdicts)
+void history_query_merge(json_t *snapshot, const json_t *layout, const json_t *verdicts)
 {
     if (json_array_size(verdicts) == 0)
         return;
     g_autoptr(GHashTable) names = names_in(layout);
-    const char *job = json_text(picture, "name");
+    const char *job = json_text(snapshot, "name");
     size_t index;
     const json_t *verdict;
     json_array_foreach (verdicts, index, verdict)
         if (concerns(verdict, job, names) && !is_anothers_own(verdict, job))
-            picture_recall_verdict(picture, verdict);
+            snapshot_add_past_verdict(snapshot, verdict);
 }

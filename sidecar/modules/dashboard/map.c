@@ -9,7 +9,7 @@ enum {
 };
 
 struct spot {
-    struct roll_node *node;
+    struct node_record *node;
     char *frame, *board;
 };
 
@@ -63,13 +63,13 @@ static json_t *add_group(json_t *groups, const char *name, const char *member)
     return json_object_get(group, member);
 }
 
-void map_init(struct map *map, const struct roll *roll, const struct topology *topology,
+void map_init(struct map *map, const struct node_table *table, const struct topology *topology,
               const struct tree *tree)
 {
     g_autoptr(GArray) spots = g_array_new(FALSE, FALSE, sizeof(struct spot));
     g_array_set_clear_func(spots, clear_spot);
-    for (guint i = 0; i < roll->nodes->len; i++) {
-        struct spot spot = {.node = roll->nodes->pdata[i]};
+    for (guint i = 0; i < table->nodes->len; i++) {
+        struct spot spot = {.node = table->nodes->pdata[i]};
         if (!topology || !place_by_topology(&spot, topology))
             place_by_enclave(&spot, tree ? tree_node_path(tree, spot.node->name) : NULL);
         g_array_append_val(spots, spot);
@@ -97,12 +97,12 @@ void map_clear(struct map *map)
     g_clear_pointer(&map->nodes, g_ptr_array_unref);
 }
 
-void map_paint(const struct map *map, json_t *picture)
+void map_paint(const struct map *map, json_t *snapshot)
 {
     g_autoptr(GString) digits = g_string_sized_new(map->nodes->len);
     json_t *reasons = json_object();
     for (guint i = 0; i < map->nodes->len; i++) {
-        const struct roll_node *node = map->nodes->pdata[i];
+        const struct node_record *node = map->nodes->pdata[i];
         g_string_append_c(digits, (char)('0' + node->state));
         if (!node->reason || node->state <= STATE_INITIALIZED)
             continue;
@@ -112,6 +112,6 @@ void map_paint(const struct map *map, json_t *picture)
             json_object_set_new(reasons, reason, json_array());
         json_array_append_new(json_object_get(reasons, reason), json_integer(i));
     }
-    json_object_set_new(picture, "nodes", json_string(digits->str));
-    json_object_set_new(picture, "reasons", reasons);
+    json_object_set_new(snapshot, "nodes", json_string(digits->str));
+    json_object_set_new(snapshot, "reasons", reasons);
 }

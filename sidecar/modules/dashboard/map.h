@@ -9,15 +9,15 @@ struct tree;
 
 struct map {
     json_t *layout;   /* [{name, boards: [{name, nodes}]}] */
-    GPtrArray *nodes; /* the roll's, in the layout's order */
+    GPtrArray *nodes; /* the node table's, in the layout's order */
 };
 
 /* Where the topology names no frame, switches or else enclaves stand in. Either may be NULL. */
-void map_init(struct map *map, const struct roll *roll, const struct topology *topology,
+void map_init(struct map *map, const struct node_table *table, const struct topology *topology,
               const struct tree *tree);
 void map_clear(struct map *map);
 
-/* Sets the picture's "nodes" and "reasons". */
-void map_paint(const struct map *map, json_t *picture);
+/* Sets the snapshot's "nodes" and "reasons". */
+void map_paint(const struct map *map, json_t *snapshot);
 
 #endif

@@ -51,7 +51,7 @@ static void write_nodes(struct exposition *out, const GPtrArray *nodes)
 {
     unsigned counts[NODE_STATES] = {0};
     for (guint i = 0; i < nodes->len; i++)
-        counts[((const struct roll_node *)nodes->pdata[i])->state]++;
+        counts[((const struct node_record *)nodes->pdata[i])->state]++;
     begin(out, "nodes", "Nodes in each state.");
     for (enum node_state state = 0; state < NODE_STATES; state++)
         sample(out, LABELS("state", node_state_name(state)), counts[state]);
@@ -60,7 +60,7 @@ static void write_nodes(struct exposition *out, const GPtrArray *nodes)
     int room = METRICS_NODES;
     for (enum node_state state = NODE_STATES - 1; state > STATE_INITIALIZED; state--)
         for (guint i = 0; i < nodes->len && room > 0; i++) {
-            const struct roll_node *node = nodes->pdata[i];
+            const struct node_record *node = nodes->pdata[i];
             if (node->state != state)
                 continue;
             sample(out, LABELS("node", node->name, "state", node_state_name(state)), 1);
@@ -78,11 +78,11 @@ static void write_verdicts(struct exposition *out, json_t *causes)
             sample(out, LABELS("cause", cause, "action", action), json_number_value(count));
 }
 
-static void write_job(struct exposition *out, const json_t *picture, const json_t *status)
+static void write_job(struct exposition *out, const json_t *snapshot, const json_t *status)
 {
-    const json_t *totals = json_object_get(picture, "totals");
+    const json_t *totals = json_object_get(snapshot, "totals");
     const json_t *checkpoint = json_object_get(status, "checkpoint");
-    const json_t *protection = json_object_get(json_object_get(picture, "latest"), "protection");
+    const json_t *protection = json_object_get(json_object_get(snapshot, "latest"), "protection");
     const struct {
         const char *metric, *help;
         const json_t *source;
@@ -115,18 +115,18 @@ static void write_job(struct exposition *out, const json_t *picture, const json_
                json_number(json_object_get(totals, "recoveries"), rungs[i]));
 }
 
-char *metrics_format(const json_t *picture, const struct map *map)
+char *metrics_format(const json_t *snapshot, const struct map *map)
 {
     struct exposition out = {g_string_new(NULL), NULL};
-    const json_t *totals = json_object_get(picture, "totals");
-    const json_t *status = json_object_get(picture, "status");
+    const json_t *totals = json_object_get(snapshot, "totals");
+    const json_t *status = json_object_get(snapshot, "status");
     begin(&out, "info", "The job or cluster that this root serves.");
-    sample(&out, LABELS("name", json_text(picture, "name"), "version", PACKAGE_VERSION), 1);
+    sample(&out, LABELS("name", json_text(snapshot, "name"), "version", PACKAGE_VERSION), 1);
     begin(&out, "messages_total", "Messages that have reached the root.");
     sample(&out, NULL, json_number(totals, "messages"));
     write_nodes(&out, map->nodes);
     write_verdicts(&out, json_object_get(totals, "verdicts"));
     if (status)
-        write_job(&out, picture, status);
+        write_job(&out, snapshot, status);
     return g_string_free(out.text, FALSE);
 }

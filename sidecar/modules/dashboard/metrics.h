@@ -1,4 +1,4 @@
-/* A picture in Prometheus' text format. */
+/* A snapshot in Prometheus' text format. */
 #ifndef SIDECAR_MODULES_DASHBOARD_METRICS_H
 #define SIDECAR_MODULES_DASHBOARD_METRICS_H
 
@@ -11,6 +11,6 @@ enum {
 };
 
 /* For g_free(). */
-char *metrics_format(const json_t *picture, const struct map *map);
+char *metrics_format(const json_t *snapshot, const struct map *map);
 
 #endif

@@ -27,17 +27,17 @@ static char *digest(const char *text)
 }
 
 /* Without a "<", nothing in it can end its element. */
-static char *embeddable(const json_t *picture)
+static char *embeddable(const json_t *snapshot)
 {
-    g_autofree char *text = picture ? picture_to_text(picture) : g_strdup("null");
+    g_autofree char *text = snapshot ? snapshot_to_text(snapshot) : g_strdup("null");
     g_auto(GStrv) pieces = g_strsplit(text, "<", -1);
     return g_strjoinv("\\u003c", pieces);
 }
 
-char *page_format(const json_t *picture)
+char *page_format(const json_t *snapshot)
 {
     g_autofree char *style = digest(page_style), *script = digest(page_script);
-    g_autofree char *data = embeddable(picture);
+    g_autofree char *data = embeddable(snapshot);
     return g_strdup_printf(
         "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
         "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "

@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-/* For g_free(). A report holds its picture; with NULL, the page asks its server for one. */
-char *page_format(const json_t *picture);
+/* For g_free(). A report holds its snapshot; with NULL, the page asks its server for one. */
+char *page_format(const json_t *snapshot);
 
 #endif

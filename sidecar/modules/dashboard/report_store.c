@@ -41,15 +41,15 @@ static char *ending_for(const char *job)
     return g_strdup_printf("-%.16s.json", digest);
 }
 
-int shelf_put(const char *history, const json_t *picture, struct problem *problem)
+int report_store_put(const char *history, const json_t *snapshot, struct problem *problem)
 {
     g_autofree char *directory = directory_of(history);
     if (store_prepare(directory, NULL, problem) < 0)
         return -1;
-    g_autofree char *ending = ending_for(json_text(picture, "name"));
+    g_autofree char *ending = ending_for(json_text(snapshot, "name"));
     g_autofree char *path = g_strdup_printf("%s/%0*" G_GINT64_FORMAT "%s", directory, TIME_DIGITS,
                                             g_get_real_time(), ending);
-    g_autofree char *text = picture_to_text(picture);
+    g_autofree char *text = snapshot_to_text(snapshot);
     g_autoptr(GError) error = NULL;
     if (!g_file_set_contents_full(
             path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING,
@@ -57,7 +57,7 @@ int shelf_put(const char *history, const json_t *picture, struct problem *proble
         return problem_set(problem, "%s", error->message);
 
     g_autoptr(GPtrArray) names = list_files(directory);
-    for (guint i = SHELF_JOBS; i < names->len; i++) {
+    for (guint i = REPORT_STORE_JOBS; i < names->len; i++) {
         g_autofree char *old = g_build_filename(directory, names->pdata[i], NULL);
         unlink(old);
     }
@@ -67,17 +67,17 @@ int shelf_put(const char *history, const json_t *picture, struct problem *proble
 static json_t *load(const char *path, struct problem *problem)
 {
     json_error_t error;
-    json_auto_t *picture = json_load_file(path, JSON_ALLOW_NUL, &error);
-    if (!picture)
+    json_auto_t *snapshot = json_load_file(path, JSON_ALLOW_NUL, &error);
+    if (!snapshot)
         problem_describe(problem, "%s is damaged: %s", path, error.text);
-    else if (json_whole(picture, "format") != PICTURE_FORMAT)
+    else if (json_whole(snapshot, "format") != SNAPSHOT_FORMAT)
         problem_describe(problem, "%s is not in a format that this release reads", path);
     else
-        return json_incref(picture);
+        return json_incref(snapshot);
     return NULL;
 }
 
-json_t *shelf_get(const char *history, const char *job, struct problem *problem)
+json_t *report_store_get(const char *history, const char *job, struct problem *problem)
 {
     g_autofree char *directory = directory_of(history);
     g_autofree char *valid = job ? g_utf8_make_valid(job, -1) : NULL;

@@ -1,4 +1,4 @@
-/* The last pictures of a user's finished jobs, in a private directory beside the history. */
+/* The last snapshots of a user's finished jobs, in a private directory beside the history. */
 #ifndef SIDECAR_MODULES_DASHBOARD_REPORT_STORE_H
 #define SIDECAR_MODULES_DASHBOARD_REPORT_STORE_H
 
@@ -7,13 +7,13 @@
 #include <jansson.h>
 
 enum {
-    SHELF_JOBS = 100
+    REPORT_STORE_JOBS = 100
 };
 
-/* Drops the oldest beyond SHELF_JOBS. */
-int shelf_put(const char *history, const json_t *picture, struct problem *problem);
+/* Drops the oldest beyond REPORT_STORE_JOBS. */
+int report_store_put(const char *history, const json_t *snapshot, struct problem *problem);
 
 /* The latest run of that job or, with NULL, of any. */
-json_t *shelf_get(const char *history, const char *job, struct problem *problem);
+json_t *report_store_get(const char *history, const char *job, struct problem *problem);
 
 #endif

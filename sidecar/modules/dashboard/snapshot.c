@@ -8,22 +8,22 @@
 
 #define SAME_INSTANT 0.6e-6
 
-json_t *picture_new(const char *name, double now)
+json_t *snapshot_new(const char *name, double now)
 {
     json_t *states = json_array();
     for (enum node_state state = 0; state < NODE_STATES; state++)
         json_array_append_new(states, json_string(node_state_name(state)));
-    json_t *picture =
-        json_pack("{si sf so s[] s[] s[] s[] si s[] s{} s{s{} s{}}}", "format", PICTURE_FORMAT,
+    json_t *snapshot =
+        json_pack("{si sf so s[] s[] s[] s[] si s[] s{} s{s{} s{}}}", "format", SNAPSHOT_FORMAT,
                   "began", now, "states", states, "verdicts", "marks", "events", "checkpoints",
                   "stride", 1, "messages", "latest", "totals", "verdicts", "recoveries");
-    json_set_text(picture, "name", name);
-    return picture;
+    json_set_text(snapshot, "name", name);
+    return snapshot;
 }
 
-char *picture_to_text(const json_t *picture)
+char *snapshot_to_text(const json_t *snapshot)
 {
-    return json_dumps(picture, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(16));
+    return json_dumps(snapshot, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(16));
 }
 
 /* Returns the new total. */
@@ -47,11 +47,11 @@ static void append_bounded(json_t *array, json_t *item, size_t limit)
 }
 
 /* Every stride-th one is kept, so that the samples span a run of any length. */
-static void add_checkpoint(json_t *picture, const json_t *event)
+static void add_checkpoint(json_t *snapshot, const json_t *event)
 {
-    json_t *totals = json_object_get(picture, "totals");
-    json_t *samples = json_object_get(picture, "checkpoints");
-    json_int_t stride = json_whole(picture, "stride");
+    json_t *totals = json_object_get(snapshot, "totals");
+    json_t *samples = json_object_get(snapshot, "checkpoints");
+    json_int_t stride = json_whole(snapshot, "stride");
     add_to(totals, "checkpoint_seconds",
            json_number(event, "seconds") * json_number(event, "count"));
     if ((json_int_t)(add_to(totals, "checkpoint_events", 1) - 1) % stride != 0)
@@ -59,34 +59,34 @@ static void add_checkpoint(json_t *picture, const json_t *event)
     json_array_append_new(samples,
                           json_pack("[fff]", json_number(event, "time"), json_number(event, "step"),
                                     json_number(event, "seconds")));
-    if (json_array_size(samples) <= PICTURE_CHECKPOINTS)
+    if (json_array_size(samples) <= SNAPSHOT_CHECKPOINTS)
         return;
     for (size_t i = 1; i < json_array_size(samples); i++)
         json_array_remove(samples, i);
-    json_object_set_new(picture, "stride", json_integer(2 * stride));
+    json_object_set_new(snapshot, "stride", json_integer(2 * stride));
 }
 
-void picture_add_event(json_t *picture, json_t *event)
+void snapshot_add_event(json_t *snapshot, json_t *event)
 {
     const char *kind = json_text(event, "event");
     if (g_str_equal(kind, "verdict"))
         return;
-    json_object_set(json_object_get(picture, "latest"), kind, event);
+    json_object_set(json_object_get(snapshot, "latest"), kind, event);
     if (g_str_equal(kind, "recovery"))
-        add_to(json_object_get(json_object_get(picture, "totals"), "recoveries"),
+        add_to(json_object_get(json_object_get(snapshot, "totals"), "recoveries"),
                json_text(event, "rung"), 1);
     /* A network fault changes thousands of states, which would push all else out. */
     if (g_str_equal(kind, "checkpoint"))
-        add_checkpoint(picture, event);
+        add_checkpoint(snapshot, event);
     else if (!g_str_equal(kind, "node.state") || *json_text(event, "text"))
-        append_bounded(json_object_get(picture, "events"), json_incref(event), PICTURE_EVENTS);
+        append_bounded(json_object_get(snapshot, "events"), json_incref(event), PICTURE_EVENTS);
 }
 
 static int append_until_full(const char *bytes, size_t size, void *context)
 {
     GString *text = context;
-    g_string_append_len(text, bytes, (gssize)MIN(size, PICTURE_MESSAGE_BYTES - text->len));
-    return text->len < PICTURE_MESSAGE_BYTES ? 0 : -1;
+    g_string_append_len(text, bytes, (gssize)MIN(size, SNAPSHOT_MESSAGE_BYTES - text->len));
+    return text->len < SNAPSHOT_MESSAGE_BYTES ? 0 : -1;
 }
 
 static void forget_messages(json_t *messages, const char *type)
@@ -98,11 +98,11 @@ static void forget_messages(json_t *messages, const char *type)
         }
 }
 
-void picture_add_message(json_t *picture, const struct message *message)
+void snapshot_add_message(json_t *snapshot, const struct message *message)
 {
     /* Of what comes with every tick, only the newest is kept. */
     static const char *const routine[] = {"job.progress", "power"};
-    json_t *messages = json_object_get(picture, "messages");
+    json_t *messages = json_object_get(snapshot, "messages");
     for (size_t i = 0; i < G_N_ELEMENTS(routine); i++)
         if (message_type_has_prefix(message->type, routine[i]))
             forget_messages(messages, message->type);
@@ -114,8 +114,8 @@ void picture_add_message(json_t *picture, const struct message *message)
     json_set_text(entry, "type", message->type);
     json_set_text(entry, "from", message->from ? message->from : "");
     json_set_text(entry, "body", body->str);
-    append_bounded(messages, entry, PICTURE_MESSAGES);
-    add_to(json_object_get(picture, "totals"), "messages", 1);
+    append_bounded(messages, entry, SNAPSHOT_MESSAGES);
+    add_to(json_object_get(snapshot, "totals"), "messages", 1);
 }
 
 static double time_at(const json_t *array, size_t index)
@@ -135,16 +135,16 @@ static size_t locate(const json_t *array, double time, bool *found)
     return index;
 }
 
-void picture_recall_verdict(json_t *picture, const json_t *verdict)
+void snapshot_add_past_verdict(json_t *snapshot, const json_t *verdict)
 {
     double time = json_number(verdict, "time");
-    json_t *marks = json_object_get(picture, "marks");
-    json_t *verdicts = json_object_get(picture, "verdicts");
+    json_t *marks = json_object_get(snapshot, "marks");
+    json_t *verdicts = json_object_get(snapshot, "verdicts");
     bool found;
     size_t index = locate(marks, time, &found);
     if (!found)
         insert_bounded(marks, index, json_pack("[fs]", time, json_text(verdict, "severity")),
-                       PICTURE_MARKS);
+                       SNAPSHOT_MARKS);
     index = locate(verdicts, time, &found);
     if (found) {
         json_object_set(json_array_get(verdicts, index), "id", json_object_get(verdict, "id"));
@@ -153,15 +153,15 @@ void picture_recall_verdict(json_t *picture, const json_t *verdict)
     json_t *copy = json_copy((json_t *)verdict);
     g_autofree char *nodes = fold_names(json_object_get(verdict, "nodes"));
     json_set_text(copy, "nodes", nodes);
-    insert_bounded(verdicts, index, copy, PICTURE_VERDICTS);
+    insert_bounded(verdicts, index, copy, SNAPSHOT_VERDICTS);
 }
 
-void picture_add_verdict(json_t *picture, const json_t *verdict)
+void snapshot_add_verdict(json_t *snapshot, const json_t *verdict)
 {
-    json_t *causes = json_object_get(json_object_get(picture, "totals"), "verdicts");
+    json_t *causes = json_object_get(json_object_get(snapshot, "totals"), "verdicts");
     const char *cause = json_text(verdict, "cause");
     if (!json_object_get(causes, cause))
         json_object_set_new(causes, cause, json_object());
     add_to(json_object_get(causes, cause), json_text(verdict, "action"), 1);
-    picture_recall_verdict(picture, verdict);
+    snapshot_add_past_verdict(snapshot, verdict);
 }

@@ -8,25 +8,25 @@
 #include "sidecar/bus/message.h"
 
 enum {
-    PICTURE_FORMAT = 1,
-    PICTURE_VERDICTS = 100,
-    PICTURE_MARKS = 5000, /* verdicts whose time and severity are still known */
+    SNAPSHOT_FORMAT = 1,
+    SNAPSHOT_VERDICTS = 100,
+    SNAPSHOT_MARKS = 5000, /* verdicts whose time and severity are still known */
     PICTURE_EVENTS = 500,
-    PICTURE_CHECKPOINTS = 400,
-    PICTURE_MESSAGES = 200,
-    PICTURE_MESSAGE_BYTES = 600,
+    SNAPSHOT_CHECKPOINTS = 400,
+    SNAPSHOT_MESSAGES = 200,
+    SNAPSHOT_MESSAGE_BYTES = 600,
 };
 
-json_t *picture_new(const char *name, double now);
+json_t *snapshot_new(const char *name, double now);
 
-void picture_add_event(json_t *picture, json_t *event);
-void picture_add_message(json_t *picture, const struct message *message);
-void picture_add_verdict(json_t *picture, const json_t *verdict);
+void snapshot_add_event(json_t *snapshot, json_t *event);
+void snapshot_add_message(json_t *snapshot, const struct message *message);
+void snapshot_add_verdict(json_t *snapshot, const json_t *verdict);
 
-/* Takes in a verdict from the history. One that is in the picture already only gains its id. */
-void picture_recall_verdict(json_t *picture, const json_t *verdict);
+/* Takes in a verdict from the history. One that is in the snapshot already only gains its id. */
+void snapshot_add_past_verdict(json_t *snapshot, const json_t *verdict);
 
 /* As ASCII, with times to the microsecond. For free(). */
-char *picture_to_text(const json_t *picture);
+char *snapshot_to_text(const json_t *snapshot);
 
 #endif

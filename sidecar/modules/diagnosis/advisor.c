@@ -1,6 +1,7 @@
 #include "common/clock.h"
 #include "diag/catalogue.h"
 #include "diag/verdict.h"
+#include "sidecar/messages/tree.h"
 #include "sidecar/modules/diagnosis/advisor_state.h"
 #include "sidecar/modules/diagnosis/history.h"
 
@@ -12,22 +13,21 @@
 #define ANSWER_SECONDS 2.0
 #define TIMEOUTS_TOGETHER 2 /* nodes lost further apart than this did not share a cause */
 
-static void send_to_node(const struct advisor *advisor, const char *node, const char *type,
-                         json_t *body)
+void advisor_send(const struct advisor *advisor, const char *node, struct message *message)
 {
     const char *path = advisor->module ? tree_node_path(advisor->tree, node) : NULL;
     if (path)
-        module_send(advisor->module, path, message_new(type, body));
+        send_or_warn(advisor->module, path, message);
     else
-        json_decref(body);
+        message_unref(message);
 }
 
-static void deliver(void *advisor, json_t *verdict)
+static void deliver(void *advisor, const struct verdict *verdict)
 {
     advisor_decide(advisor, verdict);
 }
 
-static void withdraw(void *advisor, const json_t *verdict)
+static void withdraw(void *advisor, const struct verdict *verdict)
 {
     advisor_withdraw(advisor, verdict);
 }
@@ -35,9 +35,9 @@ static void withdraw(void *advisor, const json_t *verdict)
 static void break_tie(void *advisor, const struct rule *probe, const char *node,
                       const char *component)
 {
-    send_to_node(advisor, node, "probe.run",
-                 json_pack("{s[s] ss ss}", "probes", probe->name, "component", component, "purpose",
-                           PURPOSE_TIE));
+    json_auto_t *probes = json_pack("[s]", probe->name);
+    struct probe_run order = {.probes = probes, .component = component, .purpose = PURPOSE_TIE};
+    advisor_send(advisor, node, probe_run_encode(&order));
 }
 
 static bool expects_more(void *state)
@@ -54,103 +54,122 @@ static guint switches_above(void *state, const char *node, struct watched_switch
 
 static enum disposition on_verdict(void *advisor, const struct message *message)
 {
-    advisor_decide(advisor, message->body);
+    g_autoptr(Verdict) verdict = verdict_from_json(message->body);
+    if (verdict)
+        advisor_decide(advisor, verdict);
+    else
+        codec_refuse();
     return MESSAGE_HANDLED;
 }
 
 static enum disposition on_withdrawn(void *advisor, const struct message *message)
 {
-    advisor_withdraw(advisor, message->body);
+    g_autoptr(Verdict) verdict = verdict_from_json(message->body);
+    if (verdict)
+        advisor_withdraw(advisor, verdict);
+    else
+        codec_refuse();
     return MESSAGE_HANDLED;
 }
 
 static enum disposition on_symptoms(void *state, const struct message *message)
 {
     struct advisor *advisor = state;
+    struct diagnosis_symptoms report;
+    if (!diagnosis_symptoms_decode(message, &report))
+        return MESSAGE_HANDLED;
     size_t index;
     const json_t *json;
     struct symptom symptom;
-    json_array_foreach (json_object_get(message->body, "symptoms"), index, json)
+    json_array_foreach (report.symptoms, index, json)
         if (symptom_from_json(json, &symptom))
-            desk_add(advisor->desk, &symptom, JOIN_SECONDS);
+            correlator_add(advisor->correlator, &symptom, JOIN_SECONDS);
+        else
+            codec_refuse();
     return MESSAGE_HANDLED;
 }
 
 bool advisor_sees_repair(const struct advisor *advisor)
 {
-    const struct steering *steering = &advisor->options.steering;
-    return steering->is_repairing && steering->is_repairing(steering->argument);
+    const struct job_hooks *hooks = &advisor->options.hooks;
+    return hooks->is_repairing && hooks->is_repairing(hooks->argument);
 }
 
 void advisor_note_exit(struct advisor *advisor, const struct message *message)
 {
+    struct rank_exit exit;
+    if (!rank_exit_decode(message, &exit))
+        return;
     bool repairing = advisor_sees_repair(advisor);
-    repair_crash_note_exit(advisor->crashes, message, repairing);
+    repair_crash_note_exit(advisor->crashes, message->host, &exit, repairing);
     if (!repairing)
-        recurrences_note_exit(advisor->recurrences, message);
+        recurrences_note_exit(advisor->recurrences, message->host, &exit);
 }
 
-static void lose(struct advisor *advisor, struct roll_node *node, bool dead, const char *reason)
+static void lose(struct advisor *advisor, struct node_record *node, bool dead,
+                 const struct tree_liveness *change)
 {
     struct symptom symptom =
         symptom_make(dead ? "node.dead" : "node.unreachable", SEVERITY_FATAL, NULL);
-    /* If word of its end came through, the network was working. */
-    if (g_str_has_prefix(reason, "its connections closed"))
+    /* A connection that was closed, and did not time out, shows that the network works. */
+    if (change->closed)
         symptom_set(symptom.detail, "closed");
     symptom_set(symptom.source, "watchdog");
     symptom_set(symptom.node, "%s", node->name);
-    symptom_set(symptom.evidence, "%s", reason);
+    symptom_set(symptom.evidence, "%s", change->reason);
     node->lost_at = clock_now();
-    roll_step(node, EVENT_DOWN);
+    node_record_step(node, EVENT_DOWN);
     if (advisor->fabric)
         fabric_count_watchers(advisor->fabric,
                               node->lost_at - TIMEOUTS_TOGETHER * advisor->options.node_timeout);
-    desk_add(advisor->desk, &symptom, advisor->fabric ? JOIN_SECONDS : LOSS_SECONDS);
+    correlator_add(advisor->correlator, &symptom, advisor->fabric ? JOIN_SECONDS : LOSS_SECONDS);
 }
 
-static enum disposition on_node_verdict(void *state, const struct message *message)
+static enum disposition on_liveness(void *state, const struct message *message)
 {
     struct advisor *advisor = state;
-    struct roll_node *node = roll_find(&advisor->roll, message_text(message, "host"));
-    const char *verdict = message_text(message, "verdict");
-    bool dead = g_str_equal(verdict, node_verdict_name(NODE_DEAD));
+    struct tree_liveness change;
+    if (!tree_liveness_decode(message, &change))
+        return MESSAGE_PASS;
+    struct node_record *node = node_table_find(&advisor->table, change.host);
+    bool dead = g_str_equal(change.verdict, node_verdict_name(NODE_DEAD));
     if (!node)
         return MESSAGE_PASS;
     enum node_state before = node->state;
     if (dead)
         g_hash_table_remove(advisor->unchecked, node);
-    if (!node->lost_at && (dead || g_str_equal(verdict, node_verdict_name(NODE_CUT)))) {
-        lose(advisor, node, dead, message_text(message, "reason"));
-    } else if (node->lost_at && g_str_equal(verdict, node_verdict_name(NODE_ALIVE))) {
+    if (!node->lost_at && (dead || g_str_equal(change.verdict, node_verdict_name(NODE_CUT)))) {
+        lose(advisor, node, dead, &change);
+    } else if (node->lost_at && g_str_equal(change.verdict, node_verdict_name(NODE_ALIVE))) {
         node->lost_at = 0;
-        desk_forget_node(advisor->desk, node->name);
-        roll_step(node, EVENT_UP);
+        correlator_forget_node(advisor->correlator, node->name);
+        node_record_step(node, EVENT_UP);
         advisor_check_node(advisor, node, OCCASION_JOB);
     }
     advisor_note_state(advisor, node, before);
     return MESSAGE_PASS;
 }
 
-static json_t *order_check(unsigned occasions)
+static struct message *order_check(unsigned occasions)
 {
-    return json_pack("{si ss}", "occasions", occasions, "purpose", PURPOSE_CHECK);
+    return probe_run_encode(
+        &(struct probe_run){.occasions = (int)occasions, .purpose = PURPOSE_CHECK});
 }
 
-void advisor_check_node(struct advisor *advisor, struct roll_node *node, unsigned occasions)
+void advisor_check_node(struct advisor *advisor, struct node_record *node, unsigned occasions)
 {
-    const struct steering *steering = &advisor->options.steering;
-    bool busy = steering->is_busy(steering->argument, node->name);
-    send_to_node(advisor, node->name, "probe.run",
-                 order_check(OCCASION_STARTUP | (busy ? 0 : occasions)));
+    const struct job_hooks *hooks = &advisor->options.hooks;
+    bool busy = hooks->is_busy(hooks->argument, node->name);
+    advisor_send(advisor, node->name, order_check(OCCASION_STARTUP | (busy ? 0 : occasions)));
 }
 
 void advisor_check_nodes(struct advisor *advisor)
 {
-    for (guint i = 0; i < advisor->roll.nodes->len; i++) {
-        struct roll_node *node = advisor->roll.nodes->pdata[i];
+    for (guint i = 0; i < advisor->table.nodes->len; i++) {
+        struct node_record *node = advisor->table.nodes->pdata[i];
         if (tree_verdict(advisor->tree, node->name) == NODE_DEAD)
             continue;
-        roll_step(node, EVENT_UP);
+        node_record_step(node, EVENT_UP);
         g_hash_table_add(advisor->unchecked, node);
     }
     double longest = 0;
@@ -161,7 +180,7 @@ void advisor_check_nodes(struct advisor *advisor)
     }
     advisor->check_deadline =
         clock_now() + longest + ANSWER_SECONDS + advisor->options.node_timeout;
-    module_send(advisor->module, ADDRESS_ALL, message_new("probe.run", order_check(OCCASION_JOB)));
+    send_or_warn(advisor->module, ADDRESS_ALL, order_check(OCCASION_JOB));
 }
 
 bool advisor_is_checking(const struct advisor *advisor)
@@ -172,18 +191,22 @@ bool advisor_is_checking(const struct advisor *advisor)
 static enum disposition on_probes_done(void *state, const struct message *message)
 {
     struct advisor *advisor = state;
-    struct roll_node *node = roll_find(&advisor->roll, message->host);
-    const char *purpose = message_text(message, "purpose");
+    struct node_record *node = node_table_find(&advisor->table, message->host);
+    struct probe_done done;
+    if (!probe_done_decode(message, &done))
+        return MESSAGE_PASS;
     size_t index;
     const json_t *result;
-    if (node && g_str_equal(purpose, PURPOSE_TIE))
-        json_array_foreach (json_object_get(message->body, "results"), index, result)
-            desk_probe_result(advisor->desk, node->name, message_text(message, "component"),
-                              result);
-    if (node && g_str_equal(purpose, PURPOSE_CHECK)) {
-        /* What failed has come as a verdict, which keeps the node from being healthy. */
+    if (node && g_str_equal(done.purpose, PURPOSE_TIE))
+        json_array_foreach (done.results, index, result)
+            correlator_probe_result(advisor->correlator, node->name, done.component, result);
+    if (node && g_str_equal(done.purpose, PURPOSE_CHECK)) {
+        /*
+         * The results need no reading. A node sends the verdict on a failed probe ahead of this
+         * answer, and the harm of that verdict outweighs this event.
+         */
         enum node_state before = node->state;
-        roll_step(node, EVENT_PROBES_PASSED);
+        node_record_step(node, EVENT_PROBES_PASSED);
         if (!g_hash_table_remove(advisor->unchecked, node))
             advisor_note_state(advisor, node, before);
     }
@@ -193,7 +216,7 @@ static enum disposition on_probes_done(void *state, const struct message *messag
 void advisor_report(struct advisor *advisor, const struct symptom *symptom)
 {
     g_autofree char *type = g_strconcat("fault.", symptom->class, NULL);
-    send_to_node(advisor, symptom->node, type, symptom_to_json(symptom));
+    advisor_send(advisor, symptom->node, message_new(type, symptom_to_json(symptom)));
 }
 
 static void stamp_file(GString *stamp, const char *path)
@@ -234,8 +257,8 @@ static int read_files(struct advisor *advisor, struct problem *problem)
         rules_free(rules);
         return -1;
     }
-    if (advisor->desk)
-        desk_set_rules(advisor->desk, rules);
+    if (advisor->correlator)
+        correlator_set_rules(advisor->correlator, rules);
     rules_free(advisor->rules);
     policy_free(advisor->policy);
     advisor->rules = rules;
@@ -245,8 +268,9 @@ static int read_files(struct advisor *advisor, struct problem *problem)
 
 void advisor_send_reload(struct advisor *advisor)
 {
-    json_t *body = json_pack("{so}", "confirmations", json_deep_copy(advisor->confirmations));
-    module_send(advisor->module, ADDRESS_ALL, message_new("diagnosis.reload", body));
+    json_auto_t *confirmations = json_deep_copy(advisor->confirmations);
+    send_or_warn(advisor->module, ADDRESS_ALL,
+                 diagnosis_reload_encode(&(struct diagnosis_reload){confirmations}));
 }
 
 static void watch_files(void *state)
@@ -259,11 +283,11 @@ static void watch_files(void *state)
     struct problem problem;
     if (read_files(advisor, &problem) < 0) {
         problem_describe(&problem, "the former rules stay in force: %s", problem.text);
-        advisor->options.outbox.warn(problem.text);
+        advisor->options.sink.warn(problem.text);
         return;
     }
     advisor_send_reload(advisor);
-    advisor->options.steering.announce(advisor->options.steering.argument, "rules reloaded");
+    advisor->options.hooks.announce(advisor->options.hooks.argument, "rules reloaded");
 }
 
 static void *start(struct module *module, struct problem *problem G_GNUC_UNUSED)
@@ -275,7 +299,7 @@ static void *start(struct module *module, struct problem *problem G_GNUC_UNUSED)
     module_subscribe(module, "diagnosis.withdrawn", on_withdrawn);
     module_subscribe(module, "diagnosis.symptoms", on_symptoms);
     module_subscribe(module, "probe.done", on_probes_done);
-    module_subscribe(module, "tree.verdict", on_node_verdict);
+    module_subscribe(module, "tree.verdict", on_liveness);
     advisor_subscribe_requests(module);
     if (options->rules || options->policy || options->signatures)
         module_timer_start(module_timer_new(module, watch_files), WATCH_SECONDS, WATCH_SECONDS);
@@ -310,9 +334,9 @@ json_t *advisor_node_config(const struct advisor *advisor)
     return config;
 }
 
-void advisor_recall(struct advisor *advisor, bool with_nodes)
+void advisor_read_history(struct advisor *advisor, bool with_nodes)
 {
-    const char *path = advisor->options.outbox.history;
+    const char *path = advisor->options.sink.history;
     if (!path)
         return;
     struct problem problem = {""};
@@ -320,11 +344,11 @@ void advisor_recall(struct advisor *advisor, bool with_nodes)
     json_auto_t *nodes = history && with_nodes ? history_nodes(history, &problem) : NULL;
     json_auto_t *confirmations = history ? history_confirmations(history, &problem) : NULL;
     history_close(history);
-    roll_recall(&advisor->roll, nodes);
+    node_table_load_history(&advisor->table, nodes);
     json_object_update(advisor->confirmations, confirmations);
     if (problem.text[0]) {
         problem_describe(&problem, "earlier faults are not known: %s", problem.text);
-        advisor->options.outbox.warn(problem.text);
+        advisor->options.sink.warn(problem.text);
     }
 }
 
@@ -336,9 +360,9 @@ struct advisor *advisor_open(struct event_base *base, const struct advisor_optio
                                 .confirmations = json_object(),
                                 .recurrences = recurrences_new(),
                                 .crashes = json_object(),
-                                .outbox = outbox_new(base, &options->outbox),
+                                .sink = verdict_sink_new(base, &options->sink),
                                 .unchecked = g_hash_table_new(NULL, NULL)};
-    roll_init(&advisor->roll, options->nodes, options->node_count);
+    node_table_init(&advisor->table, options->nodes, options->node_count);
     if (read_files(advisor, problem) < 0 ||
         (options->topology && !(advisor->topology = topology_load(options->topology, problem)))) {
         advisor_close(advisor);
@@ -346,12 +370,12 @@ struct advisor *advisor_open(struct event_base *base, const struct advisor_optio
     }
     advisor->files_stamp = stamp_files(advisor);
     if (advisor->topology)
-        advisor->fabric = fabric_new(advisor->topology, &advisor->roll);
-    struct desk_owner owner = {advisor,   true,         deliver,       withdraw,
-                               break_tie, expects_more, switches_above};
-    advisor->desk = desk_new(base, advisor->rules, owner);
-    desk_set_confirmations(advisor->desk, advisor->confirmations);
-    advisor_recall(advisor, true);
+        advisor->fabric = fabric_new(advisor->topology, &advisor->table);
+    struct correlator_owner owner = {advisor,   true,         deliver,       withdraw,
+                                     break_tie, expects_more, switches_above};
+    advisor->correlator = correlator_new(base, advisor->rules, owner);
+    correlator_set_confirmations(advisor->correlator, advisor->confirmations);
+    advisor_read_history(advisor, true);
     return advisor;
 }
 
@@ -359,15 +383,15 @@ void advisor_close(struct advisor *advisor)
 {
     if (!advisor)
         return;
-    if (advisor->desk)
-        desk_review(advisor->desk); /* what ended the job must not miss the history */
-    outbox_close(advisor->outbox);
-    desk_free(advisor->desk);
+    if (advisor->correlator)
+        correlator_review(advisor->correlator); /* what ended the job must not miss the history */
+    verdict_sink_close(advisor->sink);
+    correlator_free(advisor->correlator);
     fabric_free(advisor->fabric);
     g_clear_pointer(&advisor->topology, topology_free);
     recurrences_free(advisor->recurrences);
     json_decref(advisor->crashes);
-    roll_clear(&advisor->roll);
+    node_table_clear(&advisor->table);
     policy_free(advisor->policy);
     rules_free(advisor->rules);
     json_decref(advisor->confirmations);
@@ -376,9 +400,9 @@ void advisor_close(struct advisor *advisor)
     g_free(advisor);
 }
 
-struct roll *advisor_roll(struct advisor *advisor)
+struct node_table *advisor_node_table(struct advisor *advisor)
 {
-    return &advisor->roll;
+    return &advisor->table;
 }
 
 const struct topology *advisor_topology(const struct advisor *advisor)

@@ -1,12 +1,7 @@
 /*
  * The root's part of diagnosis: it joins symptoms across nodes, keeps the nodes' states, and turns
  * each verdict into an action by the policy. Link with $(ADVISOR_LIBS).
- *
- * It publishes "diagnosis.decided" with each verdict, and answers clients with "diagnosis.answer":
- *   diagnosis.status  {nodes, state, enclave}, each an optional filter: see roll_summary()
- *   diagnosis.drain   {nodes, reason}; `nodes` is a host list. The answer's `nodes` are those known
- *   diagnosis.resume  {nodes}
- *   diagnosis.recall  the history's confirmations have changed
+ * Its messages are in sidecar/messages/diagnosis.h.
  */
 #ifndef SIDECAR_MODULES_DIAGNOSIS_ADVISOR_H
 #define SIDECAR_MODULES_DIAGNOSIS_ADVISOR_H
@@ -16,16 +11,16 @@
 #include "sidecar/modules/diagnosis/verdict_sink.h"
 #include "sidecar/overlay/root/tree.h"
 
-/* The job that is advised. */
-struct steering {
+/* What the root asks of its job, and tells it. `nodes` are names. */
+struct job_hooks {
     void *argument;
     bool (*is_busy)(void *argument, const char *node);
-    bool (*fits_without)(void *argument, const json_t *nodes);
+    bool (*fits_without)(void *argument, const GPtrArray *nodes);
     /* With every verdict, once its nodes are in their new states. */
-    void (*act)(void *argument, enum action action, const json_t *verdict);
-    void (*leave)(void *argument, const json_t *nodes, const char *why); /* with no step lost */
+    void (*act)(void *argument, enum action action, const struct verdict *verdict);
+    void (*leave)(void *argument, const GPtrArray *nodes, const char *why); /* with no step lost */
     void (*announce)(void *argument, const char *text);
-    void (*state_changed)(void *argument, const struct roll_node *node);
+    void (*state_changed)(void *argument, const struct node_record *node);
     /* Whether a crash now may be a repair's doing. NULL where no job is repaired. */
     bool (*is_repairing)(void *argument);
 };
@@ -38,8 +33,8 @@ struct advisor_options {
     size_t node_count;
     double node_timeout;
     double network_share; /* of the job's time */
-    struct outbox_options outbox;
-    struct steering steering;
+    struct verdict_sink_options sink;
+    struct job_hooks hooks;
 };
 
 struct advisor;
@@ -67,7 +62,7 @@ void advisor_note_exit(struct advisor *advisor, const struct message *message);
 /* Has the symptom diagnosed on its node. */
 void advisor_report(struct advisor *advisor, const struct symptom *symptom);
 
-struct roll *advisor_roll(struct advisor *advisor);
+struct node_table *advisor_node_table(struct advisor *advisor);
 
 /* NULL without one. */
 const struct topology *advisor_topology(const struct advisor *advisor);

@@ -16,12 +16,12 @@ struct advisor {
     json_t *confirmations;
     char *files_stamp; /* of the site's files, when they were last read */
 
-    struct roll roll;
+    struct node_table table;
     struct fabric *fabric;
-    struct desk *desk;
+    struct correlator *correlator;
     struct recurrences *recurrences;
     json_t *crashes; /* see repair_crash.h */
-    struct outbox *outbox;
+    struct verdict_sink *sink;
 
     struct tree *tree;
     struct module *module;
@@ -29,21 +29,24 @@ struct advisor {
     double check_deadline;
 };
 
+/* Drops the message if the tree has stopped, or has no such node. */
+void advisor_send(const struct advisor *advisor, const char *node, struct message *message);
+
 bool advisor_sees_repair(const struct advisor *advisor);
 
 /* Applies a verdict to its nodes, decides, acts and records. */
-void advisor_decide(struct advisor *advisor, const json_t *given);
-void advisor_withdraw(struct advisor *advisor, const json_t *verdict);
+void advisor_decide(struct advisor *advisor, const struct verdict *given);
+void advisor_withdraw(struct advisor *advisor, const struct verdict *verdict);
 
 /* Tells of a change from `before`. */
-void advisor_note_state(struct advisor *advisor, const struct roll_node *node,
+void advisor_note_state(struct advisor *advisor, const struct node_record *node,
                         enum node_state before);
 
 /* Runs its start-up probes; and those of `occasions`, unless it is at work. */
-void advisor_check_node(struct advisor *advisor, struct roll_node *node, unsigned occasions);
+void advisor_check_node(struct advisor *advisor, struct node_record *node, unsigned occasions);
 
 /* Reads the history's confirmations; at the start, its nodes too. */
-void advisor_recall(struct advisor *advisor, bool with_nodes);
+void advisor_read_history(struct advisor *advisor, bool with_nodes);
 
 /* Has the nodes read their rules again, and take the confirmations. */
 void advisor_send_reload(struct advisor *advisor);

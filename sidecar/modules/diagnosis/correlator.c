@@ -11,105 +11,64 @@
 #define REVIEWS_IN_WINDOW 10
 
 /* A probe that was asked to break a tie. */
-struct test {
-    json_t *result; /* NULL until it is in */
+struct tie_probe {
+    bool answered;
+    struct probe_result result;
     double deadline;
 };
 
-struct desk {
+struct correlator {
     const struct rules *rules;
-    struct desk_owner owner;
+    struct correlator_owner owner;
     struct window *window;
     json_t *confirmations;
-    json_t *standing;   /* verdicts that were delivered, by key */
-    GHashTable *tests;  /* by probe, node and component */
-    GHashTable *passed; /* probe and node */
+    GPtrArray *verdicts;  /* of the last review */
+    GHashTable *standing; /* those of them that were delivered, by key */
+    GHashTable *tests;    /* by probe, node and component */
+    GHashTable *passed;   /* probe and node */
     struct event *timer;
     double due;       /* of the timer, or 0 */
     double news_time; /* when the oldest symptom without a review came, or 0 */
 };
 
-static void review_within(struct desk *desk, double seconds)
+static void review_within(struct correlator *correlator, double seconds)
 {
-    if (desk->due && desk->due <= clock_now() + seconds)
+    if (correlator->due && correlator->due <= clock_now() + seconds)
         return;
-    desk->due = clock_now() + seconds;
-    loop_after(desk->timer, seconds);
-}
-
-static const char *first_node(const json_t *verdict)
-{
-    const char *node = json_string_value(json_array_get(json_object_get(verdict, "nodes"), 0));
-    return node ? node : "";
-}
-
-char *verdict_key(const json_t *verdict)
-{
-    enum scope scope = SCOPE_NODE;
-    scope_parse(json_text(verdict, "scope"), &scope);
-    return g_strjoin(
-        "\n", json_text(verdict, "cause"), json_text(verdict, "harm"), json_text(verdict, "class"),
-        scope == SCOPE_NODE && !g_str_equal(json_text(verdict, "cause"), CAUSE_UNEXPLAINED)
-            ? ""
-            : json_text(verdict, "component"),
-        scope < SCOPE_SWITCH ? first_node(verdict) : "",
-        json_flag(verdict, "trusted") ? "trusted" : "", NULL);
-}
-
-static bool ends_a_rank(const struct symptom *symptom)
-{
-    return symptom->rank != SYMPTOM_NO_RANK && symptom->severity == SEVERITY_FATAL;
-}
-
-bool verdict_ended_a_rank(const json_t *verdict)
-{
-    size_t index;
-    const json_t *evidence;
-    struct symptom symptom;
-    json_array_foreach (json_object_get(verdict, "evidence"), index, evidence)
-        if (symptom_from_json(evidence, &symptom) && ends_a_rank(&symptom))
-            return true;
-    return false;
-}
-
-static void free_test(void *data)
-{
-    json_decref(((struct test *)data)->result);
-    g_free(data);
+    correlator->due = clock_now() + seconds;
+    loop_after(correlator->timer, seconds);
 }
 
 static bool probe_passed(void *argument, const char *probe, const char *node)
 {
     g_autofree char *key = g_strjoin("\n", probe, node, NULL);
-    return g_hash_table_contains(((struct desk *)argument)->passed, key);
+    return g_hash_table_contains(((struct correlator *)argument)->passed, key);
 }
 
 static guint switches_above(void *argument, const char *node, struct watched_switch *found)
 {
-    const struct desk_owner *owner = &((struct desk *)argument)->owner;
+    const struct correlator_owner *owner = &((struct correlator *)argument)->owner;
     return owner->switches_above ? owner->switches_above(owner->argument, node, found) : 0;
 }
 
 /* Returns whether an answer is still to come. */
-static bool have_probed(struct desk *desk, const json_t *verdict)
+static bool have_probed(struct correlator *correlator, const struct verdict *verdict)
 {
-    const char *node = first_node(verdict), *component = json_text(verdict, "component");
+    const char *node = verdict_first_node(verdict), *component = verdict->component;
     bool waiting = false;
-    size_t index;
-    const json_t *name;
-    json_array_foreach (json_object_get(verdict, "probes_wanted"), index, name) {
-        const struct rule *rule = rules_find(desk->rules, json_string_value(name));
+    for (guint i = 0; verdict->probes_wanted && i < verdict->probes_wanted->len; i++) {
+        const struct rule *rule = rules_find(correlator->rules, verdict->probes_wanted->pdata[i]);
         g_autofree char *key = g_strjoin("\n", rule->name, node, component, NULL);
-        struct test *test = g_hash_table_lookup(desk->tests, key);
+        struct tie_probe *test = g_hash_table_lookup(correlator->tests, key);
         bool is_new = !test;
         if (is_new) {
-            test = g_new0(struct test, 1);
+            test = g_new0(struct tie_probe, 1);
             test->deadline = clock_now() + rule->probe->timeout + ANSWER_SECONDS;
-            g_hash_table_insert(desk->tests, g_strdup(key), test);
-            desk->owner.probe(desk->owner.argument, rule, node, component);
+            g_hash_table_insert(correlator->tests, g_strdup(key), test);
+            correlator->owner.probe(correlator->owner.argument, rule, node, component);
         }
-        if (is_new || (!test->result && clock_now() < test->deadline)) {
-            review_within(desk, test->deadline - clock_now());
+        if (is_new || (!test->answered && clock_now() < test->deadline)) {
+            review_within(correlator, test->deadline - clock_now());
             waiting = true;
         }
     }
@@ -117,164 +76,168 @@ static bool have_probed(struct desk *desk, const json_t *verdict)
 }
 
 /* Lists the probes that were run for the verdict's node and bear on its symptoms. */
-static void attach_probes(const struct desk *desk, json_t *verdict)
+static void attach_probes(const struct correlator *correlator, struct verdict *verdict)
 {
-    const json_t *lead = json_array_get(json_object_get(verdict, "evidence"), 0);
-    const struct rule *seen =
-        rules_resolve(desk->rules, json_text(lead, "class"), json_text(lead, "detail"));
-    if (!seen || g_hash_table_size(desk->tests) == 0)
+    const struct symptom *lead = verdict_lead(verdict);
+    const struct rule *seen = rules_resolve(correlator->rules, lead->class, lead->detail);
+    if (!seen || g_hash_table_size(correlator->tests) == 0)
         return;
-    g_autoptr(GPtrArray) roots = rules_roots(desk->rules, seen);
-    json_auto_t *probes = json_array();
+    g_autoptr(GPtrArray) roots = rules_roots(correlator->rules, seen);
     GHashTableIter each;
-    g_hash_table_iter_init(&each, desk->tests);
+    g_hash_table_iter_init(&each, correlator->tests);
     for (void *key, *value; g_hash_table_iter_next(&each, &key, &value);) {
         g_auto(GStrv) parts = g_strsplit(key, "\n", 3);
-        const struct rule *probe = rules_find(desk->rules, parts[0]);
-        json_t *result = ((struct test *)value)->result;
+        const struct rule *probe = rules_find(correlator->rules, parts[0]);
+        const struct tie_probe *test = value;
         bool bears = false;
         for (guint i = 0; probe && i < roots->len; i++)
             bears |= g_ptr_array_find(((struct rule *)roots->pdata[i])->effects, probe, NULL);
-        if (result && bears && g_str_equal(parts[1], first_node(verdict)))
-            json_array_append(probes, result);
+        if (test->answered && bears && g_str_equal(parts[1], verdict_first_node(verdict)))
+            g_array_append_val(verdict->probes, test->result);
     }
-    if (json_array_size(probes))
-        json_object_set(verdict, "probes", probes);
 }
 
 static bool is_rank_end(const struct sighting *sighting, const void *unused G_GNUC_UNUSED)
 {
-    return ends_a_rank(&sighting->symptom);
+    return symptom_ends_a_rank(&sighting->symptom);
 }
 
-static json_int_t count_in(const json_t *verdict, const json_t *symptom)
+static uint32_t count_in(const struct verdict *verdict, const struct symptom *symptom)
 {
-    static const char *const keys[] = {"class", "detail", "component"};
-    size_t index;
-    const json_t *other;
-    json_array_foreach (json_object_get(verdict, "evidence"), index, other) {
-        bool same = true;
-        for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
-            same &= g_str_equal(json_text(other, keys[i]), json_text(symptom, keys[i]));
-        if (same)
-            return json_whole(other, "count");
+    for (guint i = 0; i < verdict->evidence->len; i++) {
+        const struct symptom *other = &verdict_evidence(verdict, i)->symptom;
+        if (g_str_equal(other->class, symptom->class) &&
+            g_str_equal(other->detail, symptom->detail) &&
+            g_str_equal(other->component, symptom->component))
+            return other->count;
     }
     return 0;
 }
 
-/* The level above must hear that a fault goes on, or it would take it for over. */
-static void deliver_growth(const struct desk *desk, const json_t *verdict, const json_t *earlier)
+/*
+ * The root's window forgets a symptom that is not repeated. So a node passes up each shared symptom
+ * whose count has grown since the last review, with the growth as its count.
+ */
+static void deliver_growth(const struct correlator *correlator, const struct verdict *verdict,
+                           const struct verdict *earlier)
 {
-    json_auto_t *growth = json_copy((json_t *)verdict);
-    json_t *evidence = json_array(), *symptom;
-    json_object_set_new(growth, "evidence", evidence);
-    size_t index;
-    json_array_foreach (json_object_get(verdict, "evidence"), index, symptom) {
-        json_int_t more = count_in(verdict, symptom) - count_in(earlier, symptom);
-        json_auto_t *copy = json_copy(symptom);
-        json_object_set_new(copy, "count", json_integer(more));
-        if (more > 0)
-            json_array_append(evidence, copy);
+    g_autoptr(Verdict) growth = verdict_copy(verdict);
+    for (guint i = growth->evidence->len; i-- > 0;) {
+        struct symptom *symptom = &verdict_evidence(growth, i)->symptom;
+        uint32_t now = count_in(verdict, symptom), before = count_in(earlier, symptom);
+        if (now > before)
+            symptom->count = now - before;
+        else
+            g_array_remove_index(growth->evidence, i);
     }
-    if (json_array_size(evidence))
-        desk->owner.deliver(desk->owner.argument, growth);
+    if (growth->evidence->len)
+        correlator->owner.deliver(correlator->owner.argument, growth);
 }
 
 /* Returns whether the verdict stands. A grave one does not wait for its probes. */
-static bool consider(struct desk *desk, json_t *verdict, const char *key)
+static bool consider(struct correlator *correlator, struct verdict *verdict, const char *key)
 {
-    bool urgent = verdict_harm(verdict) >= HARM_SEVERE || verdict_ended_a_rank(verdict);
-    bool for_us = desk->owner.is_highest || !json_flag(verdict, "shared");
-    const json_t *earlier = json_object_get(desk->standing, key);
-    if (for_us && json_flag(verdict, "trusted") && have_probed(desk, verdict) && !urgent)
+    bool urgent = verdict->harm >= HARM_SEVERE || verdict_ended_a_rank(verdict);
+    bool for_us = correlator->owner.is_highest || !verdict->shared;
+    const struct verdict *earlier = g_hash_table_lookup(correlator->standing, key);
+    if (for_us && verdict->trusted && have_probed(correlator, verdict) && !urgent)
         return earlier != NULL;
-    json_object_del(verdict, "probes_wanted");
-    if (!earlier || verdict_ended_a_rank(verdict) ||
-        json_flag(verdict, "confirmed") > json_flag(earlier, "confirmed")) {
-        attach_probes(desk, verdict);
-        desk->owner.deliver(desk->owner.argument, verdict);
+    g_clear_pointer(&verdict->probes_wanted, g_ptr_array_unref);
+    if (!earlier || verdict_ended_a_rank(verdict) || verdict->confirmed > earlier->confirmed) {
+        attach_probes(correlator, verdict);
+        correlator->owner.deliver(correlator->owner.argument, verdict);
     } else if (!for_us) {
-        deliver_growth(desk, verdict, earlier);
+        deliver_growth(correlator, verdict, earlier);
     }
     return true;
 }
 
-static gboolean is_stale(void *key G_GNUC_UNUSED, void *test, void *desk)
+static gboolean is_stale(void *key G_GNUC_UNUSED, void *test, void *correlator)
 {
-    return clock_now() > ((struct test *)test)->deadline + ((struct desk *)desk)->rules->window;
+    return clock_now() >
+           ((struct tie_probe *)test)->deadline + ((struct correlator *)correlator)->rules->window;
 }
 
-void desk_review(struct desk *desk)
+void correlator_review(struct correlator *correlator)
 {
-    desk->due = desk->news_time = 0;
-    evtimer_del(desk->timer);
-    window_expire(desk->window, clock_wall() - desk->rules->window);
-    if (g_hash_table_foreach_remove(desk->tests, is_stale, desk))
-        g_hash_table_remove_all(desk->passed);
+    correlator->due = correlator->news_time = 0;
+    evtimer_del(correlator->timer);
+    window_expire(correlator->window, clock_wall() - correlator->rules->window);
+    if (g_hash_table_foreach_remove(correlator->tests, is_stale, correlator))
+        g_hash_table_remove_all(correlator->passed);
 
-    struct knowledge knowledge = {desk, switches_above, probe_passed, desk->confirmations};
-    json_auto_t *verdicts = diagnose(desk->rules, desk->window, &knowledge);
-    json_t *standing = json_object(), *verdict;
-    size_t index;
-    json_array_foreach (verdicts, index, verdict) {
-        g_autofree char *key = verdict_key(verdict);
-        if (consider(desk, verdict, key))
-            json_object_set(standing, key, verdict);
+    struct knowledge knowledge = {correlator, switches_above, probe_passed,
+                                  correlator->confirmations};
+    GPtrArray *verdicts = diagnose(correlator->rules, correlator->window, &knowledge);
+    GHashTable *standing = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < verdicts->len; i++) {
+        g_autofree char *key = verdict_key(verdicts->pdata[i]);
+        if (consider(correlator, verdicts->pdata[i], key))
+            g_hash_table_insert(standing, g_steal_pointer(&key), verdicts->pdata[i]);
     }
-    const char *key;
-    json_object_foreach (desk->standing, key, verdict)
-        if (!json_object_get(standing, key) &&
-            (verdict_harm(verdict) != HARM_NONE || json_flag(verdict, "shared")))
-            desk->owner.withdraw(desk->owner.argument, verdict);
-    json_decref(desk->standing);
-    desk->standing = standing;
+    for (guint i = 0; i < correlator->verdicts->len; i++) {
+        const struct verdict *old = correlator->verdicts->pdata[i];
+        g_autofree char *key = verdict_key(old);
+        if (g_hash_table_lookup(correlator->standing, key) == old &&
+            !g_hash_table_contains(standing, key) && (old->harm != HARM_NONE || old->shared))
+            correlator->owner.withdraw(correlator->owner.argument, old);
+    }
+    g_ptr_array_unref(correlator->verdicts);
+    g_hash_table_unref(correlator->standing);
+    correlator->verdicts = verdicts;
+    correlator->standing = standing;
 
-    /* A rank ends once, so that the next one to end is news again. */
-    window_forget(desk->window, is_rank_end, NULL);
-    if (json_array_size(verdicts))
-        review_within(desk, desk->rules->window / REVIEWS_IN_WINDOW);
+    /* Repeats are folded in the window, so one rank's end must leave it or would hide the next. */
+    window_forget(correlator->window, is_rank_end, NULL);
+    if (verdicts->len)
+        review_within(correlator, correlator->rules->window / REVIEWS_IN_WINDOW);
 }
 
 static void on_timer(LOOP_EVENT, void *argument)
 {
-    struct desk *desk = argument;
-    desk->due = 0;
-    if (desk->news_time && clock_now() - desk->news_time < LONGEST_WAIT &&
-        desk->owner.expects_more && desk->owner.expects_more(desk->owner.argument))
-        review_within(desk, RETRY_SECONDS);
+    struct correlator *correlator = argument;
+    correlator->due = 0;
+    if (correlator->news_time && clock_now() - correlator->news_time < LONGEST_WAIT &&
+        correlator->owner.expects_more &&
+        correlator->owner.expects_more(correlator->owner.argument))
+        review_within(correlator, RETRY_SECONDS);
     else
-        desk_review(desk);
+        correlator_review(correlator);
 }
 
-void desk_add(struct desk *desk, const struct symptom *symptom, double patience)
+void correlator_add(struct correlator *correlator, const struct symptom *symptom, double patience)
 {
     struct symptom now = *symptom;
     now.time = clock_wall();
-    if (!window_add(desk->window, desk->rules, &now))
+    if (!window_add(correlator->window, correlator->rules, &now))
         return;
-    if (!desk->news_time)
-        desk->news_time = clock_now();
-    review_within(desk, patience);
+    if (!correlator->news_time)
+        correlator->news_time = clock_now();
+    review_within(correlator, patience);
 }
 
-void desk_probe_result(struct desk *desk, const char *node, const char *component,
-                       const json_t *result)
+void correlator_probe_result(struct correlator *correlator, const char *node, const char *component,
+                             const json_t *json)
 {
-    const char *probe = json_text(result, "probe");
-    g_autofree char *key = g_strjoin("\n", probe, node, component, NULL);
-    struct test *test = g_hash_table_lookup(desk->tests, key);
-    if (test && !test->result) {
-        test->result = json_deep_copy(result);
-        json_object_del(test->result, "symptom");
-        if (g_str_equal(json_text(result, "outcome"), OUTCOME_PASSED))
-            g_hash_table_add(desk->passed, g_strjoin("\n", probe, node, NULL));
-        review_within(desk, 0);
+    struct probe_result result;
+    if (!probe_result_from_json(json, &result)) {
+        codec_refuse();
+        return;
+    }
+    g_autofree char *key = g_strjoin("\n", result.probe, node, component, NULL);
+    struct tie_probe *test = g_hash_table_lookup(correlator->tests, key);
+    if (test && !test->answered) {
+        test->answered = true;
+        test->result = result;
+        if (g_str_equal(result.outcome, OUTCOME_PASSED))
+            g_hash_table_add(correlator->passed, g_strjoin("\n", result.probe, node, NULL));
+        review_within(correlator, 0);
     }
     struct symptom symptom;
-    if (symptom_from_json(json_object_get(result, "symptom"), &symptom)) {
+    if (symptom_from_json(json_object_get(json, "symptom"), &symptom)) {
         if (!symptom.component[0])
             symptom_set(symptom.component, "%s", component);
-        desk_add(desk, &symptom, 0);
+        correlator_add(correlator, &symptom, 0);
     }
 }
 
@@ -283,49 +246,52 @@ static bool is_on_node(const struct sighting *sighting, const void *node)
     return g_str_equal(sighting->symptom.node, node);
 }
 
-void desk_forget_node(struct desk *desk, const char *node)
+void correlator_forget_node(struct correlator *correlator, const char *node)
 {
-    window_forget(desk->window, is_on_node, node);
-    g_hash_table_remove_all(desk->tests);
-    g_hash_table_remove_all(desk->passed);
-    desk_review(desk);
+    window_forget(correlator->window, is_on_node, node);
+    g_hash_table_remove_all(correlator->tests);
+    g_hash_table_remove_all(correlator->passed);
+    correlator_review(correlator);
 }
 
-void desk_set_rules(struct desk *desk, const struct rules *rules)
+void correlator_set_rules(struct correlator *correlator, const struct rules *rules)
 {
-    desk->rules = rules;
-    review_within(desk, 0);
+    correlator->rules = rules;
+    review_within(correlator, 0);
 }
 
-void desk_set_confirmations(struct desk *desk, json_t *confirmations)
+void correlator_set_confirmations(struct correlator *correlator, json_t *confirmations)
 {
-    json_decref(desk->confirmations);
-    desk->confirmations = json_incref(confirmations);
+    json_decref(correlator->confirmations);
+    correlator->confirmations = json_incref(confirmations);
 }
 
-struct desk *desk_new(struct event_base *base, const struct rules *rules, struct desk_owner owner)
+struct correlator *correlator_new(struct event_base *base, const struct rules *rules,
+                                  struct correlator_owner owner)
 {
-    struct desk *desk = g_new(struct desk, 1);
-    *desk =
-        (struct desk){.rules = rules,
-                      .owner = owner,
-                      .window = window_new(),
-                      .standing = json_object(),
-                      .tests = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_test),
-                      .passed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                      .timer = evtimer_new(base, on_timer, desk)};
-    return desk;
+    struct correlator *correlator = g_new(struct correlator, 1);
+    *correlator =
+        (struct correlator){.rules = rules,
+                            .owner = owner,
+                            .window = window_new(),
+                            .verdicts = g_ptr_array_new(),
+                            .standing = g_hash_table_new(g_str_hash, g_str_equal),
+                            .tests = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+                            .passed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                            .timer = evtimer_new(base, on_timer, correlator)};
+    return correlator;
 }
 
-void desk_free(struct desk *desk)
+void correlator_free(struct correlator *correlator)
 {
-    if (!desk)
+    if (!correlator)
         return;
-    window_free(desk->window);
-    json_decref(desk->standing);
-    json_decref(desk->confirmations);
-    g_hash_table_unref(desk->tests);
-    g_hash_table_unref(desk->passed);
-    event_free(desk->timer);
-    g_free(desk);
+    window_free(correlator->window);
+    g_ptr_array_unref(correlator->verdicts);
+    g_hash_table_unref(correlator->standing);
+    json_decref(correlator->confirmations);
+    g_hash_table_unref(correlator->tests);
+    g_hash_table_unref(correlator->passed);
+    event_free(correlator->timer);
+    g_free(correlator);
 }

@@ -1,6 +1,11 @@
 /*
- * Diagnosis as time passes, at one level of the tree: it lets related symptoms gather, has ties
- * probed, and gives each verdict once.
+ * Turns a stream of symptoms into verdicts, on a node or at the root.
+ *
+ * Symptoms go into a window, and a review diagnoses all that is in it. A review follows shortly
+ * after news, so that the lines about one fault are judged together, and is then repeated while
+ * any verdict stands. A verdict is delivered when it first appears, and withdrawn when a review no
+ * longer gives it. If causes tie, their probes run first, unless the fault is severe or has ended
+ * a rank.
  */
 #ifndef SIDECAR_MODULES_DIAGNOSIS_CORRELATOR_H
 #define SIDECAR_MODULES_DIAGNOSIS_CORRELATOR_H
@@ -8,14 +13,14 @@
 #include "diag/diagnose.h"
 
 struct event_base;
-struct desk;
+struct correlator;
 
-/* None of these may call back into the desk, except desk_probe_result from `probe`. */
-struct desk_owner {
+/* None of these may call back into the correlator, except correlator_probe_result from `probe`. */
+struct correlator_owner {
     void *argument;
-    bool is_highest; /* else it probes no tie that may have a wider cause */
-    void (*deliver)(void *argument, json_t *verdict);
-    void (*withdraw)(void *argument, const json_t *verdict);
+    bool is_highest; /* at the root; a node leaves ties with a wider cause to it */
+    void (*deliver)(void *argument, const struct verdict *verdict);
+    void (*withdraw)(void *argument, const struct verdict *verdict);
     void (*probe)(void *argument, const struct rule *probe, const char *node,
                   const char *component);
     /* These may be NULL. */
@@ -24,27 +29,22 @@ struct desk_owner {
 };
 
 /* Borrows the rules. */
-struct desk *desk_new(struct event_base *base, const struct rules *rules, struct desk_owner owner);
-void desk_free(struct desk *desk);
-void desk_set_rules(struct desk *desk, const struct rules *rules);
+struct correlator *correlator_new(struct event_base *base, const struct rules *rules,
+                                  struct correlator_owner owner);
+void correlator_free(struct correlator *correlator);
+void correlator_set_rules(struct correlator *correlator, const struct rules *rules);
 
 /* Keeps a reference: see struct knowledge. */
-void desk_set_confirmations(struct desk *desk, json_t *confirmations);
+void correlator_set_confirmations(struct correlator *correlator, json_t *confirmations);
 
 /* If it is news, a review follows within `patience` seconds. Its time becomes our own. */
-void desk_add(struct desk *desk, const struct symptom *symptom, double patience);
+void correlator_add(struct correlator *correlator, const struct symptom *symptom, double patience);
 
-/* One of the results of probe.done. */
-void desk_probe_result(struct desk *desk, const char *node, const char *component,
-                       const json_t *result);
+/* One of the results of probe.done. A malformed one is dropped. */
+void correlator_probe_result(struct correlator *correlator, const char *node, const char *component,
+                             const json_t *json);
 
-void desk_review(struct desk *desk);
-void desk_forget_node(struct desk *desk, const char *node);
-
-/* Whether the verdict's evidence holds the end of a rank. */
-bool verdict_ended_a_rank(const json_t *verdict);
-
-/* The same for the same verdict at each review. For g_free(). */
-char *verdict_key(const json_t *verdict);
+void correlator_review(struct correlator *correlator);
+void correlator_forget_node(struct correlator *correlator, const char *node);
 
 #endif

@@ -1,12 +1,12 @@
 #include "sidecar/modules/diagnosis/fabric.h"
 
-#include "diag/verdict.h"
+#include "diag/text.h"
 
 #include <math.h>
 
 struct fabric {
     const struct topology *topology;
-    const struct roll *roll;
+    const struct node_table *table;
     GHashTable *uplines;  /* a node's own switch -> GPtrArray of it and those above */
     GHashTable *watchers; /* a switch -> how many */
     bool counted;
@@ -18,12 +18,12 @@ static void free_array(void *array)
     g_ptr_array_unref(array);
 }
 
-struct fabric *fabric_new(const struct topology *topology, const struct roll *roll)
+struct fabric *fabric_new(const struct topology *topology, const struct node_table *table)
 {
     struct fabric *fabric = g_new(struct fabric, 1);
     *fabric =
         (struct fabric){.topology = topology,
-                        .roll = roll,
+                        .table = table,
                         .uplines = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_array),
                         .watchers = g_hash_table_new(g_str_hash, g_str_equal)};
     return fabric;
@@ -39,7 +39,7 @@ void fabric_free(struct fabric *fabric)
 }
 
 /* It ends at a switch with several parents, since the loss of one of those cuts nobody off. */
-static const GPtrArray *upline_of(struct fabric *fabric, const struct roll_node *node)
+static const GPtrArray *upline_of(struct fabric *fabric, const struct node_record *node)
 {
     if (!node || (node->lost_at && node->lost_at < fabric->forgotten_before))
         return NULL;
@@ -70,8 +70,8 @@ static guint watchers_of(const struct fabric *fabric, const char *name)
 static void count(struct fabric *fabric)
 {
     g_hash_table_remove_all(fabric->watchers);
-    for (guint i = 0; i < fabric->roll->nodes->len; i++) {
-        const GPtrArray *upline = upline_of(fabric, fabric->roll->nodes->pdata[i]);
+    for (guint i = 0; i < fabric->table->nodes->len; i++) {
+        const GPtrArray *upline = upline_of(fabric, fabric->table->nodes->pdata[i]);
         for (guint level = 0; upline && level < upline->len; level++)
             g_hash_table_insert(fabric->watchers, upline->pdata[level],
                                 GUINT_TO_POINTER(watchers_of(fabric, upline->pdata[level]) + 1));
@@ -84,87 +84,88 @@ guint fabric_switches_above(struct fabric *fabric, const char *node,
 {
     if (!fabric->counted)
         count(fabric);
-    const GPtrArray *upline = upline_of(fabric, roll_find(fabric->roll, node));
+    const GPtrArray *upline = upline_of(fabric, node_table_find(fabric->table, node));
     for (guint level = 0; upline && level < upline->len; level++)
         found[level] = (struct watched_switch){upline->pdata[level],
                                                watchers_of(fabric, upline->pdata[level])};
     return upline ? upline->len : 0;
 }
 
-static double capacity_left(const struct rules *rules, const json_t *verdict)
+static double capacity_left(const struct rules *rules, const struct verdict *verdict)
 {
     double capacity = 1;
-    size_t index;
-    const json_t *evidence;
-    json_array_foreach (json_object_get(verdict, "evidence"), index, evidence) {
-        const struct rule *seen =
-            rules_resolve(rules, json_text(evidence, "class"), json_text(evidence, "detail"));
+    for (guint i = 0; i < verdict->evidence->len; i++) {
+        const struct symptom *symptom = &verdict_evidence(verdict, i)->symptom;
+        const struct rule *seen = rules_resolve(rules, symptom->class, symptom->detail);
         capacity = fmin(capacity, seen ? seen->capacity : 1);
     }
     return capacity;
 }
 
-static json_t *grade_nodes(const struct influence *influence, bool blames_worst, json_t *verdict)
+enum harm harm_of_grade(enum grade grade)
 {
-    static const enum harm harm_of[GRADES] = {HARM_NONE, HARM_MODERATE, HARM_SEVERE, HARM_FATAL};
-    json_t *harms = json_object(), *grades = json_object();
-    for (int grade = GRADE_MODERATE; grade < GRADES; grade++) {
-        const GPtrArray *nodes = influence->nodes[grade];
-        json_auto_t *names = json_array();
-        for (guint i = 0; i < nodes->len; i++) {
-            json_array_append_new(names, json_string(nodes->pdata[i]));
-            json_object_set_new(harms, nodes->pdata[i], json_integer(harm_of[grade]));
-        }
-        if (nodes->len == 0)
-            continue;
-        g_autofree char *folded = fold_names(names);
-        json_set_text(grades, grade_names[grade], folded);
-        if (blames_worst) {
-            json_object_set(verdict, "nodes", names);
-            json_set_text(verdict, "harm", harm_name(harm_of[grade]));
-        }
-    }
-    json_object_set_new(verdict, "influence", grades);
-    return harms;
+    static const enum harm harms[GRADES] = {HARM_NONE, HARM_MODERATE, HARM_SEVERE, HARM_FATAL};
+    return harms[grade];
 }
 
-json_t *fabric_assess(const struct fabric *fabric, const struct rules *rules, json_t *verdict,
-                      struct node_set busy, double network_share)
+static void note_influence(const struct influence *influence, struct verdict *verdict)
 {
-    enum scope scope = SCOPE_NODE;
-    scope_parse(json_text(verdict, "scope"), &scope);
+    enum grade worst = GRADE_NONE;
+    g_clear_pointer(&verdict->influence, g_ptr_array_unref);
+    verdict->influence = names_new();
+    for (enum grade grade = GRADE_MODERATE; grade < GRADES; grade++) {
+        if (influence->nodes[grade]->len == 0)
+            continue;
+        worst = grade;
+        g_ptr_array_add(verdict->influence, g_strdup(grade_names[grade]));
+        g_ptr_array_add(verdict->influence, text_fold_hosts(influence->nodes[grade]));
+    }
+    if (verdict->scope != SCOPE_FABRIC)
+        return;
+    g_ptr_array_set_size(verdict->nodes, 0);
+    if (worst == GRADE_NONE)
+        return;
+    verdict->harm = harm_of_grade(worst);
+    for (guint i = 0; i < influence->nodes[worst]->len; i++)
+        g_ptr_array_add(verdict->nodes, g_strdup(influence->nodes[worst]->pdata[i]));
+}
+
+struct influence *fabric_assess(const struct fabric *fabric, const struct rules *rules,
+                                struct verdict *verdict, struct node_set busy, double network_share)
+{
+    enum scope scope = verdict->scope;
     struct network_fault fault = {.capacity = capacity_left(rules, verdict)};
     bool own_links = scope < SCOPE_SWITCH;
     if (fault.capacity == 1 || scope == SCOPE_SERVER || (own_links && fault.capacity == 0) ||
-        !json_flag(verdict, "trusted"))
+        !verdict->trusted)
         return NULL;
-    const char *node = json_string_value(json_array_get(json_object_get(verdict, "nodes"), 0));
-    g_auto(GStrv) ends =
-        g_strsplit(own_links && node ? node : json_text(verdict, "component"), ",", 2);
+    g_auto(GStrv) ends = g_strsplit(own_links && verdict->nodes->len ? verdict_first_node(verdict)
+                                                                     : verdict->component,
+                                    ",", 2);
     fault.name = ends[0] ? ends[0] : "";
     fault.peer = ends[0] ? ends[1] : NULL;
 
-    g_autofree const char **names = g_new(const char *, fabric->roll->nodes->len + 1);
+    g_autofree const char **names = g_new(const char *, fabric->table->nodes->len + 1);
     struct node_set all = {names, 0};
-    for (guint i = 0; i < fabric->roll->nodes->len; i++)
-        names[all.count++] = ((struct roll_node *)fabric->roll->nodes->pdata[i])->name;
+    for (guint i = 0; i < fabric->table->nodes->len; i++)
+        names[all.count++] = ((struct node_record *)fabric->table->nodes->pdata[i])->name;
     struct problem problem;
     struct influence *influence = topology_influence(fabric->topology, &fault, 1, all, &problem);
     if (!influence) {
-        if (scope == SCOPE_FABRIC)
-            json_set_text(verdict, "advice", problem.text);
+        if (scope == SCOPE_FABRIC) {
+            g_free(verdict->advice);
+            verdict->advice = g_utf8_make_valid(problem.text, -1);
+        }
         return NULL;
     }
-    if (scope == SCOPE_FABRIC)
-        json_object_set_new(verdict, "nodes", json_array());
-    json_t *harms = grade_nodes(influence, scope == SCOPE_FABRIC, verdict);
-    influence_free(influence);
+    note_influence(influence, verdict);
 
-    if (busy.count && (influence = topology_influence(fabric->topology, &fault, 1, busy, NULL))) {
-        double slowdown = 100 * (influence_slowdown(influence, network_share) - 1);
-        if (isfinite(slowdown))
-            json_object_set_new(verdict, "slowdown", json_real(slowdown));
-        influence_free(influence);
+    struct influence *on_job =
+        busy.count ? topology_influence(fabric->topology, &fault, 1, busy, NULL) : NULL;
+    if (on_job) {
+        double slowdown = 100 * (influence_slowdown(on_job, network_share) - 1);
+        verdict->slowdown = isfinite(slowdown) ? slowdown : NAN;
+        influence_free(on_job);
     }
-    return harms;
+    return influence;
 }

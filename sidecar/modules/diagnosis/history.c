@@ -253,10 +253,10 @@ int history_resume(struct history *history, const char *node, struct problem *pr
     return change(history, "DELETE FROM nodes WHERE name = ?", json_pack("[s]", node), problem);
 }
 
-static int add_node(struct history *history, const json_t *verdict, int64_t id, const char *node,
-                    struct problem *problem)
+static int add_node(struct history *history, const struct verdict *verdict, int64_t id,
+                    const char *node, struct problem *problem)
 {
-    json_int_t offence = json_whole(verdict, "offence");
+    json_int_t offence = verdict->offence;
     if (change(history,
                "INSERT OR IGNORE INTO places SELECT ?, time, id FROM verdicts WHERE id = ?",
                json_pack("[sI]", node, (json_int_t)id), problem) < 0)
@@ -265,39 +265,34 @@ static int add_node(struct history *history, const json_t *verdict, int64_t id, 
         change(history,
                "INSERT INTO nodes (name, offences, offended) VALUES (?1, ?2, ?3) ON CONFLICT (name)"
                " DO UPDATE SET offences = ?2 + offences * (offended > ?3 - ?4), offended = ?3",
-               json_pack("[sIff]", node, offence, json_number(verdict, "time"), OFFENCE_DAYS * DAY),
-               problem) < 0)
+               json_pack("[sIff]", node, offence, verdict->time, OFFENCE_DAYS * DAY), problem) < 0)
         return -1;
-    if (verdict_harm(verdict) != HARM_FAULTY)
+    if (verdict->harm != HARM_FAULTY)
         return 0;
     g_autofree char *reason = verdict_summary(verdict);
     return mark_faulty(history, node, reason, false, problem);
 }
 
-int64_t history_add(struct history *history, const json_t *verdict, struct problem *problem)
+int64_t history_add(struct history *history, const struct verdict *verdict, struct problem *problem)
 {
+    json_auto_t *json = verdict_to_json(verdict);
     if (change(history, "INSERT INTO verdicts VALUES (NULL, ?, ?, ?, ?, ?)",
-               json_pack("[fssss]", json_number(verdict, "time"), json_text(verdict, "job"),
-                         json_text(verdict, "cause"), json_text(verdict, "class"),
-                         json_text(verdict, "action")),
+               json_pack("[fssss]", verdict->time, verdict->job, verdict->cause, verdict->class,
+                         verdict->action),
                problem) < 0)
         return -1;
     json_int_t id = sqlite3_last_insert_rowid(history->database);
-    char *body = json_dumps(verdict, JSON_COMPACT | JSON_REAL_PRECISION(16));
+    char *body = json_dumps(json, JSON_COMPACT | JSON_REAL_PRECISION(16));
     int status =
         change(history, "INSERT INTO bodies VALUES (?, ?)", json_pack("[Is]", id, body), problem);
     free(body);
     if (status == 0)
         status = change(history, "INSERT OR IGNORE INTO kinds VALUES (?), (?)",
-                        json_pack("[ss]", json_text(verdict, "class"), json_text(verdict, "cause")),
-                        problem);
-    size_t index;
-    const json_t *node;
-    json_array_foreach (json_object_get(verdict, "nodes"), index, node)
-        if (status == 0 && json_is_string(node))
-            status = add_node(history, verdict, id, json_string_value(node), problem);
-    if (status == 0 && json_flag(verdict, "confirmed"))
-        status = history_confirm(history, json_text(verdict, "cause"), problem);
+                        json_pack("[ss]", verdict->class, verdict->cause), problem);
+    for (guint i = 0; i < verdict->nodes->len && status == 0; i++)
+        status = add_node(history, verdict, id, verdict->nodes->pdata[i], problem);
+    if (status == 0 && verdict->confirmed)
+        status = history_confirm(history, verdict->cause, problem);
     if (status == 0)
         status = change(history, "DELETE FROM verdicts WHERE id <= ?",
                         json_pack("[I]", id - HISTORY_VERDICTS), problem);

@@ -3,7 +3,7 @@
 #define SIDECAR_MODULES_DIAGNOSIS_HISTORY_H
 
 #include "common/problem.h"
-#include "diag/states.h"
+#include "diag/verdict.h"
 
 #include <jansson.h>
 #include <stdint.h>
@@ -28,10 +28,11 @@ int history_begin(struct history *history, struct problem *problem);
 int history_commit(struct history *history, struct problem *problem);
 
 /*
- * Adds a verdict and drops those past the retention. Its nodes gain its "offence" count, and become
- * faulty if that is its harm. Its cause gains a confirmation if it has one. Returns its id.
+ * Adds a decided verdict and drops those past the retention. Its nodes gain its offence count, and
+ * become faulty if that is its harm. Its cause gains a confirmation if it has one. Returns its id.
  */
-int64_t history_add(struct history *history, const json_t *verdict, struct problem *problem);
+int64_t history_add(struct history *history, const struct verdict *verdict,
+                    struct problem *problem);
 
 int history_confirm(struct history *history, const char *cause, struct problem *problem);
 int history_drain(struct history *history, const char *node, const char *reason,

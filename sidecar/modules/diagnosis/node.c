@@ -1,6 +1,7 @@
 /* Diagnosis and probes on one node. */
 #include "common/clock.h"
 #include "diag/verdict.h"
+#include "sidecar/messages/tree.h"
 #include "sidecar/modules/diagnosis/correlator.h"
 #include "sidecar/modules/diagnosis/prober.h"
 #include "sidecar/modules/diagnosis/rank_end.h"
@@ -11,14 +12,13 @@
 #define LINES_SECONDS 0.1
 #define RANK_SECONDS 0.01
 
-#define IDLE_SECONDS                                                                               \
-    300.0 /* without a rank, and then between runs, unless the probe has every=                    \
-           */
+/* Without a rank, and then between runs, unless the probe has every=. */
+#define IDLE_SECONDS 300.0
 
 struct node {
     struct module *module;
     struct rules *rules;
-    struct desk *desk;
+    struct correlator *correlator;
     struct prober *prober;
 
     struct module_timer *schedule;
@@ -32,34 +32,42 @@ struct asker {
     struct node *node;
     struct message *request; /* NULL if it is this node */
     char *component;
+    const char *purpose; /* belongs to the request */
 };
+
+void send_or_warn(struct module *module, const char *to, struct message *message)
+{
+    g_autofree char *type = g_strdup(message->type);
+    if ((to ? module_send(module, to, message) : module_report(module, message)) < 0)
+        module_notice(module, "%s could not send a %s message", module_host(module), type);
+}
 
 static void take_results(void *argument, const json_t *results)
 {
     g_autofree struct asker *asker = argument;
     g_autofree char *component = asker->component;
     struct node *node = asker->node;
-    const char *purpose = asker->request ? message_text(asker->request, "purpose") : "";
+    const char *purpose = asker->purpose;
     size_t index;
     const json_t *result;
     if (!g_str_equal(purpose, PURPOSE_TIE))
         json_array_foreach (results, index, result)
-            desk_probe_result(node->desk, module_host(node->module), component, result);
+            correlator_probe_result(node->correlator, module_host(node->module), component, result);
     if (asker->request && results) {
-        desk_review(node->desk); /* so that the verdicts go ahead of the answer */
-        json_t *body =
-            json_pack("{ss ss sO}", "purpose", purpose, "component", component, "results", results);
-        module_reply(node->module, asker->request, message_new("probe.done", body));
+        correlator_review(node->correlator); /* so that the verdicts go ahead of the answer */
+        module_reply(node->module, asker->request,
+                     probe_done_encode(&(struct probe_done){purpose, component, results}));
     }
     if (asker->request)
         message_unref(asker->request);
 }
 
 static void run_probes(struct node *node, const GPtrArray *probes, const char *component,
-                       const struct message *request)
+                       const struct message *request, const char *purpose)
 {
     struct asker *asker = g_new(struct asker, 1);
-    *asker = (struct asker){node, request ? message_ref(request) : NULL, g_strdup(component)};
+    *asker =
+        (struct asker){node, request ? message_ref(request) : NULL, g_strdup(component), purpose};
     prober_run(node->prober, probes, component, take_results, asker);
 }
 
@@ -74,25 +82,30 @@ static GPtrArray *probes_for(const struct node *node, unsigned occasions)
     return probes;
 }
 
-static void learn_history(struct node *node, const json_t *holder)
+static void learn_history(struct node *node, const json_t *confirmations)
 {
-    json_t *confirmations = json_object_get(holder, "confirmations");
     if (confirmations)
-        desk_set_confirmations(node->desk, confirmations);
+        correlator_set_confirmations(node->correlator, (json_t *)confirmations);
 }
 
 static enum disposition on_probe_request(void *state, const struct message *request)
 {
     struct node *node = state;
-    g_autoptr(GPtrArray) probes = probes_for(node, (unsigned)message_integer(request, "occasions"));
+    struct probe_run order;
+    if (!probe_run_decode(request, &order)) {
+        module_reply(node->module, request,
+                     diagnosis_refused_encode(&(struct diagnosis_refused){MALFORMED_REQUEST}));
+        return MESSAGE_HANDLED;
+    }
+    g_autoptr(GPtrArray) probes = probes_for(node, (unsigned)order.occasions);
     size_t index;
     const json_t *name;
-    json_array_foreach (json_object_get(request->body, "probes"), index, name) {
+    json_array_foreach (order.probes, index, name) {
         struct rule *rule = rules_find(node->rules, json_string_value(name) ?: "");
         if (rule && rule->probe)
             g_ptr_array_add(probes, rule);
     }
-    run_probes(node, probes, message_text(request, "component"), request);
+    run_probes(node, probes, order.component ?: "", request, order.purpose ?: "");
     return MESSAGE_HANDLED;
 }
 
@@ -136,7 +149,7 @@ static void run_schedule(void *state)
         }
         next = fmin(next, seconds_until_due(node, rule));
     }
-    run_probes(node, due, "", NULL);
+    run_probes(node, due, "", NULL, "");
     module_timer_start(node->schedule, next, 0);
 }
 
@@ -145,7 +158,9 @@ static enum disposition on_client(void *state, const struct message *message)
     struct node *node = state;
     void *client = GUINT_TO_POINTER(message->client);
     if (g_str_equal(message->type, "client.joined")) {
-        if (json_object_get(json_object_get(message->body, "greeting"), "launch"))
+        struct client_joined joined;
+        if (client_joined_decode(message, &joined) &&
+            rank_greeting_from_json(joined.greeting, &(struct rank_greeting){0}))
             g_hash_table_add(node->sidecars, client);
     } else if (g_hash_table_remove(node->sidecars, client)) {
         node->idle_since = clock_now();
@@ -159,25 +174,24 @@ static void break_tie(void *state, const struct rule *probe, const char *host G_
 {
     g_autoptr(GPtrArray) alone = g_ptr_array_new();
     g_ptr_array_add(alone, (void *)probe);
-    run_probes(state, alone, component, NULL);
+    run_probes(state, alone, component, NULL, "");
 }
 
-static void deliver(void *state, json_t *verdict)
+static void deliver(void *state, const struct verdict *verdict)
 {
     struct node *node = state;
-    struct message *report =
-        json_flag(verdict, "shared")
-            ? message_new("diagnosis.symptoms",
-                          json_pack("{sO}", "symptoms", json_object_get(verdict, "evidence")))
-            : message_new("diagnosis.verdict", json_deep_copy(verdict));
-    module_report(node->module, report);
+    json_auto_t *symptoms = verdict->shared ? evidence_to_json(verdict->evidence) : NULL;
+    send_or_warn(node->module, NULL,
+                 symptoms ? diagnosis_symptoms_encode(&(struct diagnosis_symptoms){symptoms})
+                          : message_new("diagnosis.verdict", verdict_to_json(verdict)));
 }
 
-static void withdraw(void *state, const json_t *verdict)
+static void withdraw(void *state, const struct verdict *verdict)
 {
     struct node *node = state;
-    if (!json_flag(verdict, "shared"))
-        module_report(node->module, message_new("diagnosis.withdrawn", json_deep_copy(verdict)));
+    if (!verdict->shared)
+        send_or_warn(node->module, NULL,
+                     message_new("diagnosis.withdrawn", verdict_to_json(verdict)));
 }
 
 static enum disposition on_fault(void *state, const struct message *message)
@@ -187,11 +201,13 @@ static enum disposition on_fault(void *state, const struct message *message)
     if (!json_object_get(body, "class") && strchr(message->type, '.'))
         json_set_text(body, "class", strchr(message->type, '.') + 1);
     struct symptom symptom;
-    if (!symptom_from_json(body, &symptom))
+    if (!symptom_from_json(body, &symptom)) {
+        codec_refuse();
         return MESSAGE_PASS;
+    }
     symptom_set(symptom.node, "%s", module_host(node->module));
     symptom.count = (uint32_t)MIN((uint64_t)symptom.count * message->count, UINT32_MAX);
-    desk_add(node->desk, &symptom, LINES_SECONDS);
+    correlator_add(node->correlator, &symptom, LINES_SECONDS);
     if (message->client && message->to)
         module_reply(node->module, message, message_new("diagnosis.taken", NULL));
     return MESSAGE_HANDLED;
@@ -200,8 +216,9 @@ static enum disposition on_fault(void *state, const struct message *message)
 static enum disposition on_rank_exit(void *state, const struct message *message)
 {
     struct symptom symptom;
-    if (rank_end_symptom(message, &symptom))
-        desk_add(((struct node *)state)->desk, &symptom, RANK_SECONDS);
+    struct rank_exit exit;
+    if (rank_exit_decode(message, &exit) && rank_end_symptom(message->host, &exit, &symptom))
+        correlator_add(((struct node *)state)->correlator, &symptom, RANK_SECONDS);
     return MESSAGE_PASS;
 }
 
@@ -214,7 +231,10 @@ static struct rules *load_rules(const struct module *module, struct problem *pro
 static enum disposition on_reload(void *state, const struct message *message)
 {
     struct node *node = state;
-    learn_history(node, message->body);
+    struct diagnosis_reload reload;
+    if (!diagnosis_reload_decode(message, &reload))
+        return MESSAGE_PASS;
+    learn_history(node, reload.confirmations);
     struct problem problem;
     struct rules *rules = load_rules(node->module, &problem);
     if (!rules) {
@@ -222,7 +242,7 @@ static enum disposition on_reload(void *state, const struct message *message)
                       problem.text);
         return MESSAGE_PASS;
     }
-    desk_set_rules(node->desk, rules);
+    correlator_set_rules(node->correlator, rules);
     rules_free(node->rules);
     node->rules = rules;
     module_timer_start(node->schedule, 0, 0);
@@ -232,13 +252,13 @@ static enum disposition on_reload(void *state, const struct message *message)
 static enum disposition on_repair(void *state, const struct message *message G_GNUC_UNUSED)
 {
     struct node *node = state;
-    desk_forget_node(node->desk, module_host(node->module));
+    correlator_forget_node(node->correlator, module_host(node->module));
     return MESSAGE_HANDLED;
 }
 
 static enum disposition on_flush(void *state, const struct message *message G_GNUC_UNUSED)
 {
-    desk_review(((struct node *)state)->desk);
+    correlator_review(((struct node *)state)->correlator);
     return MESSAGE_PASS;
 }
 
@@ -254,18 +274,18 @@ static void *start(struct module *module, struct problem *problem)
         return NULL;
 
     struct node *node = g_new(struct node, 1);
-    struct desk_owner owner = {
+    struct correlator_owner owner = {
         .argument = node, .deliver = deliver, .withdraw = withdraw, .probe = break_tie};
     *node =
         (struct node){.module = module,
                       .rules = rules,
-                      .desk = desk_new(module_event_base(module), rules, owner),
+                      .correlator = correlator_new(module_event_base(module), rules, owner),
                       .prober = prober_new(module),
                       .schedule = module_timer_new(module, run_schedule),
                       .last_runs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                       .sidecars = g_hash_table_new(NULL, NULL),
                       .began = clock_now()};
-    learn_history(node, module_config(module));
+    learn_history(node, json_object_get(module_config(module), "confirmations"));
     module_subscribe(module, "fault", on_fault);
     module_subscribe(module, "rank.exit", on_rank_exit);
     module_subscribe(module, "probe.run", on_probe_request);
@@ -275,7 +295,7 @@ static void *start(struct module *module, struct problem *problem)
     module_subscribe(module, "client.left", on_client);
     module_subscribe(module, "tree.end", on_flush);
     g_autoptr(GPtrArray) first = probes_for(node, OCCASION_STARTUP);
-    run_probes(node, first, "", NULL);
+    run_probes(node, first, "", NULL, "");
     module_timer_start(node->schedule, 0, 0);
     return node;
 }
@@ -284,7 +304,7 @@ static void stop(void *state)
 {
     struct node *node = state;
     prober_free(node->prober);
-    desk_free(node->desk);
+    correlator_free(node->correlator);
     rules_free(node->rules);
     g_hash_table_unref(node->last_runs);
     g_hash_table_unref(node->sidecars);

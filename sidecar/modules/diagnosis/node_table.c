@@ -11,61 +11,64 @@ enum {
 
 static void free_node(void *data)
 {
-    struct roll_node *node = data;
+    struct node_record *node = data;
     g_free(node->name);
     g_free(node->reason);
     json_decref(node->harms);
     g_free(node);
 }
 
-void roll_init(struct roll *roll, const char *const *names, size_t count)
+void node_table_init(struct node_table *table, const char *const *names, size_t count)
 {
-    roll->nodes = g_ptr_array_new_with_free_func(free_node);
-    roll->by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    table->nodes = g_ptr_array_new_with_free_func(free_node);
+    table->by_name = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < count; i++) {
-        struct roll_node *node = g_new(struct roll_node, 1);
-        *node = (struct roll_node){.name = g_strdup(names[i]), .state = STATE_OFF};
-        g_ptr_array_add(roll->nodes, node);
-        g_hash_table_insert(roll->by_name, node->name, node);
+        struct node_record *node = g_new(struct node_record, 1);
+        *node = (struct node_record){.name = g_strdup(names[i]), .state = STATE_OFF};
+        g_ptr_array_add(table->nodes, node);
+        g_hash_table_insert(table->by_name, node->name, node);
     }
 }
 
-void roll_clear(struct roll *roll)
+void node_table_clear(struct node_table *table)
 {
-    g_clear_pointer(&roll->by_name, g_hash_table_unref);
-    g_clear_pointer(&roll->nodes, g_ptr_array_unref);
+    g_clear_pointer(&table->by_name, g_hash_table_unref);
+    g_clear_pointer(&table->nodes, g_ptr_array_unref);
 }
 
-struct roll_node *roll_find(const struct roll *roll, const char *name)
+struct node_record *node_table_find(const struct node_table *table, const char *name)
 {
-    return name ? g_hash_table_lookup(roll->by_name, name) : NULL;
+    return name ? g_hash_table_lookup(table->by_name, name) : NULL;
 }
 
-static void set_reason(struct roll_node *node, const char *reason)
+static void set_reason(struct node_record *node, const char *reason)
 {
     g_free(node->reason);
     node->reason = reason ? text_make_printable(g_strdup(reason)) : NULL;
 }
 
-void roll_recall(struct roll *roll, const json_t *history)
+void node_table_load_history(struct node_table *table, const json_t *history)
 {
     const char *name;
     const json_t *past;
     json_object_foreach ((json_t *)history, name, past) {
-        struct roll_node *node = roll_find(roll, name);
+        struct node_record *node = node_table_find(table, name);
         if (!node)
             continue;
         node->offences = (int)json_whole(past, "offences");
         if (json_flag(past, "faulty")) {
-            roll_step(node, EVENT_BROKEN);
+            node_record_step(node, EVENT_BROKEN);
             set_reason(node, json_text(past, "reason"));
             node->by_hand = json_flag(past, "by_hand");
         }
     }
 }
 
-/* A node that is back at the start gets what its standing verdicts and its probes say. */
-void roll_step(struct roll_node *node, enum node_event event)
+/*
+ * An event may return the node to its initial state. So what still holds is applied again after it:
+ * the harm of each standing verdict, the probes that it has passed, and its loss.
+ */
+void node_record_step(struct node_record *node, enum node_event event)
 {
     node->checked = event == EVENT_PROBES_PASSED ||
                     (node->checked && event != EVENT_DOWN && event != EVENT_REPAIRED);
@@ -82,7 +85,7 @@ void roll_step(struct roll_node *node, enum node_event event)
         set_reason(node, NULL);
 }
 
-void roll_harm(struct roll_node *node, const char *key, enum harm harm, const char *reason)
+void node_record_harm(struct node_record *node, const char *key, enum harm harm, const char *reason)
 {
     if (harm == HARM_NONE)
         return;
@@ -95,46 +98,46 @@ void roll_harm(struct roll_node *node, const char *key, enum harm harm, const ch
         set_reason(node, reason);
 }
 
-void roll_withdraw(struct roll_node *node, const char *key)
+void node_record_withdraw(struct node_record *node, const char *key)
 {
     if (json_object_del(node->harms, key) < 0)
         return;
     node->checked = false;
-    roll_step(node, EVENT_QUIET);
+    node_record_step(node, EVENT_QUIET);
 }
 
-void roll_drain(struct roll_node *node, const char *reason)
+void node_record_drain(struct node_record *node, const char *reason)
 {
-    roll_step(node, EVENT_BROKEN);
+    node_record_step(node, EVENT_BROKEN);
     set_reason(node, reason);
     node->by_hand = true;
 }
 
-void roll_repair(struct roll_node *node)
+void node_record_repair(struct node_record *node)
 {
     json_object_clear(node->harms);
-    node->by_hand = node->shunned = false;
-    node->offences = node->charged = 0;
-    roll_step(node, EVENT_REPAIRED);
+    node->by_hand = node->avoided = false;
+    node->offences = node->job_offences = 0;
+    node_record_step(node, EVENT_REPAIRED);
 }
 
-bool roll_is_repeat_offender(const struct roll_node *node)
+bool node_record_is_repeat_offender(const struct node_record *node)
 {
     return node->offences >= REPEAT_OFFENCES;
 }
 
-int roll_penalty(const struct roll_node *node)
+int node_record_penalty(const struct node_record *node)
 {
-    return 2 * (int)node->state + (roll_is_repeat_offender(node) ? 3 : 0);
+    return 2 * (int)node->state + (node_record_is_repeat_offender(node) ? 3 : 0);
 }
 
-json_t *roll_summary(const GPtrArray *nodes)
+json_t *node_table_summary(const GPtrArray *nodes)
 {
     json_t *states = json_object(), *reasons = json_array();
     for (int state = NODE_STATES - 1; state >= 0; state--) {
         g_autoptr(GPtrArray) names = g_ptr_array_new();
         for (guint i = 0; i < nodes->len; i++) {
-            const struct roll_node *node = nodes->pdata[i];
+            const struct node_record *node = nodes->pdata[i];
             if ((int)node->state != state)
                 continue;
             g_ptr_array_add(names, node->name);

@@ -69,8 +69,11 @@ static void conclude(struct run *run, const char *outcome, const char *words)
     symptom_set(symptom.node, "%s", module_host(run->prober->module));
     symptom_set(symptom.evidence, "%s", words);
     g_strstrip(symptom.evidence);
-    json_t *result = json_pack("{ss ss ss sf}", "probe", run->name, "outcome", outcome, "output",
-                               symptom.evidence, "seconds", clock_now() - run->began);
+    struct probe_result ended = {.seconds = clock_now() - run->began};
+    symptom_set(ended.probe, "%s", run->name);
+    symptom_set(ended.outcome, "%s", outcome);
+    symptom_set(ended.output, "%s", symptom.evidence);
+    json_t *result = probe_result_to_json(&ended);
     if (g_str_equal(outcome, OUTCOME_FAILED))
         json_object_set_new(result, "symptom", symptom_to_json(&symptom));
     end_run(run, result);

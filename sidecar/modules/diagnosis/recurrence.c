@@ -53,52 +53,52 @@ static struct tally *tally_for(struct recurrences *recurrences, const char *key)
     return tally;
 }
 
-void recurrences_note_exit(struct recurrences *recurrences, const struct message *exit)
+void recurrences_note_exit(struct recurrences *recurrences, const char *host,
+                           const struct rank_exit *exit)
 {
     struct symptom symptom;
-    if (!rank_end_symptom(exit, &symptom) || !g_str_equal(symptom.class, "rank.crash"))
+    if (!rank_end_symptom(host, exit, &symptom) || !g_str_equal(symptom.class, "rank.crash"))
         return;
-    g_autofree char *key = g_strdup_printf("%lld at %lld", (long long)message_integer(exit, "code"),
-                                           (long long)message_integer(exit, "step"));
+    g_autofree char *key = g_strdup_printf("%d at %lld", exit->code, (long long)exit->step);
     struct tally *tally = tally_for(recurrences, key);
     void *rank = GINT_TO_POINTER(symptom.rank);
     int of_rank = GPOINTER_TO_INT(g_hash_table_lookup(tally->by_rank, rank)) + 1;
     g_hash_table_insert(tally->by_rank, rank, GINT_TO_POINTER(of_rank));
-    tally->launches += tally->launch != message_integer(exit, "launch");
-    tally->launch = message_integer(exit, "launch");
+    tally->launches += tally->launch != exit->launch;
+    tally->launch = exit->launch;
     tally->times = MAX(tally->times, MAX(of_rank, tally->launches));
     tally->restoring = rank_was_restoring(exit);
     json_object_set_new(tally->nodes, symptom.node, json_null());
     g_hash_table_insert(recurrences->last_crash, g_strdup(symptom.node), tally);
 }
 
-static const struct tally *find_crash(const struct recurrences *recurrences, const json_t *verdict)
+static const struct tally *find_crash(const struct recurrences *recurrences,
+                                      const struct verdict *verdict)
 {
-    size_t index;
-    const json_t *evidence;
-    json_array_foreach (json_object_get(verdict, "evidence"), index, evidence)
-        if (g_str_equal(json_text(evidence, "class"), "rank.crash") &&
-            !g_str_equal(json_text(evidence, "detail"), "repair"))
-            return g_hash_table_lookup(recurrences->last_crash, json_text(evidence, "node"));
+    for (guint i = 0; i < verdict->evidence->len; i++) {
+        const struct symptom *symptom = &verdict_evidence(verdict, i)->symptom;
+        if (g_str_equal(symptom->class, "rank.crash") && !g_str_equal(symptom->detail, "repair"))
+            return g_hash_table_lookup(recurrences->last_crash, symptom->node);
+    }
     return NULL;
 }
 
-static const struct tally *count_cause(struct recurrences *recurrences, const json_t *verdict)
+static const struct tally *count_cause(struct recurrences *recurrences,
+                                       const struct verdict *verdict)
 {
-    struct tally *tally = tally_for(recurrences, json_text(verdict, "cause"));
+    struct tally *tally = tally_for(recurrences, verdict->cause);
     tally->times++;
-    size_t index;
-    const json_t *node;
-    json_array_foreach (json_object_get(verdict, "nodes"), index, node)
-        json_object_set_new(tally->nodes, json_string_value(node), json_null());
+    for (guint i = 0; i < verdict->nodes->len; i++)
+        json_object_set_new(tally->nodes, verdict->nodes->pdata[i], json_null());
     return tally;
 }
 
-void recurrences_count(struct recurrences *recurrences, const json_t *verdict, double facts[FACTS])
+void recurrences_count(struct recurrences *recurrences, const struct verdict *verdict,
+                       double facts[FACTS])
 {
     const struct tally *tally = find_crash(recurrences, verdict);
     /* The kernel's word of a segfault does not say whether it is the same one. */
-    if (!tally && !g_str_equal(json_text(verdict, "class"), "sw.segfault"))
+    if (!tally && !g_str_equal(verdict->class, "sw.segfault"))
         tally = count_cause(recurrences, verdict);
     facts[FACT_TIMES] = tally ? tally->times : 1;
     facts[FACT_NODES] = tally ? (double)json_object_size(tally->nodes) : 1;

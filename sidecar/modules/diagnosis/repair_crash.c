@@ -11,10 +11,11 @@ static char *make_key(const char *node, int rank)
     return g_strdup_printf("%s %d", node, rank);
 }
 
-void repair_crash_note_exit(json_t *crashes, const struct message *exit, bool repairing)
+void repair_crash_note_exit(json_t *crashes, const char *host, const struct rank_exit *exit,
+                            bool repairing)
 {
     struct symptom symptom;
-    if (!rank_end_symptom(exit, &symptom) || !g_str_equal(symptom.class, "rank.crash"))
+    if (!rank_end_symptom(host, exit, &symptom) || !g_str_equal(symptom.class, "rank.crash"))
         return;
     json_auto_t *crash = json_pack("{sb sf}", "repairing", repairing, "time", clock_now());
     g_autofree char *of_rank = make_key(symptom.node, symptom.rank);
@@ -24,36 +25,36 @@ void repair_crash_note_exit(json_t *crashes, const struct message *exit, bool re
 }
 
 /* The kernel's line can also come long before the rank's end, while a core is being written. */
-static bool was_in_repair(const json_t *crashes, const json_t *evidence, bool repairing)
+static bool was_in_repair(const json_t *crashes, const struct symptom *symptom, bool repairing)
 {
-    struct symptom symptom;
-    if (!symptom_from_json(evidence, &symptom))
-        return false;
-    g_autofree char *key = make_key(symptom.node, symptom.rank);
+    g_autofree char *key = make_key(symptom->node, symptom->rank);
     const json_t *crash = json_object_get(crashes, key);
-    bool has_ended = crash && (g_str_equal(symptom.class, "rank.crash") ||
+    bool has_ended = crash && (g_str_equal(symptom->class, "rank.crash") ||
                                clock_now() < json_number(crash, "time") + LINE_SECONDS);
     return has_ended ? json_flag(crash, "repairing") : repairing;
 }
 
-void repair_crash_correct(const json_t *crashes, const struct rules *rules, json_t *verdict,
+void repair_crash_correct(const json_t *crashes, const struct rules *rules, struct verdict *verdict,
                           bool repairing)
 {
-    if (!g_str_equal(json_text(verdict, "cause"), "app.crash"))
+    if (!g_str_equal(verdict->cause, "app.crash"))
         return;
-    size_t index;
-    json_t *evidence;
-    json_array_foreach (json_object_get(verdict, "evidence"), index, evidence)
-        if (!was_in_repair(crashes, evidence, repairing))
+    for (guint i = 0; i < verdict->evidence->len; i++)
+        if (!was_in_repair(crashes, &verdict_evidence(verdict, i)->symptom, repairing))
             return;
-    json_array_foreach (json_object_get(verdict, "evidence"), index, evidence) {
-        json_set_text(evidence, "detail", "repair");
-        json_object_set_new(
-            evidence, "chain",
-            json_pack("[s s+]", CAUSE_REPAIR_CRASH, json_text(evidence, "class"), ".repair"));
+    for (guint i = 0; i < verdict->evidence->len; i++) {
+        struct verdict_evidence *evidence = verdict_evidence(verdict, i);
+        symptom_set(evidence->symptom.detail, "repair");
+        g_ptr_array_unref(evidence->chain);
+        evidence->chain = names_new();
+        g_ptr_array_add(evidence->chain, g_strdup(CAUSE_REPAIR_CRASH));
+        g_ptr_array_add(evidence->chain, g_strconcat(evidence->symptom.class, ".repair", NULL));
     }
     const struct rule *cause = rules_find(rules, CAUSE_REPAIR_CRASH);
-    json_set_text(verdict, "cause", CAUSE_REPAIR_CRASH);
-    json_set_text(verdict, "advice", cause && cause->advice ? cause->advice : "");
-    json_object_set_new(verdict, "alternatives", json_array());
+    g_free(verdict->cause);
+    g_free(verdict->advice);
+    g_clear_pointer(&verdict->alternatives, g_ptr_array_unref);
+    verdict->cause = g_strdup(CAUSE_REPAIR_CRASH);
+    verdict->advice = g_strdup(cause && cause->advice ? cause->advice : "");
+    verdict->alternatives = names_new();
 }

@@ -5,16 +5,17 @@
 #ifndef SIDECAR_MODULES_DIAGNOSIS_REPAIR_CRASH_H
 #define SIDECAR_MODULES_DIAGNOSIS_REPAIR_CRASH_H
 
-#include "diag/rules.h"
-#include "sidecar/bus/message.h"
+#include "diag/verdict.h"
+#include "sidecar/messages/job.h"
 
 #define CAUSE_REPAIR_CRASH "repair.crash"
 
-/* Takes a "rank.exit". `crashes` is a JSON object, empty at first, that only these two use. */
-void repair_crash_note_exit(json_t *crashes, const struct message *exit, bool repairing);
+/* `crashes` is a JSON object, empty at first, that only these two use. */
+void repair_crash_note_exit(json_t *crashes, const char *host, const struct rank_exit *exit,
+                            bool repairing);
 
 /* Turns app.crash into repair.crash if all of its crashes were inside a repair. */
-void repair_crash_correct(const json_t *crashes, const struct rules *rules, json_t *verdict,
+void repair_crash_correct(const json_t *crashes, const struct rules *rules, struct verdict *verdict,
                           bool repairing);
 
 #endif

@@ -4,35 +4,41 @@
 #include "sidecar/modules/diagnosis/advisor_state.h"
 
 struct selection {
-    const struct roll *roll;
+    const struct node_table *table;
     GPtrArray *nodes;
 };
 
 static int select_one(const char *name, void *context, struct problem *problem G_GNUC_UNUSED)
 {
     struct selection *selection = context;
-    struct roll_node *node = roll_find(selection->roll, name);
+    struct node_record *node = node_table_find(selection->table, name);
     if (node)
         g_ptr_array_add(selection->nodes, node);
     return 0;
 }
 
-static enum disposition answer(struct advisor *advisor, const struct message *request, json_t *body)
+static enum disposition answer(struct advisor *advisor, const struct message *request,
+                               struct message *reply)
 {
-    module_reply(advisor->module, request, message_new("diagnosis.answer", body));
+    module_reply(advisor->module, request, reply);
     return MESSAGE_HANDLED;
 }
 
-/* NULL, and the request is refused, if its host list is not one. */
-static GPtrArray *select_nodes(struct advisor *advisor, const struct message *request)
+static enum disposition refuse(struct advisor *advisor, const struct message *request,
+                               const char *why)
 {
-    struct selection selection = {&advisor->roll, g_ptr_array_new()};
+    return answer(advisor, request, diagnosis_refused_encode(&(struct diagnosis_refused){why}));
+}
+
+/* NULL, and the request is refused, if its host list is not one. */
+static GPtrArray *select_nodes(struct advisor *advisor, const struct message *request,
+                               const char *list)
+{
+    struct selection selection = {&advisor->table, g_ptr_array_new()};
     struct problem problem;
-    if (hostlist_each(message_text(request, "nodes"), select_one, &selection, &problem) == 0)
+    if (hostlist_each(list, select_one, &selection, &problem) == 0)
         return selection.nodes;
-    json_t *body = json_object();
-    json_set_text(body, "error", problem.text);
-    answer(advisor, request, body);
+    refuse(advisor, request, problem.text);
     g_ptr_array_unref(selection.nodes);
     return NULL;
 }
@@ -48,28 +54,30 @@ static bool is_in_enclave(const char *path, const char *enclave)
 static enum disposition on_status(void *state, const struct message *request)
 {
     struct advisor *advisor = state;
-    g_autoptr(GPtrArray) named = *message_text(request, "nodes")
-                                     ? select_nodes(advisor, request)
-                                     : g_ptr_array_ref(advisor->roll.nodes);
+    struct diagnosis_status filter;
+    if (!diagnosis_status_decode(request, &filter))
+        return refuse(advisor, request, MALFORMED_REQUEST);
+    g_autoptr(GPtrArray) named = filter.nodes && *filter.nodes
+                                     ? select_nodes(advisor, request, filter.nodes)
+                                     : g_ptr_array_ref(advisor->table.nodes);
     if (!named)
         return MESSAGE_HANDLED;
-    const char *wanted = message_text(request, "state"),
-               *enclave = message_text(request, "enclave");
+    const char *wanted = filter.state ?: "", *enclave = filter.enclave ?: "";
     g_autoptr(GPtrArray) nodes = g_ptr_array_new();
     for (guint i = 0; i < named->len; i++) {
-        struct roll_node *node = named->pdata[i];
+        struct node_record *node = named->pdata[i];
         if (g_str_has_prefix(node_state_name(node->state), wanted) &&
             (!*enclave || is_in_enclave(tree_node_path(advisor->tree, node->name), enclave)))
             g_ptr_array_add(nodes, node);
     }
-    return answer(advisor, request, roll_summary(nodes));
+    return answer(advisor, request, message_new("diagnosis.answer", node_table_summary(nodes)));
 }
 
 static json_t *names_of(const GPtrArray *nodes)
 {
     json_t *names = json_array();
     for (guint i = 0; i < nodes->len; i++)
-        json_array_append_new(names, json_string(((struct roll_node *)nodes->pdata[i])->name));
+        json_array_append_new(names, json_string(((struct node_record *)nodes->pdata[i])->name));
     return names;
 }
 
@@ -77,52 +85,60 @@ static json_t *names_of(const GPtrArray *nodes)
 static enum disposition on_drain(void *state, const struct message *request)
 {
     struct advisor *advisor = state;
-    const struct steering *steering = &advisor->options.steering;
-    g_autoptr(GPtrArray) nodes = select_nodes(advisor, request);
+    const struct job_hooks *hooks = &advisor->options.hooks;
+    struct diagnosis_drain drain;
+    if (!diagnosis_drain_decode(request, &drain))
+        return refuse(advisor, request, MALFORMED_REQUEST);
+    g_autoptr(GPtrArray) nodes = select_nodes(advisor, request, drain.nodes);
     if (!nodes)
         return MESSAGE_HANDLED;
     bool busy = false;
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (guint i = 0; i < nodes->len; i++) {
-        struct roll_node *node = nodes->pdata[i];
+        struct node_record *node = nodes->pdata[i];
         enum node_state before = node->state;
-        roll_drain(node, message_text(request, "reason"));
+        node_record_drain(node, drain.reason ?: "");
         advisor_note_state(advisor, node, before);
-        busy |= steering->is_busy(steering->argument, node->name);
+        g_ptr_array_add(names, node->name);
+        busy |= hooks->is_busy(hooks->argument, node->name);
     }
-    json_t *names = names_of(nodes);
-    bool moves = busy && steering->fits_without(steering->argument, names);
+    bool moves = busy && hooks->fits_without(hooks->argument, names);
     if (moves)
-        steering->leave(steering->argument, names, "it was drained by hand");
+        hooks->leave(hooks->argument, names, "it was drained by hand");
+    json_auto_t *known = names_of(nodes);
     return answer(advisor, request,
-                  json_pack("{so sb sb}", "nodes", names, "busy", busy, "moves", moves));
+                  diagnosis_drained_encode(&(struct diagnosis_drained){known, busy, moves}));
 }
 
 static enum disposition on_resume(void *state, const struct message *request)
 {
     struct advisor *advisor = state;
-    g_autoptr(GPtrArray) nodes = select_nodes(advisor, request);
+    struct diagnosis_resume resume;
+    if (!diagnosis_resume_decode(request, &resume))
+        return refuse(advisor, request, MALFORMED_REQUEST);
+    g_autoptr(GPtrArray) nodes = select_nodes(advisor, request, resume.nodes);
     if (!nodes)
         return MESSAGE_HANDLED;
     for (guint i = 0; i < nodes->len; i++) {
-        struct roll_node *node = nodes->pdata[i];
+        struct node_record *node = nodes->pdata[i];
         enum node_state before = node->state;
-        roll_repair(node);
+        node_record_repair(node);
         advisor_note_state(advisor, node, before);
         if (node->lost_at)
             continue;
-        desk_forget_node(advisor->desk, node->name);
-        module_send(advisor->module, tree_node_path(advisor->tree, node->name),
-                    message_new("diagnosis.forget", NULL));
+        correlator_forget_node(advisor->correlator, node->name);
+        advisor_send(advisor, node->name, message_new("diagnosis.forget", NULL));
         advisor_check_node(advisor, node, OCCASION_JOB | OCCASION_IDLE);
     }
-    return answer(advisor, request, json_pack("{so}", "nodes", names_of(nodes)));
+    json_auto_t *known = names_of(nodes);
+    return answer(advisor, request, diagnosis_resumed_encode(&(struct diagnosis_resumed){known}));
 }
 
 static enum disposition on_recall(void *advisor, const struct message *request)
 {
-    advisor_recall(advisor, false);
+    advisor_read_history(advisor, false);
     advisor_send_reload(advisor);
-    return answer(advisor, request, NULL);
+    return answer(advisor, request, message_new("diagnosis.answer", NULL));
 }
 
 void advisor_subscribe_requests(struct module *module)

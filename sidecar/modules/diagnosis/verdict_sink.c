@@ -16,8 +16,8 @@ enum {
     HISTORY_BACKLOG = 100000,
 };
 
-struct outbox {
-    struct outbox_options options;
+struct verdict_sink {
+    struct verdict_sink_options options;
     struct event_base *base;
     _Atomic double closes_at; /* 0 until then */
 
@@ -30,122 +30,120 @@ struct outbox {
     bool failed;
 };
 
-static G_GNUC_PRINTF(2, 3) void warn(const struct outbox *outbox, const char *format, ...)
+static G_GNUC_PRINTF(2, 3) void warn(const struct verdict_sink *sink, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    outbox->options.warn(text);
+    sink->options.warn(text);
 }
 
-static bool is_too_late(const struct outbox *outbox)
+static bool is_too_late(const struct verdict_sink *sink)
 {
-    return outbox->closes_at > 0 && clock_now() > outbox->closes_at;
+    return sink->closes_at > 0 && clock_now() > sink->closes_at;
 }
 
-static void store(struct outbox *outbox, const json_t *verdict)
+static void store(struct verdict_sink *sink, const struct verdict *verdict)
 {
     struct problem problem;
-    if (!outbox->history)
-        outbox->history = history_open(outbox->options.history, true, &problem);
-    if (outbox->history && history_begin(outbox->history, &problem) == 0 &&
-        history_add(outbox->history, verdict, &problem) >= 0 &&
-        history_commit(outbox->history, &problem) == 0)
+    if (!sink->history)
+        sink->history = history_open(sink->options.history, true, &problem);
+    if (sink->history && history_begin(sink->history, &problem) == 0 &&
+        history_add(sink->history, verdict, &problem) >= 0 &&
+        history_commit(sink->history, &problem) == 0)
         return;
-    g_clear_pointer(&outbox->history, history_close);
-    if (!outbox->failed)
-        warn(outbox, "a verdict is not recorded: %s", problem.text);
-    outbox->failed = true;
+    g_clear_pointer(&sink->history, history_close);
+    if (!sink->failed)
+        warn(sink, "a verdict is not recorded: %s", problem.text);
+    sink->failed = true;
 }
 
 static void write_out(void *data, void *context)
 {
-    struct outbox *outbox = context;
-    json_auto_t *verdict = data;
-    if (outbox->options.history && !is_too_late(outbox))
-        store(outbox, verdict);
-    const json_t *lead = json_array_get(json_object_get(verdict, "evidence"), 0);
-    if (!outbox->options.isolate || verdict_harm(verdict) != HARM_FAULTY ||
-        g_str_equal(json_text(lead, "source"), "inject"))
+    struct verdict_sink *sink = context;
+    g_autoptr(Verdict) verdict = data;
+    if (sink->options.history && !is_too_late(sink))
+        store(sink, verdict);
+    if (!sink->options.isolate || verdict->harm != HARM_FAULTY ||
+        g_str_equal(verdict_lead(verdict)->source, "inject"))
         return;
     g_autofree char *reason = verdict_summary(verdict);
-    size_t index;
-    const json_t *node;
-    json_array_foreach (json_object_get(verdict, "nodes"), index, node)
-        if (json_is_string(node) && !is_too_late(outbox))
-            outbox->options.isolate(json_string_value(node), reason);
+    for (guint i = 0; i < verdict->nodes->len && !is_too_late(sink); i++)
+        sink->options.isolate(verdict->nodes->pdata[i], reason);
 }
 
-static void tell_next(struct outbox *outbox);
+static void tell_next(struct verdict_sink *sink);
 
 static void on_told(void *context, int status, const char *output)
 {
-    struct outbox *outbox = context;
-    outbox->command = NULL;
+    struct verdict_sink *sink = context;
+    sink->command = NULL;
     fputs(output, stderr);
     if (status == SCRIPT_LATE)
-        warn(outbox, "--on-fault did not end within %.0f s, and was killed", COMMAND_SECONDS);
+        warn(sink, "--on-fault did not end within %.0f s, and was killed", COMMAND_SECONDS);
     else if (status != 0)
-        warn(outbox, "--on-fault failed");
-    tell_next(outbox);
+        warn(sink, "--on-fault failed");
+    tell_next(sink);
 }
 
-static void tell_next(struct outbox *outbox)
+static void tell_next(struct verdict_sink *sink)
 {
-    while (!outbox->command && outbox->untold.length && !is_too_late(outbox)) {
-        g_autofree char *text = g_queue_pop_head(&outbox->untold);
+    while (!sink->command && sink->untold.length && !is_too_late(sink)) {
+        g_autofree char *text = g_queue_pop_head(&sink->untold);
         struct script_order order = {
-            .command = (char *[]){"/bin/sh", "-c", (char *)outbox->options.on_fault, NULL},
+            .command = (char *[]){"/bin/sh", "-c", (char *)sink->options.on_fault, NULL},
             .input = text,
             .timeout = COMMAND_SECONDS,
             .done = on_told,
-            .argument = outbox};
+            .argument = sink};
         struct problem problem;
-        if (!(outbox->command = script_start(outbox->base, &order, &problem)))
-            warn(outbox, "--on-fault: %s", problem.text);
+        if (!(sink->command = script_start(sink->base, &order, &problem)))
+            warn(sink, "--on-fault: %s", problem.text);
     }
 }
 
-void outbox_post(struct outbox *outbox, const json_t *verdict, bool tell)
+void verdict_sink_post(struct verdict_sink *sink, const struct verdict *verdict, bool tell)
 {
-    if (!outbox->writer)
-        outbox->writer = g_thread_pool_new(write_out, outbox, 1, TRUE, NULL);
-    if (outbox->writer && g_thread_pool_unprocessed(outbox->writer) < HISTORY_BACKLOG)
-        g_thread_pool_push(outbox->writer, json_deep_copy(verdict), NULL);
-    if (!outbox->options.on_fault || !tell)
+    if (!sink->writer)
+        sink->writer = g_thread_pool_new(write_out, sink, 1, TRUE, NULL);
+    if (sink->writer && g_thread_pool_unprocessed(sink->writer) < HISTORY_BACKLOG)
+        g_thread_pool_push(sink->writer, verdict_copy(verdict), NULL);
+    if (!sink->options.on_fault || !tell)
         return;
-    if (outbox->untold.length == COMMAND_BACKLOG) {
-        outbox->dropped++;
+    if (sink->untold.length == COMMAND_BACKLOG) {
+        sink->dropped++;
         return;
     }
-    char *text = json_dumps(verdict, JSON_COMPACT | JSON_REAL_PRECISION(16));
-    g_queue_push_tail(&outbox->untold, g_strconcat(text, "\n", NULL));
+    json_auto_t *json = verdict_to_json(verdict);
+    char *text = json_dumps(json, JSON_COMPACT | JSON_REAL_PRECISION(16));
+    g_queue_push_tail(&sink->untold, g_strconcat(text, "\n", NULL));
     free(text);
-    tell_next(outbox);
+    tell_next(sink);
 }
 
-struct outbox *outbox_new(struct event_base *base, const struct outbox_options *options)
+struct verdict_sink *verdict_sink_new(struct event_base *base,
+                                      const struct verdict_sink_options *options)
 {
-    struct outbox *outbox = g_new0(struct outbox, 1);
-    outbox->options = *options;
-    outbox->base = base;
-    return outbox;
+    struct verdict_sink *sink = g_new0(struct verdict_sink, 1);
+    sink->options = *options;
+    sink->base = base;
+    return sink;
 }
 
-void outbox_close(struct outbox *outbox)
+void verdict_sink_close(struct verdict_sink *sink)
 {
-    if (!outbox)
+    if (!sink)
         return;
-    outbox->closes_at = clock_now() + CLOSING_SECONDS;
-    while (outbox->command)
-        script_finish(outbox->command);
-    outbox->dropped += (int)outbox->untold.length;
-    if (outbox->dropped)
-        warn(outbox, "--on-fault was too slow to be told of %d verdicts", outbox->dropped);
-    g_queue_clear_full(&outbox->untold, g_free);
-    if (outbox->writer)
-        g_thread_pool_free(outbox->writer, FALSE, TRUE);
-    history_close(outbox->history);
-    g_free(outbox);
+    sink->closes_at = clock_now() + CLOSING_SECONDS;
+    while (sink->command)
+        script_finish(sink->command);
+    sink->dropped += (int)sink->untold.length;
+    if (sink->dropped)
+        warn(sink, "--on-fault was too slow to be told of %d verdicts", sink->dropped);
+    g_queue_clear_full(&sink->untold, g_free);
+    if (sink->writer)
+        g_thread_pool_free(sink->writer, FALSE, TRUE);
+    history_close(sink->history);
+    g_free(sink);
 }

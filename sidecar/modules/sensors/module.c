@@ -2,10 +2,9 @@
 
 #include "common/clock.h"
 #include "diag/catalogue.h"
-#include "diag/json.h"
 #include "diag/text.h"
 #include "sidecar/modules/sensors/kernel_log.h"
-#include "sidecar/modules/sensors/outlet.h"
+#include "sidecar/modules/sensors/publisher.h"
 #include "sidecar/modules/sensors/sensor.h"
 #include "sidecar/util/worker_thread.h"
 
@@ -33,7 +32,8 @@ struct poller {
 
 struct sensors {
     struct module *module;
-    struct outlet *outlet;
+    struct sensors_config config;
+    struct publisher *publisher;
     char *root, *signatures;
     json_t *statuses;
 
@@ -49,8 +49,7 @@ struct sensors {
 static void set_status(struct sensors *sensors, const char *name, const char *reason)
 {
     g_autofree char *printable = text_make_printable(g_strdup(reason ? reason : ""));
-    json_t *status =
-        json_pack("{s:s, s:b, s:s}", "name", name, "available", !reason, "reason", printable);
+    json_t *status = sensor_status_to_json(&(struct sensor_status){name, !reason, printable});
     if (!json_equal(status, json_object_get(sensors->statuses, name)))
         module_publish(sensors->module, message_new("sensor.status", json_incref(status)));
     json_object_set_new(sensors->statuses, name, status);
@@ -74,7 +73,8 @@ static void on_read(void *data)
                                                       : MAX(poller->sensor->period, ABSENT_PERIOD);
     poller->due_tick = sensors->tick + (sensors->root ? 1 : period);
     for (guint i = 0; i < poller->survey->symptoms->len; i++)
-        outlet_put(sensors->outlet, &g_array_index(poller->survey->symptoms, struct symptom, i));
+        publisher_put(sensors->publisher,
+                      &g_array_index(poller->survey->symptoms, struct symptom, i));
     set_status(sensors, poller->sensor->name, poller->result == 0 ? NULL : poller->problem.text);
 }
 
@@ -126,7 +126,7 @@ static void start_polling(struct sensors *sensors, const char *choice)
                                     sensor->judge && !sensors->root ? FIRST_COMMAND_TICK : 0};
         g_ptr_array_add(sensors->pollers, g_memdup2(&poller, sizeof poller));
     }
-    double interval = json_number(module_config(sensors->module), "interval");
+    double interval = sensors->config.interval;
     if (sensors->pollers->len > 0)
         module_timer_start(module_timer_new(sensors->module, on_tick), 0,
                            interval > 0 ? interval : DEFAULT_INTERVAL);
@@ -194,7 +194,7 @@ static void on_line(void *state, const char *line, bool forgeable)
         !is_about_us(sensors, &symptom) || is_virtual_link(sensors, &symptom))
         return;
     symptom.trusted &= !forgeable;
-    outlet_put(sensors->outlet, &symptom);
+    publisher_put(sensors->publisher, &symptom);
 }
 
 static void on_overrun(void *state, uint64_t lost)
@@ -204,19 +204,14 @@ static void on_overrun(void *state, uint64_t lost)
                 "%" PRIu64 " records of the kernel's log were overwritten unread", lost);
     symptom_set(symptom.source, KERNEL_SENSOR);
     symptom.count = (uint32_t)MIN(lost, UINT32_MAX);
-    outlet_put(((struct sensors *)state)->outlet, &symptom);
+    publisher_put(((struct sensors *)state)->publisher, &symptom);
 }
 
-static const char *config_text(const struct module *module, const char *key)
+static char *config_path(const struct module *module, const char *escaped)
 {
-    return json_string_value(json_object_get(module_config(module), key));
-}
-
-static char *config_path(const struct module *module, const char *key)
-{
-    if (!config_text(module, key))
+    if (!escaped)
         return NULL;
-    g_autofree char *plain = json_path(module_config(module), key);
+    g_autofree char *plain = g_strcompress(escaped);
     GString *path = g_string_new(plain);
     g_string_replace(path, "%h", module_host(module), 0);
     return g_string_free(path, false);
@@ -224,9 +219,9 @@ static char *config_path(const struct module *module, const char *key)
 
 static void start_following(struct sensors *sensors)
 {
-    g_autofree char *given = config_path(sensors->module, "log");
+    g_autofree char *given = config_path(sensors->module, sensors->config.log);
     g_autofree char *device = g_strconcat(sensors->root ? sensors->root : "", "/dev/kmsg", NULL);
-    sensors->log_is_ours = !given || strstr(config_text(sensors->module, "log"), "%h");
+    sensors->log_is_ours = !given || strstr(sensors->config.log, "%h");
     sensors->log = kernel_log_follow(
         module_event_base(sensors->module), given ? given : device, given || sensors->root,
         (struct kernel_log_handlers){on_line, on_overrun, on_log_status, sensors});
@@ -234,7 +229,7 @@ static void start_following(struct sensors *sensors)
 
 static enum disposition on_rank(void *state, const struct message *message)
 {
-    outlet_hear_rank(((struct sensors *)state)->outlet, message);
+    publisher_hear_rank(((struct sensors *)state)->publisher, message);
     return MESSAGE_PASS;
 }
 
@@ -244,29 +239,34 @@ static enum disposition on_reload(void *state, const struct message *message)
     struct sensors *sensors = state;
     g_clear_pointer(&sensors->catalogue, catalogue_free);
     g_free(sensors->signatures);
-    sensors->signatures = config_path(sensors->module, "signatures");
+    sensors->signatures = config_path(sensors->module, sensors->config.signatures);
     return MESSAGE_PASS;
 }
 
 static void *start(struct module *module, struct problem *problem)
 {
-    const char *choice = config_text(module, "choice");
-    int follow = module_config(module) ? sensor_is_chosen(choice, KERNEL_SENSOR, problem) : -1;
+    struct sensors_config config;
+    if (!module_config(module))
+        return NULL;
+    int follow = sensors_config_from_json(module_config(module), &config)
+                     ? sensor_is_chosen(config.choice, KERNEL_SENSOR, problem)
+                     : problem_set(problem, "its configuration is malformed");
     if (follow < 0)
         return NULL;
     struct sensors *sensors = g_new0(struct sensors, 1);
     sensors->module = module;
-    sensors->root = config_path(module, "root");
-    sensors->signatures = config_path(module, "signatures");
+    sensors->config = config;
+    sensors->root = config_path(module, sensors->config.root);
+    sensors->signatures = config_path(module, sensors->config.signatures);
     sensors->statuses = json_object();
     sensors->pollers = g_ptr_array_new_with_free_func(poller_stop);
-    sensors->outlet = outlet_new(module, sensors->root);
+    sensors->publisher = publisher_new(module, sensors->root);
 
     module_subscribe(module, "rank", on_rank);
     module_subscribe(module, "diagnosis.reload", on_reload);
     if (follow)
         start_following(sensors);
-    start_polling(sensors, choice);
+    start_polling(sensors, config.choice);
     return sensors;
 }
 
@@ -276,7 +276,7 @@ static void stop(void *state)
     kernel_log_free(sensors->log);
     catalogue_free(sensors->catalogue);
     g_ptr_array_unref(sensors->pollers);
-    outlet_free(sensors->outlet);
+    publisher_free(sensors->publisher);
     json_decref(sensors->statuses);
     g_free(sensors->root);
     g_free(sensors->signatures);

@@ -1,6 +1,8 @@
 /* On a job's node: takes in what the cluster's service, if there is one, knows of the node. */
 #include "diag/states.h"
 #include "sidecar/bus/client.h"
+#include "sidecar/messages/sensors.h"
+#include "sidecar/modules/diagnosis/protocol.h"
 #include "sidecar/modules/service/directory.h"
 #include "sidecar/modules/service/service.h"
 #include "sidecar/overlay/dispatch.h"
@@ -15,20 +17,25 @@ struct attachment {
     bool drained;
 };
 
-static void tell_root(const struct attachment *attachment, const char *type, const char *reason)
+/* Has the job's root resume this node if we had drained it, and else drain it. */
+static void tell_root(const struct attachment *attachment, const char *reason)
 {
-    json_t *body =
-        json_pack("{s:s, s:s}", "nodes", module_host(attachment->module), "reason", reason);
-    module_send(attachment->module, ADDRESS_ROOT, message_new(type, body));
+    const char *host = module_host(attachment->module);
+    send_or_warn(attachment->module, ADDRESS_ROOT,
+                 attachment->drained
+                     ? diagnosis_resume_encode(&(struct diagnosis_resume){host, reason})
+                     : diagnosis_drain_encode(&(struct diagnosis_drain){host, reason}));
 }
 
 static void take_state(struct attachment *attachment, const struct message *message)
 {
     enum node_state state;
-    if (!node_state_parse(message_text(message, "state"), &state) || state == attachment->state)
+    struct service_state told;
+    if (!service_state_decode(message, &told) || !node_state_parse(told.state, &state) ||
+        state == attachment->state)
         return;
     attachment->state = state;
-    const char *why = message_text(message, "reason");
+    const char *why = told.reason ?: "";
     g_autofree char *text =
         g_strdup_printf("the cluster's service has %s as %s%s%s", module_host(attachment->module),
                         node_state_name(state), *why ? ": " : "", why);
@@ -38,7 +45,7 @@ static void take_state(struct attachment *attachment, const struct message *mess
     if (state != STATE_HEALTHY)
         module_notice(attachment->module, "%s", text);
     if (attachment->drained == node_state_takes_work(state))
-        tell_root(attachment, attachment->drained ? "diagnosis.resume" : "diagnosis.drain", text);
+        tell_root(attachment, text);
     attachment->drained = !node_state_takes_work(state);
 }
 
@@ -69,8 +76,10 @@ static void serve(LOOP_EVENT, void *argument)
 
 static enum disposition note_sensor(void *state, const struct message *message)
 {
-    json_object_set_new(((struct attachment *)state)->own_sensors, message_text(message, "name"),
-                        json_boolean(message_flag(message, "available")));
+    struct attachment *attachment = state;
+    struct sensor_status status;
+    if (sensor_status_decode(message, &status))
+        json_object_set_new(attachment->own_sensors, status.name, json_boolean(status.available));
     return MESSAGE_PASS;
 }
 

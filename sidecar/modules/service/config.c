@@ -1,7 +1,6 @@
 #include "sidecar/modules/service/config.h"
 
 #include "common/hostlist.h"
-#include "common/settings.h"
 #include "diag/ini.h"
 #include "diag/text.h"
 #include "sidecar/bus/net.h"
@@ -12,44 +11,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum {
-    DEFAULT_PORT = 7730
-};
-
-enum kind {
-    KIND_TEXT,
-    KIND_PATH,
-    KIND_COUNT,
-    KIND_DURATION,
-};
-
-static const struct key {
-    const char *name;
-    enum kind kind;
-} keys[] = {
-    {"name", KIND_TEXT},
-    {"root", KIND_TEXT},
-    {"standby", KIND_TEXT},
-    {"port", KIND_COUNT},
-    {"key", KIND_PATH},
-    {"directory", KIND_PATH},
-    {"service-net", KIND_TEXT},
-    {"fanout", KIND_COUNT},
-    {"node-timeout", KIND_DURATION},
-    {"history", KIND_PATH},
-    {"rules", KIND_PATH},
-    {"restart-policy", KIND_PATH},
-    {"signatures", KIND_PATH},
-    {"topology", KIND_PATH},
-    {"on-fault", KIND_TEXT},
-    {"sensors", KIND_TEXT},
-    {"sensor-root", KIND_PATH},
-    {"sensor-interval", KIND_DURATION},
-    {"kernel-log", KIND_PATH},
-    {"dashboard-listen", KIND_TEXT},
-    {"dashboard-token-file", KIND_PATH},
-};
 
 struct reading {
     char *folder;
@@ -102,18 +63,34 @@ static int read_policy(struct reading *reading, const char *text, struct problem
     return policy ? 0 : problem_set(problem, "the policy is not JSON: %s", error.text);
 }
 
-static json_t *parse_value(const struct reading *reading, enum kind kind, const char *text)
+/* NULL if the text is not a value of that setting. */
+static json_t *parse_value(const struct reading *reading, const struct setting *setting,
+                           const char *text)
 {
-    guint64 count;
-    double seconds;
-    if (kind == KIND_COUNT)
-        return g_ascii_string_to_unsigned(text, 10, 1, UINT16_MAX, &count, NULL)
-                   ? json_integer((json_int_t)count)
-                   : NULL;
-    if (kind == KIND_DURATION)
-        return duration_parse(text, &seconds) && seconds > 0 ? json_real(seconds) : NULL;
+    struct settings parsed;
+    const void *field = (char *)&parsed + setting->offset;
+    if (setting_apply(setting, text, &parsed, NULL) < 0)
+        return NULL;
+    if (setting->type == SETTING_COUNT)
+        return json_integer(*(const int *)field);
+    if (setting->type == SETTING_DURATION)
+        return json_real(*(const double *)field);
     g_autofree char *path = g_canonicalize_filename(text, reading->folder);
-    return json_string(kind == KIND_PATH ? path : text);
+    return json_string(setting->type == SETTING_PATH ? path : text);
+}
+
+struct settings service_settings(const json_t *config)
+{
+    struct settings settings;
+    settings_defaults(&settings);
+    for (const struct setting *setting = NULL;
+         (setting = setting_next(setting, USED_BY_SERVICE));) {
+        const char *format = setting->type == SETTING_COUNT      ? "{s?i}"
+                             : setting->type == SETTING_DURATION ? "{s?F}"
+                                                                 : "{s?s}";
+        json_unpack((json_t *)config, format, setting->name, (char *)&settings + setting->offset);
+    }
+    return settings;
 }
 
 static int read_setting(struct reading *reading, const char *name, const char *text,
@@ -121,18 +98,17 @@ static int read_setting(struct reading *reading, const char *name, const char *t
 {
     if (*reading->enclave)
         return problem_set(problem, "an enclave takes nodes and policy, not \"%s\"", name);
-    const struct key *key = keys;
-    while (key < keys + G_N_ELEMENTS(keys) && strcmp(key->name, name) != 0)
-        key++;
-    if (key == keys + G_N_ELEMENTS(keys))
+    const struct setting *setting = setting_find_for(name, USED_BY_SERVICE);
+    if (!setting)
         return problem_set(problem, "there is no setting \"%s\"; ftckptd(8) lists them", name);
     if (json_object_get(reading->config, name))
         return problem_set(problem, "%s is set twice", name);
-    if (json_object_set_new(reading->config, name, parse_value(reading, key->kind, text)) < 0)
-        return problem_set(
-            problem, "%s must be %s, not \"%s\"", name,
-            key->kind == KIND_COUNT ? "a number from 1 to 65535" : "a time such as 10s", text);
-    return 0;
+    if (json_object_set_new(reading->config, name, parse_value(reading, setting, text)) == 0)
+        return 0;
+    if (setting->type == SETTING_COUNT)
+        return problem_set(problem, "%s must be a number from %d to %d, not \"%s\"", name,
+                           setting->least, setting->most, text);
+    return problem_set(problem, "%s must be a time such as 10s, not \"%s\"", name, text);
 }
 
 static int read_value(char *key, char *value, void *argument, struct problem *problem)
@@ -189,10 +165,13 @@ static int complete(const struct reading *reading, struct problem *problem)
 {
     json_t *config = reading->config;
     g_autofree char *key = g_build_filename(reading->folder, SERVICE_KEY_NAME, NULL);
-    json_object_update_missing_new(
-        config, json_pack("{s:s, s:i, s:f, s:s, s:O, s:O}", "name", "cluster", "port", DEFAULT_PORT,
-                          "node-timeout", TREE_DEFAULT_NODE_TIMEOUT, "key", key, "hosts",
-                          reading->hosts, "policies", reading->policies));
+    json_object_update_missing_new(config,
+                                   json_pack("{s:s, s:O, s:O}", "key", key, "hosts", reading->hosts,
+                                             "policies", reading->policies));
+    for (const struct setting *setting = NULL; (setting = setting_next(setting, USED_BY_SERVICE));)
+        if (setting->fallback && !json_object_get(config, setting->name))
+            json_object_set_new(config, setting->name,
+                                parse_value(reading, setting, setting->fallback));
     if (!*json_text(config, "root") || json_object_size(reading->hosts) == 0)
         return problem_set(problem, "it needs root = HOST and nodes = HOSTS");
     if (strcmp(json_text(config, "root"), json_text(config, "standby")) == 0)

@@ -2,6 +2,7 @@
 #ifndef SIDECAR_MODULES_SERVICE_CONFIG_H
 #define SIDECAR_MODULES_SERVICE_CONFIG_H
 
+#include "common/settings.h"
 #include "sidecar/overlay/root/tree.h"
 
 #define SERVICE_CONFIG "/etc/ftckpt/ftckptd.conf"
@@ -12,6 +13,9 @@
  * "policies": {enclave: policy}. It is whole, so it can be sent to a host that has no files.
  */
 json_t *service_config_read(const char *path, struct problem *problem);
+
+/* The keys of [service] in such a configuration. The texts belong to it. */
+struct settings service_settings(const json_t *config);
 
 /* Fills in the shape of the tree, borrowing from `config`. Returns options->hosts, for g_free. */
 struct tree_host *service_hosts(const json_t *config, struct tree_options *options);

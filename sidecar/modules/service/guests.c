@@ -1,5 +1,7 @@
 /* On a service's node: gives each attached job the node's faults and state, and nothing else. */
 #include "sidecar/bus/path.h"
+#include "sidecar/messages/tree.h"
+#include "sidecar/modules/diagnosis/protocol.h"
 #include "sidecar/modules/service/service.h"
 #include "sidecar/overlay/daemon.h"
 
@@ -28,7 +30,7 @@ static void free_guest(void *guest)
 static void report_jobs(void *state)
 {
     struct guests *guests = state;
-    json_t *jobs = json_object();
+    json_auto_t *jobs = json_object();
     GHashTableIter each;
     g_hash_table_iter_init(&each, guests->by_client);
     for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
@@ -36,7 +38,7 @@ static void report_jobs(void *state)
         json_object_set_new(jobs, guest->job, json_integer(guest->uid));
     }
     guests->report_due = false;
-    module_report(guests->module, message_new("service.jobs", json_pack("{s:o}", "jobs", jobs)));
+    send_or_warn(guests->module, NULL, service_jobs_encode(&(struct service_jobs){jobs}));
 }
 
 static enum disposition report_soon(void *state, const struct message *message G_GNUC_UNUSED)
@@ -54,7 +56,10 @@ static enum disposition on_guest(void *state, const struct message *message)
     void *client = GUINT_TO_POINTER(message->client);
     if (strcmp(message->type, "guest.left") == 0 && g_hash_table_remove(guests->by_client, client))
         return report_soon(state, message);
-    const char *job = json_text(json_object_get(message->body, "greeting"), "attach");
+    struct guest_joined joined;
+    if (!guest_joined_decode(message, &joined))
+        return MESSAGE_PASS;
+    const char *job = json_text(joined.greeting, "attach");
     if (!path_name_is_valid(job))
         return MESSAGE_PASS;
     /* The kernel vouches for the user, so nobody can pass for another's job. */

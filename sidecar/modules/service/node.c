@@ -1,4 +1,5 @@
 /* The service's daemon on a node. */
+#include "sidecar/messages/sensors.h"
 #include "sidecar/modules/service/directory.h"
 #include "sidecar/modules/service/service.h"
 #include "sidecar/overlay/daemon.h"
@@ -8,50 +9,42 @@ enum {
     REJOIN_SECONDS = 1
 };
 
-static json_t *escaped(const json_t *config, const char *key)
-{
-    g_autofree char *text = g_strescape(json_text(config, key), NULL);
-    return *text ? json_string(text) : NULL;
-}
-
 /* {module name: its configuration}, for the nodes. */
-static json_t *list_module_settings(const json_t *config)
+static json_t *list_module_settings(const struct settings *settings)
 {
-    json_t *sensors = json_pack(
-        "{s:O*, s:O*, s:o*, s:o*, s:o*}", "choice", json_object_get(config, "sensors"), "interval",
-        json_object_get(config, "sensor-interval"), "root", escaped(config, "sensor-root"), "log",
-        escaped(config, "kernel-log"), "signatures", escaped(config, "signatures"));
-    json_t *diagnosis = json_pack("{s:o*, s:o*}", "rules", escaped(config, "rules"), "root",
-                                  escaped(config, "root"));
-    return json_pack("{s:o, s:o, s:{}}", "sensors", sensors, "diagnosis", diagnosis, "guests");
+    json_t *diagnosis = json_pack("{s:o*, s:o*}", "rules", json_from_path(settings->rules), "root",
+                                  json_from_path(settings->service.root));
+    return json_pack("{s:o, s:o, s:{}}", "sensors", sensors_config_for(settings), "diagnosis",
+                     diagnosis, "guests");
 }
 
-char *service_root_contact(const json_t *config, const char *host, struct problem *problem)
+char *service_root_contact(const struct settings *settings, const char *host,
+                           struct problem *problem)
 {
     struct sockaddr_in endpoint;
     char text[ENDPOINT_TEXT_SIZE];
     if (endpoint_resolve(host, &endpoint, problem) < 0)
         return NULL;
-    endpoint.sin_port = htons((uint16_t)json_whole(config, "port"));
+    endpoint.sin_port = htons((uint16_t)settings->service.port);
     return g_strdup(endpoint_format(&endpoint, text));
 }
 
 static json_t *make_boot(const struct service *service, struct problem *problem)
 {
-    const json_t *config = service->config;
-    const char *standby = json_text(config, "standby");
-    g_autofree char *root = service_root_contact(config, json_text(config, "root"), problem);
-    g_autofree char *twin = *standby ? service_root_contact(config, standby, problem) : NULL;
-    g_autofree char *directory = service_directory(json_text(config, "directory"));
-    if (!root || (*standby && !twin))
+    const struct settings *settings = &service->settings;
+    const char *standby = settings->service.standby;
+    g_autofree char *root = service_root_contact(settings, settings->service.root, problem);
+    g_autofree char *twin = standby ? service_root_contact(settings, standby, problem) : NULL;
+    g_autofree char *directory = service_directory(settings->service.directory);
+    if (!root || (standby && !twin))
         return NULL;
     return json_pack("{s:i, s:b, s:s, s:s, s:s, s:s, s:s, s:f, s:[i, s], s:o*, s:o}", "format",
                      BOOT_FORMAT, "standing", true, "name", service->host, "host", service->host,
-                     "secret", json_text(config, "secret"), "directory", directory, "service_net",
-                     json_text(config, "service-net"), "node_timeout",
-                     json_number(config, "node-timeout"), "root", 1, root, "twin",
+                     "secret", json_text(service->config, "secret"), "directory", directory,
+                     "service_net", settings->service_net ?: "", "node_timeout",
+                     settings->node_timeout, "root", 1, root, "twin",
                      twin ? json_pack("[i, s]", 1, twin) : NULL, "config",
-                     list_module_settings(config));
+                     list_module_settings(settings));
 }
 
 static void leave_loop(void *base)

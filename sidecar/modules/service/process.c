@@ -1,6 +1,7 @@
 /* Starting and stopping one process of the service. */
 #include "common/clock.h"
 #include "diag/text.h"
+#include "sidecar/modules/service/config.h"
 #include "sidecar/modules/service/directory.h"
 #include "sidecar/modules/service/service.h"
 #include "sidecar/overlay/lockfile.h"
@@ -76,7 +77,10 @@ int service_run(const json_t *config, const char *host, bool root, struct proble
         return problem_set(
             problem, "the configuration does not name %s as %s; --name gives another name",
             host ? host : g_get_host_name(), root ? "its root or standby" : "a node");
-    struct service service = {.config = config, .host = host, .base = event_base_new()};
+    struct service service = {.config = config,
+                              .settings = service_settings(config),
+                              .host = host,
+                              .base = event_base_new()};
     struct event *terminate = evsignal_new(service.base, SIGTERM, request_stop, &service);
     struct event *interrupt = evsignal_new(service.base, SIGINT, request_stop, &service);
     evsignal_add(terminate, NULL);

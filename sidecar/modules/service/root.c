@@ -1,15 +1,17 @@
-/* The service's root or standby: the advisor with no job to steer, and the list of jobs. */
+/* The service's acting or standby root: diagnosis with no job to steer, and the list of jobs. */
 #include "diag/verdict.h"
+#include "sidecar/messages/tree.h"
 #include "sidecar/modules/dashboard/dashboard.h"
 #include "sidecar/modules/diagnosis/advisor.h"
 #include "sidecar/modules/diagnosis/history.h"
+#include "sidecar/modules/diagnosis/protocol.h"
 #include "sidecar/modules/service/config.h"
 #include "sidecar/modules/service/directory.h"
 #include "sidecar/modules/service/service.h"
 #include "sidecar/overlay/daemon.h"
 #include "sidecar/util/loop.h"
 
-struct office {
+struct service_root {
     const struct service *service;
     struct advisor *advisor;
     struct dashboard *dashboard;
@@ -18,18 +20,18 @@ struct office {
     json_t *jobs; /* by host, as service.jobs gives them */
 };
 
-static bool is_busy(void *office G_GNUC_UNUSED, const char *node G_GNUC_UNUSED)
+static bool is_busy(void *root G_GNUC_UNUSED, const char *node G_GNUC_UNUSED)
 {
     return false;
 }
 
-static bool fits_without(void *office G_GNUC_UNUSED, const json_t *nodes G_GNUC_UNUSED)
+static bool fits_without(void *root G_GNUC_UNUSED, const GPtrArray *nodes G_GNUC_UNUSED)
 {
     return true;
 }
 
-static void log_verdict(void *office G_GNUC_UNUSED, enum action action G_GNUC_UNUSED,
-                        const json_t *verdict)
+static void log_verdict(void *root G_GNUC_UNUSED, enum action action G_GNUC_UNUSED,
+                        const struct verdict *verdict)
 {
     g_autofree char *summary = verdict_summary(verdict);
     service_log("diagnosis: %s", summary);
@@ -40,91 +42,96 @@ static void log_text(const char *text)
     service_log("%s", text);
 }
 
-static void announce(void *office G_GNUC_UNUSED, const char *text)
+static void announce(void *root G_GNUC_UNUSED, const char *text)
 {
     log_text(text);
 }
 
-static void tell_state(void *argument, const struct roll_node *node)
+static void tell_state(void *argument, const struct node_record *node)
 {
-    const struct office *office = argument;
-    json_t *body =
-        json_pack("{s:s, s:s*}", "state", node_state_name(node->state), "reason", node->reason);
-    if (office->module)
-        module_send(office->module, tree_node_path(office->tree, node->name),
-                    message_new("service.state", body));
-    else
-        json_decref(body);
+    const struct service_root *root = argument;
+    struct service_state state = {node_state_name(node->state), node->reason};
+    if (root->module)
+        send_or_warn(root->module, tree_node_path(root->tree, node->name),
+                     service_state_encode(&state));
 }
 
 static enum disposition on_joined(void *state, const struct message *message)
 {
-    const struct office *office = state;
-    tell_state(state, roll_find(advisor_roll(office->advisor), message_text(message, "host")));
-    json_object_del(office->jobs, message_text(message, "host"));
-    module_send(office->module, message_text(message, "path"), message_new("tree.resync", NULL));
+    const struct service_root *root = state;
+    struct tree_joined joined;
+    if (!tree_joined_decode(message, &joined))
+        return MESSAGE_PASS;
+    tell_state(state, node_table_find(advisor_node_table(root->advisor), joined.host));
+    json_object_del(root->jobs, joined.host);
+    send_or_warn(root->module, joined.path, message_new("tree.resync", NULL));
     return MESSAGE_PASS;
 }
 
 static enum disposition on_jobs(void *state, const struct message *message)
 {
-    json_object_set(((struct office *)state)->jobs, message->host,
-                    json_object_get(message->body, "jobs"));
+    struct service_jobs report;
+    if (service_jobs_decode(message, &report))
+        json_object_set(((struct service_root *)state)->jobs, message->host, (json_t *)report.jobs);
     return MESSAGE_HANDLED;
 }
 
 static enum disposition list_jobs(void *state, const struct message *request)
 {
-    const struct office *office = state;
-    json_t *jobs = json_object(), *attached, *uid;
+    const struct service_root *root = state;
+    json_auto_t *jobs = json_object();
+    json_t *attached, *uid;
     const char *host, *name;
-    json_object_foreach (office->jobs, host, attached)
-        json_object_foreach (tree_verdict(office->tree, host) == NODE_DEAD ? NULL : attached, name,
+    json_object_foreach (root->jobs, host, attached)
+        json_object_foreach (tree_verdict(root->tree, host) == NODE_DEAD ? NULL : attached, name,
                              uid) {
             if (!json_object_get(jobs, name))
                 json_object_set_new(jobs, name, json_pack("{s:O, s:[]}", "uid", uid, "hosts"));
             json_array_append_new(json_object_get(json_object_get(jobs, name), "hosts"),
                                   json_string(host));
         }
-    module_reply(office->module, request,
-                 message_new("service.attached", json_pack("{s:o}", "jobs", jobs)));
+    module_reply(root->module, request, service_attached_encode(&(struct service_attached){jobs}));
     return MESSAGE_HANDLED;
 }
 
 /* ftctl takes the service for one more job. */
 static enum disposition on_control(void *state, const struct message *request)
 {
-    const struct office *office = state;
-    json_t *body = json_pack("{s:s, s:b, s:b}", "job", json_text(office->service->config, "name"),
-                             "service", true, "acting", module_is_acting(office->module));
+    const struct service_root *root = state;
+    struct service_status status = {.job = root->service->settings.service.name,
+                                    .service = true,
+                                    .acting = module_is_acting(root->module)};
     if (strcmp(request->type, "control.status") != 0)
-        json_object_set_new(body, "error", json_string("that is the cluster's service, not a job"));
-    module_reply(office->module, request, message_new("service.status", body));
+        status.error = "that is the cluster's service, not a job";
+    module_reply(root->module, request, service_status_encode(&status));
     return MESSAGE_HANDLED;
 }
 
 static enum disposition share_jobs(void *state, const struct message *message G_GNUC_UNUSED)
 {
-    const struct office *office = state;
-    tree_tell_twin(
-        office->tree,
-        message_new("service.known", json_pack("{s:o}", "jobs", json_deep_copy(office->jobs))));
+    const struct service_root *root = state;
+    json_auto_t *jobs = json_deep_copy(root->jobs);
+    tree_tell_twin(root->tree, service_known_encode(&(struct service_known){jobs}));
     return MESSAGE_PASS;
 }
 
 static enum disposition learn_jobs(void *state, const struct message *message)
 {
-    json_object_update(((struct office *)state)->jobs, json_object_get(message->body, "jobs"));
+    struct service_known known;
+    if (service_known_decode(message, &known))
+        json_object_update(((struct service_root *)state)->jobs, (json_t *)known.jobs);
     return MESSAGE_HANDLED;
 }
 
 static enum disposition on_notice(void *state G_GNUC_UNUSED, const struct message *message)
 {
-    log_text(message_text(message, "text"));
+    struct tree_notice notice;
+    if (tree_notice_decode(message, &notice))
+        log_text(notice.text);
     return MESSAGE_PASS;
 }
 
-static void *start_office(struct module *module, struct problem *problem G_GNUC_UNUSED)
+static void *start_root(struct module *module, struct problem *problem G_GNUC_UNUSED)
 {
     module_subscribe(module, "tree.joined", on_joined);
     module_subscribe(module, "tree.notice", on_notice);
@@ -138,95 +145,91 @@ static void *start_office(struct module *module, struct problem *problem G_GNUC_
 
 static void on_ready(void *argument)
 {
-    const struct office *office = argument;
+    const struct service_root *root = argument;
     service_log("the tree is up");
-    advisor_check_nodes(office->advisor);
+    advisor_check_nodes(root->advisor);
 }
 
-static void on_verdict(void *office G_GNUC_UNUSED, const char *host, enum node_verdict verdict,
+static void on_verdict(void *root G_GNUC_UNUSED, const char *host, enum node_verdict verdict,
                        const char *reason)
 {
     service_log("%s is %s: %s", host, node_verdict_name(verdict), reason);
 }
 
-static const char *setting(const json_t *config, const char *key)
-{
-    return json_string_value(json_object_get(config, key));
-}
-
-static int open_advisor(struct office *office, const char **names, size_t count,
+static int open_advisor(struct service_root *root, const char **names, size_t count,
                         const char *history, struct problem *problem)
 {
-    const json_t *config = office->service->config;
+    const struct settings *settings = &root->service->settings;
     struct advisor_options options = {
-        .rules = setting(config, "rules"),
-        .policy = setting(config, "restart-policy"),
-        .signatures = setting(config, "signatures"),
-        .topology = setting(config, "topology"),
-        .job = setting(config, "name"),
+        .rules = settings->rules,
+        .policy = settings->policy,
+        .signatures = settings->signatures,
+        .topology = settings->topology,
+        .job = settings->service.name,
         .nodes = names,
         .node_count = count,
-        .node_timeout = json_number(config, "node-timeout"),
-        .outbox = {.history = history, .on_fault = setting(config, "on-fault"), .warn = log_text},
-        .steering = {.argument = office,
-                     .is_busy = is_busy,
-                     .fits_without = fits_without,
-                     .act = log_verdict,
-                     .announce = announce,
-                     .state_changed = tell_state},
+        .node_timeout = settings->node_timeout,
+        .sink = {.history = history, .on_fault = settings->on_fault, .warn = log_text},
+        .hooks = {.argument = root,
+                  .is_busy = is_busy,
+                  .fits_without = fits_without,
+                  .act = log_verdict,
+                  .announce = announce,
+                  .state_changed = tell_state},
     };
-    office->advisor = advisor_open(office->service->base, &options, problem);
-    return office->advisor ? 0 : -1;
+    root->advisor = advisor_open(root->service->base, &options, problem);
+    return root->advisor ? 0 : -1;
 }
 
-static int open_dashboard(struct office *office, const char *history, struct problem *problem)
+static int open_dashboard(struct service_root *root, const char *history, struct problem *problem)
 {
-    const json_t *config = office->service->config;
+    const struct settings *settings = &root->service->settings;
     struct dashboard_options options = {
-        .name = json_text(config, "name"),
-        .advisor = office->advisor,
+        .name = settings->service.name,
+        .advisor = root->advisor,
         .history = history,
-        .listen = setting(config, "dashboard-listen"),
-        .token_file = setting(config, "dashboard-token-file"),
+        .listen = settings->dashboard_listen,
+        .token_file = settings->dashboard_token_file,
     };
     options.serve = options.listen || options.token_file;
-    if (!(office->dashboard = dashboard_open(office->service->base, &options, problem)))
+    if (!(root->dashboard = dashboard_open(root->service->base, &options, problem)))
         return -1;
-    g_autofree char *link = dashboard_link(office->dashboard, false);
+    g_autofree char *link = dashboard_link(root->dashboard, false);
     if (link)
         service_log("dashboard: %s", link);
     return 0;
 }
 
-static int start_tree(struct office *office, struct tree_options options, struct problem *problem)
+static int start_tree(struct service_root *root, struct tree_options options,
+                      struct problem *problem)
 {
-    static const struct module_type type = {MODULE_ABI, "service", LEVEL_ROOT, start_office, NULL};
-    const struct service *service = office->service;
-    const json_t *config = service->config;
-    bool is_standby = strcmp(service->host, json_text(config, "root")) != 0;
-    const char *other = setting(config, is_standby ? "root" : "standby");
-    g_autofree char *twin = other ? service_root_contact(config, other, problem) : NULL;
-    g_autofree char *directory = service_directory(setting(config, "directory"));
+    static const struct module_type type = {MODULE_ABI, "service", LEVEL_ROOT, start_root, NULL};
+    const struct service *service = root->service;
+    const struct settings *settings = &service->settings;
+    bool is_standby = strcmp(service->host, settings->service.root) != 0;
+    const char *other = is_standby ? settings->service.root : settings->service.standby;
+    g_autofree char *twin = other ? service_root_contact(settings, other, problem) : NULL;
+    g_autofree char *directory = service_directory(settings->service.directory);
     if (other && !twin)
         return -1;
-    options.standing = &(struct tree_standing){
-        setting(config, "secret"), (unsigned)json_whole(config, "port"), is_standby, twin};
+    options.standing = &(struct tree_standing){json_text(service->config, "secret"),
+                                               (unsigned)settings->service.port, is_standby, twin};
     options.launcher = LAUNCH_NONE;
     options.address = service->host;
     options.directory = directory;
-    options.service_net = setting(config, "service-net");
-    options.node_timeout = json_number(config, "node-timeout");
+    options.service_net = settings->service_net;
+    options.node_timeout = settings->node_timeout;
     options.modules = daemon_modules;
     options.on_ready = on_ready;
     options.on_verdict = on_verdict;
-    options.argument = office;
-    office->tree = tree_start(service->base, &options, problem);
-    if (!office->tree || advisor_attach(office->advisor, office->tree, problem) < 0 ||
-        dashboard_attach(office->dashboard, office->tree, problem) < 0 ||
-        (twin && service_brief_standby(office->tree, advisor_roll(office->advisor), problem) < 0))
+    options.argument = root;
+    root->tree = tree_start(service->base, &options, problem);
+    if (!root->tree || advisor_attach(root->advisor, root->tree, problem) < 0 ||
+        dashboard_attach(root->dashboard, root->tree, problem) < 0 ||
+        (twin && service_sync_standby(root->tree, advisor_node_table(root->advisor), problem) < 0))
         return -1;
-    office->module = tree_add_module(office->tree, &type, office, problem);
-    return office->module ? 0 : -1;
+    root->module = tree_add_module(root->tree, &type, root, problem);
+    return root->module ? 0 : -1;
 }
 
 int service_run_root(struct service *service, struct problem *problem)
@@ -236,22 +239,22 @@ int service_run_root(struct service *service, struct problem *problem)
     g_autofree const char **names = g_new(const char *, options.host_count);
     for (size_t index = 0; index < options.host_count; index++)
         names[index] = hosts[index].name;
-    g_autoptr(GString) given = g_string_new(setting(service->config, "history"));
+    g_autoptr(GString) given = g_string_new(service->settings.history);
     g_string_replace(given, "%h", service->host, 0);
     g_autofree char *history = history_path(given->len ? given->str : NULL);
 
-    struct office office = {.service = service, .jobs = json_object()};
-    int result = open_advisor(&office, names, options.host_count, history, problem);
+    struct service_root root = {.service = service, .jobs = json_object()};
+    int result = open_advisor(&root, names, options.host_count, history, problem);
     if (result == 0)
-        result = open_dashboard(&office, history, problem);
-    if (result == 0 && (result = start_tree(&office, options, problem)) == 0) {
+        result = open_dashboard(&root, history, problem);
+    if (result == 0 && (result = start_tree(&root, options, problem)) == 0) {
         service_started();
         event_base_dispatch(service->base);
     }
-    tree_stop(office.tree);
-    office.module = NULL;
-    dashboard_close(office.dashboard);
-    advisor_close(office.advisor);
-    json_decref(office.jobs);
+    tree_stop(root.tree);
+    root.module = NULL;
+    dashboard_close(root.dashboard);
+    advisor_close(root.advisor);
+    json_decref(root.jobs);
     return result;
 }

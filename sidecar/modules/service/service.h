@@ -1,21 +1,15 @@
-/*
- * ftckptd as a cluster's standing service.
- *
- *   service.state  {state, reason}  from the root to a node, which tells its guests
- *   service.jobs   {jobs: {name: uid}}  from a node: the jobs attached there
- *   service.list   a request; "service.attached" answers {jobs: {name: {uid, hosts}}}
- *   service.known  {jobs: {host: jobs}}  from the acting root to a new standby
- *   service.briefing  {nodes: {name: record}}  from the acting root: those that have changed
- *   service.doubt  {nodes: {name: null}}  from the standby: those that have changed there
- */
+/* ftckptd as a cluster's standing service. */
 #ifndef SIDECAR_MODULES_SERVICE_SERVICE_H
 #define SIDECAR_MODULES_SERVICE_SERVICE_H
 
+#include "common/settings.h"
+#include "sidecar/messages/service.h"
 #include "sidecar/overlay/root/tree.h"
 
 /* One process of the service. `config` is what service_config_read gave. */
 struct service {
     const json_t *config;
+    struct settings settings; /* of `config` */
     const char *host;
     struct event_base *base;
     bool stopping; /* the loop is broken when this is set */
@@ -27,14 +21,15 @@ int service_run_root(struct service *service, struct problem *problem);
 
 void service_started(void);
 
-struct roll;
-int service_brief_standby(struct tree *tree, struct roll *roll, struct problem *problem);
+struct node_table;
+int service_sync_standby(struct tree *tree, struct node_table *table, struct problem *problem);
 
 /* To standard error, or to syslog once detached. */
 void service_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* "ADDRESS:PORT" of the root on that host, for g_free. */
-char *service_root_contact(const json_t *config, const char *host, struct problem *problem);
+char *service_root_contact(const struct settings *settings, const char *host,
+                           struct problem *problem);
 
 /*
  * What "ftctl deploy" sends in place of a boot record: {service: the configuration, host, root,

@@ -1,6 +1,10 @@
 /*
- * Keeps the standby's node states equal to the acting root's. Both get every report and command,
- * but not in the same order, so whatever changes at either is settled by the acting root's word.
+ * Keeps the standby root's node states equal to the acting root's. Both get every report and
+ * command, but not in the same order, so their states can drift apart.
+ *
+ * Four times a second, each root looks for nodes whose fingerprint has changed. The acting root
+ * sends their records, and the standby root adopts them. The standby root sends only the names,
+ * and the acting root then sends those records again. So the acting root always wins.
  */
 #include "sidecar/modules/diagnosis/node_table.h"
 #include "sidecar/modules/service/service.h"
@@ -13,14 +17,14 @@ enum {
     UNSETTLED = 0,
 };
 
-struct briefing {
+struct standby_sync {
     struct module *module;
     struct tree *tree;
-    struct roll *roll;
+    struct node_table *table;
     GHashTable *settled; /* a node's fingerprint when the twin last heard or spoke of it */
 };
 
-static guint fingerprint(const struct roll_node *node)
+static guint fingerprint(const struct node_record *node)
 {
     const guint fields[] = {node->state,
                             node->by_hand,
@@ -35,22 +39,22 @@ static guint fingerprint(const struct roll_node *node)
 }
 
 /* Tells whether it had changed. */
-static bool settle(const struct briefing *briefing, struct roll_node *node)
+static bool settle(const struct standby_sync *syncer, struct node_record *node)
 {
     void *print = GUINT_TO_POINTER(fingerprint(node));
-    if (g_hash_table_lookup(briefing->settled, node) == print)
+    if (g_hash_table_lookup(syncer->settled, node) == print)
         return false;
-    g_hash_table_insert(briefing->settled, node, print);
+    g_hash_table_insert(syncer->settled, node, print);
     return true;
 }
 
-static json_t *describe(const struct roll_node *node)
+static json_t *describe(const struct node_record *node)
 {
     return json_pack("[i, b, b, i, s?, o?]", node->state, node->by_hand, node->checked,
                      node->offences, node->reason, json_deep_copy(node->harms));
 }
 
-static void adopt(struct roll_node *node, json_t *fields)
+static void adopt(struct node_record *node, json_t *fields)
 {
     int state, by_hand, checked, offences;
     json_t *reason, *harms;
@@ -70,75 +74,82 @@ static void adopt(struct roll_node *node, json_t *fields)
 
 static void compare(void *state)
 {
-    const struct briefing *briefing = state;
-    if (!tree_twin_keeps_up(briefing->tree))
+    const struct standby_sync *syncer = state;
+    if (!tree_twin_keeps_up(syncer->tree))
         return;
-    bool acting = module_is_acting(briefing->module);
-    const GPtrArray *nodes = briefing->roll->nodes;
+    bool acting = module_is_acting(syncer->module);
+    const GPtrArray *nodes = syncer->table->nodes;
     json_auto_t *changed = json_object();
     for (guint index = 0; index < nodes->len && json_object_size(changed) < NODES_AT_ONCE;
          index++) {
-        struct roll_node *node = nodes->pdata[index];
-        if (settle(briefing, node))
+        struct node_record *node = nodes->pdata[index];
+        if (settle(syncer, node))
             json_object_set_new(changed, node->name, acting ? describe(node) : json_null());
     }
     if (json_object_size(changed))
-        tree_tell_twin(briefing->tree, message_new(acting ? "service.briefing" : "service.doubt",
-                                                   json_pack("{s:O}", "nodes", changed)));
+        tree_tell_twin(syncer->tree,
+                       acting ? service_sync_encode(&(struct service_sync){changed})
+                              : service_resync_encode(&(struct service_resync){changed}));
 }
 
-static enum disposition on_briefing(void *state, const struct message *message)
+static enum disposition on_sync(void *state, const struct message *message)
 {
-    const struct briefing *briefing = state;
+    const struct standby_sync *syncer = state;
+    struct service_sync update;
+    if (!service_sync_decode(message, &update))
+        return MESSAGE_HANDLED;
     const char *name;
     json_t *fields;
-    json_object_foreach (json_object_get(message->body, "nodes"), name, fields) {
-        struct roll_node *node = roll_find(briefing->roll, name);
-        if (!node || module_is_acting(briefing->module))
+    json_object_foreach ((json_t *)update.nodes, name, fields) {
+        struct node_record *node = node_table_find(syncer->table, name);
+        if (!node || module_is_acting(syncer->module))
             continue;
         adopt(node, fields);
-        settle(briefing, node);
+        settle(syncer, node);
     }
     return MESSAGE_HANDLED;
 }
 
-static enum disposition on_doubt(void *state, const struct message *message)
+static enum disposition on_resync(void *state, const struct message *message)
 {
-    const struct briefing *briefing = state;
-    json_t *nodes = json_object_get(message->body, "nodes");
+    const struct standby_sync *syncer = state;
+    struct service_resync request;
+    if (!service_resync_decode(message, &request))
+        return MESSAGE_HANDLED;
+    json_t *nodes = (json_t *)request.nodes;
     for (void *each = json_object_iter(nodes); each; each = json_object_iter_next(nodes, each))
-        g_hash_table_remove(briefing->settled,
-                            roll_find(briefing->roll, json_object_iter_key(each)));
+        g_hash_table_remove(syncer->settled,
+                            node_table_find(syncer->table, json_object_iter_key(each)));
     return MESSAGE_HANDLED;
 }
 
 static enum disposition on_new_standby(void *state, const struct message *message G_GNUC_UNUSED)
 {
-    g_hash_table_remove_all(((struct briefing *)state)->settled);
+    g_hash_table_remove_all(((struct standby_sync *)state)->settled);
     return MESSAGE_PASS;
 }
 
 static void *start(struct module *module, struct problem *problem G_GNUC_UNUSED)
 {
-    struct briefing *briefing = g_memdup2(module_argument(module), sizeof *briefing);
-    briefing->module = module;
-    briefing->settled = g_hash_table_new(NULL, NULL);
+    struct standby_sync *syncer = g_memdup2(module_argument(module), sizeof *syncer);
+    syncer->module = module;
+    syncer->settled = g_hash_table_new(NULL, NULL);
     module_subscribe(module, "tree.standby", on_new_standby);
-    module_subscribe(module, "service.briefing", on_briefing);
-    module_subscribe(module, "service.doubt", on_doubt);
+    module_subscribe(module, "service.briefing", on_sync);
+    module_subscribe(module, "service.doubt", on_resync);
     module_timer_start(module_timer_new(module, compare), COMPARE_SECONDS, COMPARE_SECONDS);
-    return briefing;
+    return syncer;
 }
 
 static void stop(void *state)
 {
-    g_hash_table_unref(((struct briefing *)state)->settled);
+    g_hash_table_unref(((struct standby_sync *)state)->settled);
     g_free(state);
 }
 
-int service_brief_standby(struct tree *tree, struct roll *roll, struct problem *problem)
+int service_sync_standby(struct tree *tree, struct node_table *table, struct problem *problem)
 {
     static const struct module_type type = {MODULE_ABI, "briefing", LEVEL_ROOT, start, stop};
-    struct briefing given = {.tree = tree, .roll = roll};
+    struct standby_sync given = {.tree = tree, .table = table};
     return tree_add_module(tree, &type, &given, problem) ? 0 : -1;
 }

@@ -11,9 +11,9 @@
 
 #define NOW 1800000000.0
 
-static size_t size_of(const json_t *picture, const char *member)
+static size_t size_of(const json_t *snapshot, const char *member)
 {
-    return json_array_size(json_object_get(picture, member));
+    return json_array_size(json_object_get(snapshot, member));
 }
 
 static json_t *verdict_on(const char *node, const char *job, double time)
@@ -22,12 +22,12 @@ static json_t *verdict_on(const char *node, const char *job, double time)
                      "severity", "fatal", "action", "note", "nodes", node);
 }
 
-Test(picture, a_long_run_stays_bounded_and_its_checkpoints_span_it)
+Test(snapshot, a_long_run_stays_bounded_and_its_checkpoints_span_it)
 {
     enum {
         STEPS = 6000
     };
-    json_auto_t *picture = picture_new("job", NOW);
+    json_auto_t *snapshot = snapshot_new("job", NOW);
     struct message *message =
         message_new("x", json_pack("{ss}", "text", format_text("%01000d", 0)));
     for (int step = 0; step < STEPS; step++) {
@@ -35,51 +35,51 @@ Test(picture, a_long_run_stays_bounded_and_its_checkpoints_span_it)
             json_pack("{ss sf si}", "event", "checkpoint", "time", NOW + step, "step", step);
         json_auto_t *notice = json_pack("{ss}", "event", "notice");
         json_auto_t *verdict = verdict_on("n1", "job", NOW + step);
-        picture_add_event(picture, checkpoint);
-        picture_add_event(picture, notice);
-        picture_add_verdict(picture, verdict);
-        picture_add_message(picture, message);
+        snapshot_add_event(snapshot, checkpoint);
+        snapshot_add_event(snapshot, notice);
+        snapshot_add_verdict(snapshot, verdict);
+        snapshot_add_message(snapshot, message);
     }
     message_unref(message);
-    cr_expect(size_of(picture, "events") == PICTURE_EVENTS);
-    cr_expect(size_of(picture, "verdicts") == PICTURE_VERDICTS);
-    cr_expect(size_of(picture, "marks") == PICTURE_MARKS);
-    cr_expect(size_of(picture, "messages") == PICTURE_MESSAGES);
-    const json_t *first = json_array_get(json_object_get(picture, "messages"), 0);
-    cr_expect(strlen(json_text(first, "body")) == PICTURE_MESSAGE_BYTES + strlen("..."));
+    cr_expect(size_of(snapshot, "events") == PICTURE_EVENTS);
+    cr_expect(size_of(snapshot, "verdicts") == SNAPSHOT_VERDICTS);
+    cr_expect(size_of(snapshot, "marks") == SNAPSHOT_MARKS);
+    cr_expect(size_of(snapshot, "messages") == SNAPSHOT_MESSAGES);
+    const json_t *first = json_array_get(json_object_get(snapshot, "messages"), 0);
+    cr_expect(strlen(json_text(first, "body")) == SNAPSHOT_MESSAGE_BYTES + strlen("..."));
 
     size_t index;
     const json_t *sample;
-    cr_expect(size_of(picture, "checkpoints") == STEPS / 16);
-    json_array_foreach (json_object_get(picture, "checkpoints"), index, sample)
+    cr_expect(size_of(snapshot, "checkpoints") == STEPS / 16);
+    json_array_foreach (json_object_get(snapshot, "checkpoints"), index, sample)
         cr_assert((size_t)json_number_value(json_array_get(sample, 1)) == 16 * index);
 }
 
-Test(picture, the_history_adds_ids_and_what_befell_our_nodes_earlier)
+Test(snapshot, the_history_adds_ids_and_what_befell_our_nodes_earlier)
 {
-    json_auto_t *picture = picture_new("ours", NOW);
+    json_auto_t *snapshot = snapshot_new("ours", NOW);
     json_auto_t *layout = json_pack("[{s[{s[s]}]}]", "boards", "nodes", "n1");
     json_auto_t *live = verdict_on("n1", "ours", NOW + 0.123456);
-    picture_add_verdict(picture, live);
+    snapshot_add_verdict(snapshot, live);
     json_auto_t *stored = json_pack("[ooo]", verdict_on("n1", "earlier", NOW - 60),
                                     verdict_on("n9", "elsewhere", NOW - 30), json_copy(live));
     json_object_set_new(json_array_get(stored, 2), "id", json_integer(3));
-    recall_merge(picture, layout, stored);
-    recall_merge(picture, layout, stored);
+    history_query_merge(snapshot, layout, stored);
+    history_query_merge(snapshot, layout, stored);
 
-    const json_t *verdicts = json_object_get(picture, "verdicts");
-    cr_assert(json_array_size(verdicts) == 2 && size_of(picture, "marks") == 2);
+    const json_t *verdicts = json_object_get(snapshot, "verdicts");
+    cr_assert(json_array_size(verdicts) == 2 && size_of(snapshot, "marks") == 2);
     cr_expect_str_eq(json_text(json_array_get(verdicts, 0), "job"), "earlier");
     cr_expect(json_integer_value(json_object_get(json_array_get(verdicts, 1), "id")) == 3);
 }
 
-Test(picture, the_newest_jobs_are_kept_and_found_by_name)
+Test(snapshot, the_newest_jobs_are_kept_and_found_by_name)
 {
     struct problem problem;
     const char *history = scratch_path("history");
-    for (int run = 0; run <= SHELF_JOBS; run++) {
-        json_auto_t *picture = picture_new(run ? format_text("job%d", run % 2) : "first", run);
-        cr_assert(shelf_put(history, picture, &problem) == 0, "%s", problem.text);
+    for (int run = 0; run <= REPORT_STORE_JOBS; run++) {
+        json_auto_t *snapshot = snapshot_new(run ? format_text("job%d", run % 2) : "first", run);
+        cr_assert(report_store_put(history, snapshot, &problem) == 0, "%s", problem.text);
     }
     assert_contains(process_run("ftctl report --json").out, "\"began\":100.0");
     assert_contains(process_run("ftctl report job1 --json").out, "\"began\":99.0");
@@ -89,7 +89,7 @@ Test(picture, the_newest_jobs_are_kept_and_found_by_name)
     assert_status(process_run("ftctl report -o /dev/full"), 73);
 }
 
-Test(picture, a_damaged_or_later_file_is_refused)
+Test(snapshot, a_damaged_or_later_file_is_refused)
 {
     const char *name = format_text("history.reports-%u/01800000000000000-0.json", geteuid());
     scratch_write(name, "{\"format\":1,");

@@ -1,0 +1,179 @@
+#include "sidecar/modules/sensors/publisher.h"
+
+#include "common/clock.h"
+#include "sidecar/messages/job.h"
+#include "sidecar/modules/sensors/places.h"
+#include "sidecar/modules/sensors/victims.h"
+#include "sidecar/util/worker_thread.h"
+
+#include <event2/event.h>
+#include <glib.h>
+#include <string.h>
+
+/* A decision matters more than a place, so hwloc gets only this long. */
+#define PLACE_MICROSECONDS 250000
+
+enum {
+    QUEUE_LIMIT = 256
+};
+
+struct held {
+    struct symptom symptom;
+    double since;
+};
+
+struct loader {
+    struct publisher *publisher; /* only for the loop */
+    char *root;
+    struct places *places;
+};
+
+struct publisher {
+    struct module *module;
+    struct victims *victims;
+    GQueue untied; /* wait for a rank to die of them */
+
+    struct loader *loader;
+    struct background *loading;
+    enum {
+        PLACES_UNASKED,
+        PLACES_AWAITED,
+        PLACES_SETTLED
+    } wait;
+    struct event *patience;
+    GQueue unplaced;
+};
+
+static void publish(struct publisher *publisher, struct symptom *symptom)
+{
+    if (!publisher->loading)
+        places_describe(publisher->loader->places, symptom);
+    symptom_set(symptom->node, "%s", module_host(publisher->module));
+    g_autofree char *type = g_strconcat("fault.", symptom->class, NULL);
+    module_publish(publisher->module, message_new(type, symptom_to_json(symptom)));
+}
+
+static void stop_waiting(struct publisher *publisher)
+{
+    publisher->wait = PLACES_SETTLED;
+    for (struct held *held; (held = g_queue_pop_head(&publisher->unplaced)); g_free(held))
+        publish(publisher, &held->symptom);
+}
+
+static void on_impatience(evutil_socket_t fd, short what, void *arg)
+{
+    (void)fd, (void)what;
+    stop_waiting(arg);
+}
+
+static void load_places(void *data)
+{
+    struct loader *loader = data;
+    loader->places = places_load(loader->root);
+}
+
+static void on_places(void *data)
+{
+    struct publisher *publisher = ((struct loader *)data)->publisher;
+    publisher->loading = NULL;
+    stop_waiting(publisher);
+}
+
+static void loader_free(void *data)
+{
+    struct loader *loader = data;
+    places_free(loader->places);
+    g_free(loader->root);
+    g_free(loader);
+}
+
+static void ask_for_places(struct publisher *publisher)
+{
+    publisher->loading = background_start(
+        module_event_base(publisher->module),
+        (struct background_task){load_places, on_places, loader_free, publisher->loader}, NULL);
+    publisher->wait = PLACES_AWAITED;
+    evtimer_add(publisher->patience, (&(struct timeval){0, PLACE_MICROSECONDS}));
+}
+
+static void hold(GQueue *queue, const struct symptom *symptom)
+{
+    g_queue_push_tail(queue, g_memdup2(&(struct held){*symptom, clock_now()}, sizeof(struct held)));
+}
+
+void publisher_put(struct publisher *publisher, const struct symptom *given)
+{
+    struct symptom symptom = *given;
+    symptom.time = clock_wall();
+    if (!victims_tie(publisher->victims, &symptom, clock_now()) && symptom_is_personal(&symptom)) {
+        hold(&publisher->untied, &symptom);
+        if (publisher->untied.length > QUEUE_LIMIT)
+            g_free(g_queue_pop_head(&publisher->untied));
+        return;
+    }
+    if (publisher->wait == PLACES_UNASKED && places_could_know(&symptom))
+        ask_for_places(publisher);
+    if (publisher->unplaced.length == QUEUE_LIMIT)
+        stop_waiting(publisher);
+    if (publisher->wait == PLACES_AWAITED)
+        hold(&publisher->unplaced, &symptom);
+    else
+        publish(publisher, &symptom);
+}
+
+static void tie_again(struct publisher *publisher)
+{
+    for (guint left = publisher->untied.length; left > 0; left--) {
+        g_autofree struct held *held = g_queue_pop_head(&publisher->untied);
+        if (clock_now() - held->since > VICTIM_SECONDS)
+            continue;
+        if (victims_tie(publisher->victims, &held->symptom, clock_now()))
+            publish(publisher, &held->symptom);
+        else
+            g_queue_push_tail(&publisher->untied, g_steal_pointer(&held));
+    }
+}
+
+static int64_t process_key(int launch, int process)
+{
+    return (int64_t)launch << 32 | process;
+}
+
+void publisher_hear_rank(struct publisher *publisher, const struct message *message)
+{
+    struct rank_progress progress;
+    struct rank_exit exit;
+    if (strcmp(message->type, "rank.progress") == 0 && rank_progress_decode(message, &progress) &&
+        progress.pid > 0) {
+        victims_running(publisher->victims, process_key(progress.launch, progress.process),
+                        progress.rank, progress.pid);
+    } else if (strcmp(message->type, "rank.exit") == 0 && rank_exit_decode(message, &exit)) {
+        victims_ended(publisher->victims, process_key(exit.launch, exit.process),
+                      exit.ending == ENDING_SIGNALLED ? exit.code : 0, clock_now());
+        tie_again(publisher);
+    }
+}
+
+struct publisher *publisher_new(struct module *module, const char *root)
+{
+    struct publisher *publisher = g_new0(struct publisher, 1);
+    publisher->module = module;
+    publisher->victims = victims_new();
+    publisher->loader =
+        g_memdup2(&(struct loader){publisher, g_strdup(root), NULL}, sizeof(struct loader));
+    publisher->patience = evtimer_new(module_event_base(module), on_impatience, publisher);
+    return publisher;
+}
+
+void publisher_free(struct publisher *publisher)
+{
+    if (publisher->loading)
+        background_abandon(publisher->loading);
+    else
+        loader_free(publisher->loader);
+    event_free(publisher->patience);
+    g_queue_clear_full(&publisher->untied, g_free);
+    g_queue_clear_full(&publisher->unplaced, g_free);
+    victims_free(publisher->victims);
+    g_free(publisher);
+}
