@@ -143,9 +143,7 @@ void durable_committed(struct job *job)
 void durable_fall_back(struct job *job)
 {
     struct durable *durable = &job->durable;
-    struct ladder *ladder = &job->ladder;
-    if (!durable->attached || !job->memory_lost || ladder->status != EX_UNAVAILABLE ||
-        ladder->halting)
+    if (!durable->attached || !ladder_wants_copy(&job->ladder))
         return;
     /* With no fault in between, it is the copy itself that the launch could not use. */
     bool refused = durable->insisted_launch == job->launch.number &&
@@ -153,14 +151,15 @@ void durable_fall_back(struct job *job)
     durable->ceiling = refused ? durable->staged : NO_LIMIT;
     struct problem problem;
     if (tier_rest(durable->tier, &problem) == 0 && !tier_newest(durable->tier, durable->ceiling)) {
-        problem_describe(&ladder->cause, "%s, and %s holds no %scopy", ladder->cause.text,
-                         tier_path(durable->tier), refused ? "older " : "");
+        problem_describe(&problem, "%s holds no %scopy", tier_path(durable->tier),
+                         refused ? "older " : "");
+        job_decide(job, (struct ladder_input){.event = ON_NO_COPY, .cause = problem.text});
         return;
     }
-    durable->loss = ladder->cause;
+    durable->loss = job->ladder.cause;
     journal_tell(&job->journal, "notice", NULL, "%s; turning to the durable copy",
                  durable->loss.text);
-    ladder->status = STATUS_GO_ON;
+    job_decide(job, (struct ladder_input){.event = ON_COPY_FOUND});
     nodes_await_verdicts(job);
 }
 
@@ -180,13 +179,13 @@ void durable_stage(struct job *job)
 {
     struct durable *durable = &job->durable;
     /* A job that keeps crashing from a staged copy has nothing older in memory to go back to. */
-    bool poisoned = !job->memory_lost && job->ladder.avoid_newest &&
+    bool poisoned = !job->ladder.memory_lost && job->ladder.avoid_newest &&
                     generation_compare(durable->staged, job->record.commit) == 0;
     struct generation ceiling = poisoned ? durable->staged : durable->ceiling;
-    bool insist = job->memory_lost || poisoned;
+    bool insist = job->ladder.memory_lost || poisoned;
     if (!durable->attached || job->ladder.status != STATUS_GO_ON ||
         (job->launch.number > 0 && !insist) ||
-        (!job->memory_lost && !tier_newest(durable->tier, ceiling)))
+        (!job->ladder.memory_lost && !tier_newest(durable->tier, ceiling)))
         return;
 
     struct problem problem;
@@ -197,7 +196,7 @@ void durable_stage(struct job *job)
     /* The program must get to the later session anew. */
     if (result == 0 && insist && durable->staged.session < job->record.commit.session)
         job->record.commit = durable->staged;
-    if (!job->memory_lost)
+    if (!job->ladder.memory_lost)
         return;
     durable->insisted_launch = job->launch.number + 1;
     durable->insisted_faults = job->tally.faults;

@@ -70,7 +70,6 @@ struct job {
     int session;      /* the program's calls of ftckpt_init or ftckpt_run before the present one */
     bool has_begun;   /* the library has started the application in some launch */
     bool began_fresh; /* the library found no checkpoint */
-    bool memory_lost; /* the last launch could restore nothing from the stores */
     bool out_of_time; /* halting, as the allocation ends */
     bool interrupted; /* by Ctrl-C, once */
     bool hurried;     /* the user wants it gone */

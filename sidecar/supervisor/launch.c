@@ -161,13 +161,12 @@ int launch_start(struct job *job, struct problem *problem)
         launch->processes[i].host = job->placement.host_of[i];
         launch->processes[i].rank = i < launch->count - job->placement.spares ? i : STATUS_SPARE;
     }
-    job->memory_lost = false;
+    job_decide(job, (struct ladder_input){.event = ON_LAUNCH});
     if (spawn(job, problem) < 0) {
         launch->cleared = true;
         return -1;
     }
     launch->session = launch->mpirun;
-    job_decide(job, (struct ladder_input){.event = ON_LAUNCH});
     watchdog_begin(job);
     announce(job);
     return 0;

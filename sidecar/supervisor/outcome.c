@@ -112,7 +112,7 @@ void outcome_conclude(struct job *job)
         journal_tell(&job->journal, "job.end", fields, "%s%s",
                      ladder->status == EX_UNAVAILABLE && !ladder->quit ? "giving up: " : "",
                      ladder->cause.text);
-    if (resumable && job->memory_lost)
+    if (resumable && job->ladder.memory_lost)
         say("the stores of job %s are kept; --fresh discards them", job->name);
     else if (resumable && !is_refused(job))
         say_how_to_resume(job);

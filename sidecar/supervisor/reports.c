@@ -194,13 +194,11 @@ static void on_relaunch_asked(struct job *job, enum relaunch_reason reason, cons
 
 static void on_refused(struct job *job, const struct status_note *note)
 {
-    if (note->kind != NOTE_LOST && ladder_is_repairing(&job->ladder)) {
-        job_decide(job, (struct ladder_input){.event = ON_REPAIR_FAILED, .cause = note->text.text});
-        return;
-    }
-    job->memory_lost |= note->kind == NOTE_LOST && job->ladder.status == STATUS_GO_ON;
+    enum ladder_event event = note->kind == NOTE_LOST             ? ON_MEMORY_LOST
+                              : ladder_is_repairing(&job->ladder) ? ON_REPAIR_FAILED
+                                                                  : ON_REFUSED;
     job_decide(
-        job, (struct ladder_input){.event = ON_REFUSED,
+        job, (struct ladder_input){.event = event,
                                    .number = note->kind == NOTE_MISUSED ? EX_USAGE : EX_UNAVAILABLE,
                                    .cause = note->text.text});
 }

@@ -67,7 +67,7 @@ void job_kill_rank(struct job *job, int rank)
 
 void job_avoid_newest(struct job *job)
 {
-    job->ladder.avoid_newest = true;
+    job_decide(job, (struct ladder_input){.event = ON_OLDER_ASKED});
 }
 
 void job_move_off(struct job *job, struct host *host, const char *why)

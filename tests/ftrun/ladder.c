@@ -205,3 +205,41 @@ Test(ladder, a_later_session_or_steps_that_begin_anew_are_progress)
         AFTER(1, 0, START, later, KILLED, START, COMMIT(90), KILLED, START, COMMIT(90), KILLED),
         EX_UNAVAILABLE));
 }
+
+static const struct ladder_input MEMORY_LOST = {.event = ON_MEMORY_LOST,
+                                                .cause = "nothing is left"};
+#define RELAUNCH_FINDS_NOTHING START, COMMIT(5), KILLED, LAUNCH, MEMORY_LOST, EVENT(TIMEOUT)
+
+Test(ladder, a_durable_copy_is_the_last_rung_and_no_further_restart)
+{
+    struct ladder ladder = AFTER(1, 0, RELAUNCH_FINDS_NOTHING);
+    cr_assert(ends_with(ladder, EX_UNAVAILABLE) && ladder_wants_copy(&ladder));
+    ladder = AFTER(1, 0, RELAUNCH_FINDS_NOTHING, EVENT(COPY_FOUND));
+    cr_assert(ends_with(ladder, STATUS_GO_ON) && ladder.memory_lost && ladder.restarts == 1);
+    cr_assert_not(AFTER(1, 0, RELAUNCH_FINDS_NOTHING, EVENT(COPY_FOUND), LAUNCH).memory_lost);
+}
+
+Test(ladder, without_a_copy_the_job_ends_with_both_causes)
+{
+    struct ladder_input none = {.event = ON_NO_COPY, .cause = "there is no copy"};
+    struct ladder ladder = AFTER(1, 0, RELAUNCH_FINDS_NOTHING, none);
+    cr_assert(ends_with(ladder, EX_UNAVAILABLE));
+    cr_assert(blames(ladder, "nothing is left, and there is no copy"));
+}
+
+Test(ladder, a_copy_revives_no_job_that_has_ended_for_another_reason)
+{
+    struct ladder_input stop = {.event = ON_STOP, .number = EX_UNAVAILABLE};
+    cr_assert(ends_with(AFTER(1, 0, LAUNCH, stop, MEMORY_LOST, EVENT(COPY_FOUND)), EX_UNAVAILABLE));
+    struct ladder halted = AFTER(1, 0, RELAUNCH_FINDS_NOTHING, EVENT(HALT_ASKED));
+    cr_assert_not(ladder_wants_copy(&halted));
+    ladder_step(&halted, &(struct ladder_input)EVENT(COPY_FOUND));
+    cr_assert(ends_with(halted, EX_TEMPFAIL));
+}
+
+Test(ladder, an_older_checkpoint_is_wanted_until_the_next_commit)
+{
+    cr_assert(AFTER(3, 0, START, COMMIT(5), EVENT(OLDER_ASKED), KILLED, LAUNCH).avoid_newest);
+    cr_assert_not(
+        AFTER(3, 0, START, COMMIT(5), EVENT(OLDER_ASKED), KILLED, START, COMMIT(6)).avoid_newest);
+}

@@ -86,7 +86,7 @@ static void launch(struct ladder *ladder, const struct ladder_input *input)
     ladder->spares_left = ladder->spares;
     ladder->moving = ladder->counted = ladder->wounded = ladder->has_run = ladder->dismissed =
         false;
-    ladder->on_trial = ladder->has_repaired = false;
+    ladder->on_trial = ladder->has_repaired = ladder->memory_lost = false;
     ladder->went_back |= ladder->avoid_newest;
     ladder->suspected_status = 0;
     ladder->cause.text[0] = '\0';
@@ -266,6 +266,38 @@ static void overrule(struct ladder *ladder, const struct ladder_input *input)
            input->event == ON_HALTED ? after_halt : (int)input->number);
 }
 
+static void lose_memory(struct ladder *ladder, const struct ladder_input *input)
+{
+    ladder->memory_lost |= ladder->status == STATUS_GO_ON;
+    if (ladder->state != LADDER_LEAVING)
+        overrule(ladder, &(struct ladder_input){
+                             .event = ON_REFUSED, .number = EX_UNAVAILABLE, .cause = input->cause});
+}
+
+bool ladder_wants_copy(const struct ladder *ladder)
+{
+    return ladder->memory_lost && ladder->status == EX_UNAVAILABLE && !ladder->halting;
+}
+
+/* This is no further restart: each try uses up a copy, or follows a fault that was counted. */
+static void use_copy(struct ladder *ladder, const struct ladder_input *input)
+{
+    (void)input;
+    if (ladder->memory_lost && ladder->status == EX_UNAVAILABLE)
+        decide(ladder, LADDER_OVER, STATUS_GO_ON);
+}
+
+static void lack_copy(struct ladder *ladder, const struct ladder_input *input)
+{
+    problem_describe(&ladder->cause, "%s, and %s", ladder->cause.text, input->cause);
+}
+
+static void ask_older(struct ladder *ladder, const struct ladder_input *input)
+{
+    (void)input;
+    ladder->avoid_newest = true;
+}
+
 static void clear(struct ladder *ladder, const struct ladder_input *input)
 {
     note_cause(ladder, input);
@@ -321,9 +353,13 @@ static const struct {
     {ON_LAUNCHER_ENDED, UNDECIDED, suspect_launcher},
     {ON_WORKERS_DONE, UNDECIDED, finish},
     {ON_REFUSED, UNDECIDED | IN(OVER), overrule},
+    {ON_MEMORY_LOST, ALWAYS, lose_memory},
+    {ON_COPY_FOUND, IN(OVER), use_copy},
+    {ON_NO_COPY, IN(OVER), lack_copy},
     {ON_HALTED, UNDECIDED | IN(OVER), overrule},
     {ON_TIMEOUT, IN(SETTLING), settle},
     {ON_TIMEOUT, WORKING | IN(LEAVING), clear},
+    {ON_OLDER_ASKED, ALWAYS, ask_older},
     {ON_HALT_ASKED, ALWAYS, ask_halt},
     {ON_MOVE_ASKED, WORKING, ask_move},
     {ON_STOP, ALWAYS, stop},

@@ -1,4 +1,9 @@
-/* What to do next, given what has happened to a job. Pure: no clock, no I/O. */
+/*
+ * What to do next, given what has happened to a job. Pure: no clock, no I/O.
+ *
+ * The ladder has three rungs, from the cheapest: a repair in the job, a relaunch from the
+ * checkpoints in memory, and a relaunch from a durable copy. Only ladder_step changes it.
+ */
 #ifndef SIDECAR_SUPERVISOR_DECISIONS_LADDER_H
 #define SIDECAR_SUPERVISOR_DECISIONS_LADDER_H
 
@@ -37,10 +42,14 @@ enum ladder_event {
     ON_DISMISSED,      /* a rank was ended from outside, perhaps by mpirun */
     ON_LAUNCHER_ENDED, /* number: its status, or 128 plus its signal */
     ON_WORKERS_DONE,
-    ON_REFUSED, /* by the library. number: the status to end with */
+    ON_REFUSED,     /* by the library. number: the status to end with */
+    ON_MEMORY_LOST, /* the library can restore nothing from the stores */
+    ON_COPY_FOUND,  /* after ladder_wants_copy: a durable copy is left to try */
+    ON_NO_COPY,     /* or none is. The cause is added to that of the loss */
     ON_HALTED,
     ON_TIMEOUT, /* of settling, leaving or halting */
 
+    ON_OLDER_ASKED, /* the next launch is to pass over the newest checkpoint */
     ON_HALT_ASKED,
     ON_MOVE_ASKED, /* halt, then launch again */
     ON_STOP,       /* at once. number: the status to end with */
@@ -72,6 +81,7 @@ struct ladder {
     struct problem cause;
     bool halting, moving;
     bool avoid_newest; /* the next launch goes back to the checkpoint before it */
+    bool memory_lost;  /* the last launch could restore nothing from the stores */
     int restarts;      /* in a row, without a checkpoint at a later step */
     int spares_left;
 
@@ -95,6 +105,9 @@ struct ladder {
 
 void ladder_init(struct ladder *ladder, int max_restarts, int spares);
 void ladder_step(struct ladder *ladder, const struct ladder_input *input);
+
+/* Whether the job ends here, unless a durable copy can take the place of the stores. */
+bool ladder_wants_copy(const struct ladder *ladder);
 
 /* Whether what goes wrong now may be the doing of a repair. */
 static inline bool ladder_is_repairing(const struct ladder *ladder)
