@@ -16,7 +16,7 @@ const char *slurm_job_id(void)
     return id && *id && g_getenv("SLURM_JOB_NODELIST") ? id : NULL;
 }
 
-bool slurm_is_requeued(void)
+static bool slurm_is_requeued(void)
 {
     const char *count = g_getenv("SLURM_RESTART_COUNT");
     return slurm_job_id() && count && atoi(count) > 0;
@@ -37,7 +37,7 @@ static bool expand_counts(const char *text, GArray *counts)
     return true;
 }
 
-int slurm_read_hosts(struct hosts *hosts, struct problem *problem)
+static int slurm_read_hosts(struct hosts *hosts, struct problem *problem)
 {
     size_t count;
     g_autofree char **names = hostlist_expand(g_getenv("SLURM_JOB_NODELIST"), &count, problem);
@@ -85,7 +85,7 @@ G_GNUC_NULL_TERMINATED static char *ask_slurm(struct problem *problem, const cha
     return NULL;
 }
 
-int slurm_seconds_left(double *seconds, struct problem *problem)
+static int slurm_seconds_left(double *seconds, struct problem *problem)
 {
     g_autofree char *left =
         ask_slurm(problem, "squeue", "--noheader", "--format=%L", "--jobs", slurm_job_id(), NULL);
@@ -105,7 +105,7 @@ int slurm_seconds_left(double *seconds, struct problem *problem)
     return 0;
 }
 
-int slurm_requeue(struct problem *problem)
+static int slurm_requeue(struct problem *problem)
 {
     g_autofree char *output = ask_slurm(problem, "scontrol", "requeue", slurm_job_id(), NULL);
     return output ? 0 : -1;
@@ -153,3 +153,20 @@ int slurm_resume(const char *node, struct problem *problem)
                            node, standing);
     return update_node(node, "State=RESUME", NULL, problem);
 }
+
+/* A step of an earlier launch keeps its CPUs for as long as it has a dead node. */
+static const char *const launch_environment[] = {"SLURM_OVERLAP", "1", NULL};
+
+const struct scheduler slurm_scheduler = {
+    .name = "Slurm",
+    .job_prefix = "slurm-",
+    .has_srun = true,
+    .launch_environment = launch_environment,
+    .job_id = slurm_job_id,
+    .read_hosts = slurm_read_hosts,
+    .seconds_left = slurm_seconds_left,
+    .requeue = slurm_requeue,
+    .is_requeued = slurm_is_requeued,
+    .drain = slurm_drain,
+    .resume = slurm_resume,
+};

@@ -2,7 +2,6 @@
 
 #include "sidecar/modules/durable/module.h"
 #include "sidecar/modules/durable/tier.h"
-#include "sidecar/site/slurm.h"
 #include "sidecar/supervisor/job.h"
 #include "sidecar/supervisor/setup.h"
 
@@ -83,7 +82,7 @@ int durable_open(struct job *job, struct problem *problem)
 {
     const struct settings *settings = job->settings;
     if (!settings->durable) {
-        if (slurm_job_id())
+        if (job->scheduler->job_id)
             say("warning: without --durable DIR, the checkpoints end with this allocation");
         return 0;
     }

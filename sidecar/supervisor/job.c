@@ -4,7 +4,6 @@
 #include "common/files.h"
 #include "diag/json.h"
 #include "libftckpt/store/store.h"
-#include "sidecar/site/slurm.h"
 #include "sidecar/supervisor/control.h"
 #include "sidecar/supervisor/dashboard.h"
 #include "sidecar/supervisor/input.h"
@@ -48,7 +47,7 @@ static int watch_time_limit(struct job *job, struct problem *problem)
     double left;
     if (job->settings->halt_before == 0)
         return 0;
-    if (slurm_seconds_left(&left, problem) < 0)
+    if (job->scheduler->seconds_left(&left, problem) < 0)
         return problem_set(problem, "--halt-before: %s", problem->text);
     if (left <= job->settings->halt_before)
         return problem_set(
@@ -143,15 +142,15 @@ static void climb(struct job *job)
     }
 }
 
-/* Not after a halt that a person asked for, nor when Slurm itself is ending the job. */
+/* Not after a halt that a person asked for, nor when the scheduler is ending the job. */
 static void requeue(const struct job *job)
 {
     struct problem problem;
     if (!job->settings->requeue || !job->out_of_time || job->ladder.status != EX_TEMPFAIL ||
         job->ladder.quit)
         return;
-    say("requeueing Slurm job %s", slurm_job_id());
-    if (slurm_requeue(&problem) < 0)
+    say("requeueing %s job %s", job->scheduler->name, job->scheduler->job_id());
+    if (job->scheduler->requeue(&problem) < 0)
         say("warning: %s", problem.text);
 }
 
@@ -182,6 +181,8 @@ int job_run_summarized(const struct options *options, struct job_summary *summar
 {
     struct job job = {.options = options,
                       .settings = &options->settings,
+                      .scheduler = scheduler_find(),
+                      .launcher = launcher_find(),
                       .base = event_base_new(),
                       .journal.fd = -1,
                       .started_at = clock_now()};

@@ -6,6 +6,7 @@
 #define SIDECAR_SUPERVISOR_JOB_H
 
 #include "sidecar/overlay/root/tree.h"
+#include "sidecar/site/launcher.h"
 #include "sidecar/supervisor/decisions/injections.h"
 #include "sidecar/supervisor/decisions/ladder.h"
 #include "sidecar/supervisor/diagnosis.h"
@@ -36,6 +37,8 @@ struct job_summary {
 struct job {
     const struct options *options; /* not owned */
     const struct settings *settings;
+    const struct scheduler *scheduler;
+    struct mpi_launcher launcher;
     char *name;
     bool named;    /* by the user */
     char *scratch; /* MPI's files, on every host */

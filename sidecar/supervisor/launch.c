@@ -4,7 +4,6 @@
 #include "common/status.h"
 #include "diag/shipped.h"
 #include "sidecar/messages/job.h"
-#include "sidecar/site/mpirun.h"
 #include "sidecar/site/subnet.h"
 #include "sidecar/supervisor/input.h"
 #include "sidecar/supervisor/job.h"
@@ -110,14 +109,15 @@ static int spawn(struct job *job, struct problem *problem)
     g_auto(GStrv) environment = make_environment(job);
     g_auto(GStrv) command = make_sidecar_command(job);
     g_autofree char *service_net = subnet_for_mpi(job->settings->service_net, &job->hosts);
-    struct mpirun_plan plan = {.hosts = &job->hosts,
+    struct mpirun_plan plan = {.scheduler = job->scheduler,
+                               .hosts = &job->hosts,
                                .placement = &job->placement,
                                .passed = &job->options->passed,
                                .in_job = job->placement.spares > 0,
                                .service_net = service_net,
                                .scratch = scratch,
                                .command = command};
-    g_auto(GStrv) arguments = mpirun_prepare(&plan, &environment, problem);
+    g_auto(GStrv) arguments = launcher_prepare(&job->launcher, &plan, &environment, problem);
     g_autoptr(GError) error = NULL;
     if (!arguments)
         return -1;
@@ -198,7 +198,8 @@ bool launch_uses(const struct job *job, const struct host *host)
 bool launch_lost_a_connection(const struct job *job, int status)
 {
     bool uses_library = job->ladder.has_run || job->launch.number > 1;
-    return uses_library && !job->launch.deserter && mpirun_blames_connection(status);
+    return uses_library && !job->launch.deserter && status != 0 &&
+           status == job->launcher.lost_connection_status;
 }
 
 /* mpirun says nothing of a lost node, so one whose ranks went without a word is under suspicion. */

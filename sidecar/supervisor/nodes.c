@@ -5,7 +5,6 @@
 #include "diag/json.h"
 #include "sidecar/modules/diagnosis/protocol.h"
 #include "sidecar/modules/job/modules.h"
-#include "sidecar/site/slurm.h"
 #include "sidecar/supervisor/control.h"
 #include "sidecar/supervisor/job.h"
 #include "sidecar/supervisor/reports.h"
@@ -143,7 +142,7 @@ int nodes_start(struct job *job, struct problem *problem)
         .hosts = hosts,
         .host_count = job->hosts.all->len,
         .launcher = hosts_are_local(&job->hosts) ? LAUNCH_LOCAL
-                    : slurm_job_id()             ? LAUNCH_SRUN
+                    : job->scheduler->has_srun   ? LAUNCH_SRUN
                                                  : LAUNCH_AGENT,
         .agent = job->options->passed.agent,
         .service_net = job->settings->service_net,

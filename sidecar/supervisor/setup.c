@@ -1,22 +1,20 @@
 #include "sidecar/supervisor/setup.h"
 
-#include "sidecar/site/slurm.h"
 #include "sidecar/supervisor/enclaves.h"
 #include "sidecar/supervisor/sensors.h"
 
 #include <math.h>
 #include <unistd.h>
 
-static int check_settings(const struct settings *settings, struct problem *problem)
+static int check_settings(const struct job *job, struct problem *problem)
 {
-#ifndef HAVE_ULFM
-    if (settings->spares)
+    const struct settings *settings = job->settings;
+    if (settings->spares && !job->launcher.has_ulfm)
         return problem_set(problem, "--spares needs an MPI with ULFM, such as Open MPI 5; leave it "
                                     "out, and the job recovers by relaunch");
-#endif
     if (settings->host && settings->hostfile)
         return problem_set(problem, "give either --host or --hostfile, not both");
-    if ((settings->halt_before > 0 || settings->requeue) && !slurm_job_id())
+    if ((settings->halt_before > 0 || settings->requeue) && !job->scheduler->job_id)
         return problem_set(problem, "%s works only inside a Slurm allocation",
                            settings->requeue ? "--requeue" : "--halt-before");
     return sensing_check(settings, problem);
@@ -28,8 +26,7 @@ static int find_hosts(struct job *job, struct problem *problem)
     const struct settings *settings = job->settings;
     int result = settings->host       ? hosts_read_list(&job->hosts, settings->host, problem)
                  : settings->hostfile ? hosts_read_file(&job->hosts, settings->hostfile, problem)
-                 : slurm_job_id()     ? slurm_read_hosts(&job->hosts, problem)
-                                      : hosts_add(&job->hosts, "localhost", 0, problem);
+                                      : job->scheduler->read_hosts(&job->hosts, problem);
     if (result < 0 || settings->workers)
         return result < 0 ? -1 : settings->workers;
     if (result == 0)
@@ -61,9 +58,10 @@ static void choose_name(struct job *job)
     g_autoptr(GDateTime) now = g_date_time_new_now_local();
     g_autofree char *date = g_date_time_format(now, "%Y%m%d-%H%M%S");
     job->named = job->settings->job || job->settings->requeue;
-    job->name = job->settings->job       ? g_strdup(job->settings->job)
-                : job->settings->requeue ? g_strconcat("slurm-", slurm_job_id(), NULL)
-                                         : g_strdup_printf("job-%s-%08x", date, g_random_int());
+    job->name = job->settings->job ? g_strdup(job->settings->job)
+                : job->settings->requeue
+                    ? g_strconcat(job->scheduler->job_prefix, job->scheduler->job_id(), NULL)
+                    : g_strdup_printf("job-%s-%08x", date, g_random_int());
     job->scratch = g_strdup_printf("/dev/shm/ftckpt-%u-%08x%08x", (unsigned)geteuid(),
                                    g_random_int(), g_random_int());
 }
@@ -80,7 +78,7 @@ static double choose_tick(const struct settings *settings)
 bool intake_is_fresh(const struct job *job)
 {
     /* Else a batch script with --fresh would start again in every allocation. */
-    return job->settings->fresh && !slurm_is_requeued();
+    return job->settings->fresh && !(job->scheduler->is_requeued && job->scheduler->is_requeued());
 }
 
 static int claim_record(struct job *job, int workers, struct problem *problem)
@@ -115,7 +113,7 @@ int intake_job(struct job *job, struct problem *problem)
     const struct settings *settings = job->settings;
     job->mapping = job->options->passed.mapping;
     job->tick = choose_tick(settings);
-    int workers = check_settings(settings, problem) < 0 ? -1 : find_hosts(job, problem);
+    int workers = check_settings(job, problem) < 0 ? -1 : find_hosts(job, problem);
     if (workers < 0 || check_room(job, workers, problem) < 0 ||
         enclaves_assign(&job->hosts, settings->enclave, problem) < 0)
         return -1;

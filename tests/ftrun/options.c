@@ -1,6 +1,6 @@
 #include "sidecar/supervisor/options.h"
 
-#include "sidecar/site/slurm.h"
+#include "sidecar/site/scheduler.h"
 #include "sidecar/supervisor/enclaves.h"
 #include "tests/ftrun/jobs.h"
 
@@ -135,8 +135,8 @@ Test(hosts, come_from_a_slurm_allocation)
     hosts_init(&hosts);
     setenv("SLURM_JOB_NODELIST", "n[01-03],x", 1);
     setenv("SLURM_TASKS_PER_NODE", "4(x3),2", 1);
-    cr_assert_eq(slurm_read_hosts(&hosts, &problem), 14);
+    cr_assert_eq(slurm_scheduler.read_hosts(&hosts, &problem), 14);
     cr_assert_str_eq(describe(&hosts), "n01:4 n02:4 n03:4 x:2 ");
     setenv("SLURM_TASKS_PER_NODE", "4(x2)", 1);
-    cr_assert_eq(slurm_read_hosts(&hosts, &problem), -1);
+    cr_assert_eq(slurm_scheduler.read_hosts(&hosts, &problem), -1);
 }

@@ -1,5 +1,5 @@
 /* A real Slurm, with its controller on the head and a slurmd on each host. */
-#include "sidecar/site/slurm.h"
+#include "sidecar/site/scheduler.h"
 #include "tests/ftrun/jobs.h"
 #include "tests/support/cluster.h"
 
@@ -170,11 +170,11 @@ Test(slurm, only_a_node_that_we_drained_is_returned)
     setenv("PATH", format_text("%s:%s", scratch_path("bin"), path), 1);
 
     struct problem problem;
-    cr_assert_eq(slurm_drain("n1", "DIMM A1\nfailed", &problem), 0, "%s", problem.text);
-    cr_assert_eq(slurm_drain("n2", "fan", &problem), 0, "%s", problem.text);
+    cr_assert_eq(slurm_scheduler.drain("n1", "DIMM A1\nfailed", &problem), 0, "%s", problem.text);
+    cr_assert_eq(slurm_scheduler.drain("n2", "fan", &problem), 0, "%s", problem.text);
     cr_assert_str_eq(process_run("sinfo -h -N -o %%N:%%t:%%E").out,
                      "n1:drain:ftckpt: DIMM A1 failed\nn2:drain:upgrade\n");
-    cr_assert_eq(slurm_resume("n1", &problem), 0, "%s", problem.text);
-    cr_assert_eq(slurm_resume("n2", &problem), -1);
+    cr_assert_eq(slurm_scheduler.resume("n1", &problem), 0, "%s", problem.text);
+    cr_assert_eq(slurm_scheduler.resume("n2", &problem), -1);
     cr_assert_str_eq(process_run("sinfo -h -N -o %%N:%%E").out, "n1:none\nn2:upgrade\n");
 }

@@ -168,12 +168,9 @@ static void tell_outcome(struct verification *verification, const struct run *ru
 /* What rules out a repair with no need to try one; or NULL. */
 static const char *find_obstacle(bool calls_init)
 {
-#ifdef HAVE_ULFM
+    if (!launcher_find().has_ulfm)
+        return "this MPI has no ULFM";
     return calls_init ? "it calls ftckpt_init, and a repair needs ftckpt_run or ftckpt-main" : NULL;
-#else
-    (void)calls_init;
-    return "this MPI has no ULFM";
-#endif
 }
 
 /* `relaunch` is looked at only if the state differs after the repair. */

@@ -1,0 +1,83 @@
+#include "sidecar/site/launcher.h"
+
+#ifdef HAVE_OPEN_MPI
+#include <mpi.h> /* for its version alone */
+#endif
+
+struct mpi_launcher launcher_find(void)
+{
+#ifdef HAVE_OPEN_MPI
+    struct mpi_launcher launcher =
+        OMPI_MAJOR_VERSION >= 5 ? open_mpi_5_launcher : open_mpi_4_launcher;
+#else
+    struct mpi_launcher launcher = hydra_launcher;
+#endif
+#ifndef HAVE_ULFM
+    launcher.has_ulfm = false; /* it can be left out of a build of Open MPI 5 */
+#endif
+    return launcher;
+}
+
+static bool is_crowded(const struct mpirun_plan *plan)
+{
+    g_autofree int *loads = placement_loads(plan->placement, plan->hosts);
+    g_autoptr(GHashTable) machines = g_hash_table_new(NULL, NULL);
+    for (int i = 0; i < hosts_count(plan->hosts); i++) {
+        const struct host *host = hosts_at(plan->hosts, i);
+        void *machine = host->machine ? GUINT_TO_POINTER(host->machine) : (void *)host;
+        int load = loads[i] + GPOINTER_TO_INT(g_hash_table_lookup(machines, machine));
+        if (loads[i] && load > host->cores)
+            return true;
+        g_hash_table_insert(machines, machine, GINT_TO_POINTER(load));
+    }
+    return false;
+}
+
+void launcher_suggest(struct mpirun_command *command, const char *variable, const char *value)
+{
+    command->environment = g_environ_setenv(command->environment, variable, value, FALSE);
+}
+
+static int write_host_file(const struct mpi_launcher *launcher, const char *path,
+                           const struct mpirun_plan *plan, struct problem *problem)
+{
+    g_autoptr(GString) text = g_string_new("");
+    g_autofree int *loads = placement_loads(plan->placement, plan->hosts);
+    for (int i = 0; plan->passed->maps_ranks && i < hosts_count(plan->hosts); i++) {
+        const struct host *host = hosts_at(plan->hosts, i);
+        if (loads[i])
+            g_string_append_printf(text, "%s%s%d\n", host->name, launcher->slots, loads[i]);
+    }
+    for (int i = 0; !plan->passed->maps_ranks && i < plan->placement->processes; i++)
+        g_string_append_printf(text, "%s%s\n",
+                               hosts_at(plan->hosts, plan->placement->host_of[i])->name,
+                               launcher->one_slot);
+    g_autoptr(GError) error = NULL;
+    if (!g_file_set_contents(path, text->str, -1, &error))
+        return problem_set(problem, "%s", error->message);
+    return 0;
+}
+
+char **launcher_prepare(const struct mpi_launcher *launcher, const struct mpirun_plan *plan,
+                        char ***environment, struct problem *problem)
+{
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    g_autofree char *count = g_strdup_printf("%d", plan->placement->processes);
+    g_autofree char *host_file = g_build_filename(plan->scratch, "hosts", NULL);
+    g_strv_builder_add_many(words, MPIRUN_PATH, "-n", count, NULL);
+    if (!hosts_are_local(plan->hosts)) {
+        if (write_host_file(launcher, host_file, plan, problem) < 0)
+            return NULL;
+        g_strv_builder_add_many(words, launcher->host_file_option, host_file, NULL);
+    }
+
+    struct mpirun_command command = {words, *environment, is_crowded(plan)};
+    for (const char *const *pair = plan->scheduler->launch_environment; pair && *pair; pair += 2)
+        launcher_suggest(&command, pair[0], pair[1]);
+    launcher->add_options(&command, plan);
+    *environment = command.environment;
+    for (unsigned i = 0; i < plan->passed->words->len; i++)
+        g_strv_builder_add(words, g_ptr_array_index(plan->passed->words, i));
+    g_strv_builder_addv(words, (const char **)plan->command);
+    return g_strv_builder_end(words);
+}

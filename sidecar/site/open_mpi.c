@@ -1,0 +1,130 @@
+/* Open MPI's mpirun, and the MCA parameters that a job needs. */
+#include "sidecar/site/launcher.h"
+
+enum {
+    OPEN_MPI_ERR_UNKNOWN = 14
+};
+
+/* The same options under the names of each runtime: ORTE up to Open MPI 4, and PRRTE from 5. */
+struct runtime {
+    const char *map_in_order[4];
+    const char *oversubscribe, *oversubscribe_value;
+    const char *exit_without_sync, *kill_timeout, *tmpdir, *shared_memory_directory;
+};
+
+static const struct runtime orte = {
+    .map_in_order = {"--mca", "rmaps", "seq"},
+    .oversubscribe = "OMPI_MCA_rmaps_base_oversubscribe",
+    .oversubscribe_value = "1",
+    .exit_without_sync = "OMPI_MCA_orte_allowed_exit_without_sync",
+    .kill_timeout = "OMPI_MCA_odls_base_sigkill_timeout",
+    .tmpdir = "OMPI_MCA_orte_tmpdir_base",
+    .shared_memory_directory = "OMPI_MCA_btl_vader_backing_directory",
+};
+
+static const struct runtime prrte = {
+    .map_in_order = {"--map-by", "seq"},
+    .oversubscribe = "PRTE_MCA_rmaps_default_mapping_policy",
+    .oversubscribe_value = ":oversubscribe",
+    .exit_without_sync = "PRTE_MCA_prte_allowed_exit_without_sync",
+    .kill_timeout = "PRTE_MCA_odls_base_sigkill_timeout",
+    .tmpdir = "PRTE_MCA_prte_tmpdir_base",
+    .shared_memory_directory = "OMPI_MCA_btl_sm_backing_directory",
+};
+
+/* Each workaround can go once its symptom no longer shows in any version that is supported. */
+static void enable_ulfm(struct mpirun_command *command)
+{
+    g_strv_builder_add_many(command->words, "--with-ft", "ulfm", NULL);
+    /* 5.0.11: the repair hangs after two kills across hosts, 14 times of 18. han is suspected. */
+    launcher_suggest(command, "OMPI_MCA_coll", "^han,adapt,ucc,cuda,sm,hcoll,portals4");
+    /* 5.0.11: MPIX_Comm_revoke hangs in PMIx_Get, 4 times of 30. */
+    launcher_suggest(command, "OMPI_MCA_mpi_add_procs_cutoff", "1000000");
+    /* 5.0.11: MPI_Finalize hangs after two kills across hosts, 10 times of 10. */
+    launcher_suggest(command, "OMPI_MCA_async_mpi_finalize", "1");
+    /* 5.0.8 and 5.0.11: a survivor dies of SIGSEGV if its peer is killed in a large transfer. */
+    launcher_suggest(command, "OMPI_MCA_btl_tcp_flags", "send,inplace");
+}
+
+static bool chooses_interfaces(const struct mpirun_command *command, const struct passed *passed)
+{
+    return g_ptr_array_find_with_equal_func(passed->words, "btl_tcp_if_include", g_str_equal,
+                                            NULL) ||
+           g_environ_getenv(command->environment, "OMPI_MCA_btl_tcp_if_include");
+}
+
+static void choose_networks(struct mpirun_command *command, const struct mpirun_plan *plan)
+{
+    /* 5.0.11: with the networks' components, a start takes about 1.5 s longer. */
+    if (hosts_are_local(plan->hosts))
+        launcher_suggest(command, "OMPI_MCA_btl", "^tcp,ofi,uct,usnic,openib");
+    if (!plan->service_net || chooses_interfaces(command, plan->passed))
+        return;
+    /* Else TCP is spread over both networks, and the job depends on both. */
+    g_autofree char *excluded = g_strconcat("127.0.0.0/8,", plan->service_net, NULL);
+    launcher_suggest(command, "OMPI_MCA_btl_tcp_if_exclude", excluded);
+}
+
+/* 5.0.11: ranks that share a core spin against each other. */
+static void share_cores(struct mpirun_command *command, const struct mpirun_plan *plan)
+{
+    launcher_suggest(command, "OMPI_MCA_mpi_yield_when_idle", "1");
+    if (hosts_are_local(plan->hosts))
+        launcher_suggest(command, "OMPI_MCA_pml", "ob1"); /* the others spin even so */
+    if (!plan->passed->binds_ranks && !plan->passed->maps_ranks)
+        g_strv_builder_add_many(command->words, "--bind-to", "none", NULL);
+}
+
+static void add_options(const struct runtime *runtime, struct mpirun_command *command,
+                        const struct mpirun_plan *plan)
+{
+    if (plan->in_job)
+        enable_ulfm(command);
+    if (!hosts_are_local(plan->hosts) && !plan->passed->maps_ranks)
+        g_strv_builder_addv(command->words, (const char **)runtime->map_in_order);
+    if (hosts_are_local(plan->hosts) || !plan->passed->maps_ranks)
+        launcher_suggest(command, runtime->oversubscribe, runtime->oversubscribe_value);
+    if (command->crowded)
+        share_cores(command, plan);
+    choose_networks(command, plan);
+
+    /* The sidecars tell ftrun how ranks end, and mpirun is to neither judge nor linger. */
+    launcher_suggest(command, runtime->exit_without_sync, "1");
+    launcher_suggest(command, runtime->kill_timeout, "0");
+    /* A launch that is killed leaves its files behind, so they go where ftrun removes them. */
+    launcher_suggest(command, runtime->tmpdir, plan->scratch);
+    launcher_suggest(command, runtime->shared_memory_directory, plan->scratch);
+
+    for (char **entry = command->environment; *entry; entry++)
+        if (g_str_has_prefix(*entry, "FTCKPT_")) {
+            g_autofree char *name = g_strndup(*entry, strcspn(*entry, "="));
+            g_strv_builder_add_many(command->words, "-x", name, NULL);
+        }
+}
+
+static void add_orte_options(struct mpirun_command *command, const struct mpirun_plan *plan)
+{
+    add_options(&orte, command, plan);
+}
+
+static void add_prrte_options(struct mpirun_command *command, const struct mpirun_plan *plan)
+{
+    add_options(&prrte, command, plan);
+}
+
+const struct mpi_launcher open_mpi_4_launcher = {
+    .lost_connection_status = OPEN_MPI_ERR_UNKNOWN,
+    .host_file_option = "--hostfile",
+    .one_slot = "",
+    .slots = " slots=",
+    .add_options = add_orte_options,
+};
+
+const struct mpi_launcher open_mpi_5_launcher = {
+    .has_ulfm = true,
+    .lost_connection_status = OPEN_MPI_ERR_UNKNOWN,
+    .host_file_option = "--hostfile",
+    .one_slot = "",
+    .slots = " slots=",
+    .add_options = add_prrte_options,
+};

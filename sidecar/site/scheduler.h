@@ -1,0 +1,39 @@
+/* The batch system that ftrun runs under. To add one, write a table and list it in scheduler.c. */
+#ifndef SIDECAR_SITE_SCHEDULER_H
+#define SIDECAR_SITE_SCHEDULER_H
+
+#include "sidecar/site/hosts.h"
+
+/* Where there is no allocation, read_hosts is the only function that is not NULL. */
+struct scheduler {
+    const char *name;       /* for messages */
+    const char *job_prefix; /* with the job's id, the name of a job that the user has not named */
+    bool has_srun;          /* the daemons are started by that, and not by a remote shell */
+    const char *const *launch_environment; /* for mpirun: NAME, VALUE and so on, until NULL */
+
+    /* NULL outside an allocation. */
+    const char *(*job_id)(void);
+
+    /* Adds its nodes, with a slot for each task. Returns the tasks in all, 0 if unknown, or -1. */
+    int (*read_hosts)(struct hosts *hosts, struct problem *problem);
+
+    /* Until its time limit; INFINITY if it has none. */
+    int (*seconds_left)(double *seconds, struct problem *problem);
+
+    /* The batch script is then ended, and run again in a new allocation. */
+    int (*requeue)(struct problem *problem);
+    bool (*is_requeued)(void);
+
+    /* Needs an operator's rights. A node that someone else has drained keeps their reason. */
+    int (*drain)(const char *node, const char *reason, struct problem *problem);
+
+    /* Refuses a node that `drain` did not drain. Both work outside an allocation too. */
+    int (*resume)(const char *node, struct problem *problem);
+};
+
+extern const struct scheduler slurm_scheduler;
+
+/* The one in whose allocation this process runs, or else one that offers this host alone. */
+const struct scheduler *scheduler_find(void);
+
+#endif
