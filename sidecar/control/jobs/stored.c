@@ -91,7 +91,7 @@ static void scan_ranks(struct kept *kept, const char *directory, const GArray *g
 {
     g_autofree int *ranks = NULL;
     for (int i = 0, count = store_list_ranks(directory, &ranks); i < count; i++) {
-        g_autofree char *path = g_strdup_printf("%s/rank-%d", directory, ranks[i]);
+        g_autofree char *path = archive_rank_path(directory, ranks[i]);
         struct store *store = store_read(path, NULL);
         kept->running |= directory == kept->stores && is_locked(path, "lock");
         for (guint g = 0; store && g < generations->len; g++) {
@@ -201,7 +201,7 @@ const struct checkpoint *kept_choose(const struct kept *kept, int rank, struct p
 struct extent *checkpoint_read(const struct checkpoint *checkpoint, int rank, struct store **store,
                                struct problem *problem)
 {
-    g_autofree char *path = g_strdup_printf("%s/rank-%d", checkpoint->directory, rank);
+    g_autofree char *path = archive_rank_path(checkpoint->directory, rank);
     if (!(*store = store_read(path, problem)))
         return NULL;
     problem_describe(problem, "the data in %s is missing or damaged", path);

@@ -30,6 +30,12 @@ char *archive_copy_path(const char *archive, struct generation generation)
     return g_build_filename(archive, generation_format(generation, name), NULL);
 }
 
+char *archive_rank_path(const char *parent, int rank)
+{
+    g_autofree char *directory = g_path_get_dirname(parent), *name = g_path_get_basename(parent);
+    return store_path(directory, name, rank);
+}
+
 int sync_path(const char *path, struct problem *problem)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -147,7 +153,7 @@ GArray *archive_list(const char *archive, struct problem *problem)
 
 static struct store *read_rank(const char *directory, int rank)
 {
-    g_autofree char *path = g_strdup_printf("%s/rank-%d", directory, rank);
+    g_autofree char *path = archive_rank_path(directory, rank);
     return store_read(path, NULL);
 }
 

@@ -46,6 +46,9 @@ bool progress_beat(struct progress *progress);
 /* `archive` is DIR/JOB, here and below. For g_free(). */
 char *archive_copy_path(const char *archive, struct generation generation);
 
+/* store_path, for a `parent` that is STORE/JOB or a copy. For g_free(). */
+char *archive_rank_path(const char *parent, int rank);
+
 /*
  * Creates DIR/JOB and locks it, so that two allocations cannot run one job. Returns the lock's
  * descriptor, or -1 with errno set.

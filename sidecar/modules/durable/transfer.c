@@ -29,11 +29,6 @@ struct parcel {
     int sync_error;
 };
 
-static char *rank_path(const char *parent, int rank)
-{
-    return g_strdup_printf("%s/rank-%d", parent, rank);
-}
-
 static int fail(struct transfer *transfer, const char *verb, const char *path)
 {
     transfer->full = errno == ENOSPC || errno == EDQUOT;
@@ -45,7 +40,7 @@ GArray *transfer_survey(const char *stores)
     GArray *found = g_array_new(false, false, sizeof(struct generation));
     g_autofree int *ranks = NULL;
     for (int i = 0, count = store_list_ranks(stores, &ranks); i < count; i++) {
-        g_autofree char *path = rank_path(stores, ranks[i]);
+        g_autofree char *path = archive_rank_path(stores, ranks[i]);
         struct store *store = store_read(path, NULL);
         struct generation ceiling = {0};
         for (const struct extent_header *header;
@@ -110,7 +105,7 @@ static GPtrArray *find_parcels(struct transfer *transfer, bool for_repair, const
     GPtrArray *parcels = g_ptr_array_new_with_free_func(parcel_free);
     g_autofree int *ranks = NULL;
     for (int i = 0, count = store_list_ranks(transfer->stores, &ranks); i < count; i++) {
-        g_autofree char *path = rank_path(transfer->stores, ranks[i]);
+        g_autofree char *path = archive_rank_path(transfer->stores, ranks[i]);
         struct store *store = store_read(path, NULL);
         for (struct extent **link = store ? &store->extents : NULL; link && *link;) {
             struct extent *extent = *link;
@@ -177,7 +172,7 @@ static int make_directories(struct parcel *parcel)
 {
     struct transfer *transfer = parcel->transfer;
     g_autofree char *copy = archive_copy_path(transfer->archive, transfer->generation);
-    parcel->directory = rank_path(copy, parcel->rank);
+    parcel->directory = archive_rank_path(copy, parcel->rank);
     if ((mkdir(copy, 0700) == 0 || errno == EEXIST) &&
         (mkdir(parcel->directory, 0700) == 0 || errno == EEXIST))
         return 0;
@@ -297,7 +292,7 @@ static int copy_in(struct transfer *transfer, const struct extent *source, struc
 static int fill_store(struct transfer *transfer, struct store *store, int rank, bool insist)
 {
     g_autofree char *copy = archive_copy_path(transfer->archive, transfer->generation),
-                    *path = rank_path(copy, rank);
+                    *path = archive_rank_path(copy, rank);
     struct store *origin = store_read(path, &transfer->problem);
     if (!origin)
         return -1;
@@ -312,7 +307,7 @@ static int fill_store(struct transfer *transfer, struct store *store, int rank, 
 
 int transfer_in(struct transfer *transfer, int rank, bool insist)
 {
-    g_autofree char *path = rank_path(transfer->stores, rank);
+    g_autofree char *path = archive_rank_path(transfer->stores, rank);
     struct store *store = store_open(path, LOCK_PATIENCE, &transfer->problem);
     if (!store)
         return -1;
