@@ -132,7 +132,7 @@ static void receive_orders(struct sidecar *sidecar)
  * A rank that makes progress needs no daemon. One that stands still would never be ended. It may be
  * waiting for another's long step, which cannot be seen from here, so it has as long as a sleeper.
  */
-static bool is_forsaken(const struct sidecar *sidecar)
+static bool is_orphaned(const struct sidecar *sidecar)
 {
     const struct reporter *reporter = &sidecar->reporter;
     double limit = fmax(fmax(SLEEP_SECONDS, sidecar->child.page->expected),
@@ -169,7 +169,7 @@ static void watch(struct sidecar *sidecar)
         receive_orders(sidecar);
         if (clock_now() >= next_sample) {
             next_sample = reporter_sample(&sidecar->reporter);
-            if (is_forsaken(sidecar))
+            if (is_orphaned(sidecar))
                 end_rank(sidecar, ENDING_ORPHANED, 0);
         }
     }

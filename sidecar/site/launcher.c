@@ -43,12 +43,12 @@ static int write_host_file(const struct mpi_launcher *launcher, const char *path
 {
     g_autoptr(GString) text = g_string_new("");
     g_autofree int *loads = placement_loads(plan->placement, plan->hosts);
-    for (int i = 0; plan->passed->maps_ranks && i < hosts_count(plan->hosts); i++) {
+    for (int i = 0; plan->args->maps_ranks && i < hosts_count(plan->hosts); i++) {
         const struct host *host = hosts_at(plan->hosts, i);
         if (loads[i])
             g_string_append_printf(text, "%s%s%d\n", host->name, launcher->slots, loads[i]);
     }
-    for (int i = 0; !plan->passed->maps_ranks && i < plan->placement->processes; i++)
+    for (int i = 0; !plan->args->maps_ranks && i < plan->placement->processes; i++)
         g_string_append_printf(text, "%s%s\n",
                                hosts_at(plan->hosts, plan->placement->host_of[i])->name,
                                launcher->one_slot);
@@ -76,8 +76,8 @@ char **launcher_prepare(const struct mpi_launcher *launcher, const struct mpirun
         launcher_suggest(&command, pair[0], pair[1]);
     launcher->add_options(&command, plan);
     *environment = command.environment;
-    for (unsigned i = 0; i < plan->passed->words->len; i++)
-        g_strv_builder_add(words, g_ptr_array_index(plan->passed->words, i));
+    for (unsigned i = 0; i < plan->args->words->len; i++)
+        g_strv_builder_add(words, g_ptr_array_index(plan->args->words, i));
     g_strv_builder_addv(words, (const char **)plan->command);
     return g_strv_builder_end(words);
 }

@@ -9,7 +9,7 @@ struct mpirun_plan {
     const struct scheduler *scheduler;
     const struct hosts *hosts;
     const struct placement *placement;
-    const struct passed *passed;
+    const struct mpirun_args *args;
     bool in_job;
     const char *service_net; /* to keep MPI off; may be NULL */
     const char *scratch;     /* a directory for this launch, under that name on every host */

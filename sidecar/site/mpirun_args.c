@@ -62,10 +62,10 @@ static bool read_count(const char *text, int *count)
     return true;
 }
 
-/* True if ftrun's own placement does all that the policy asks. */
-static bool read_policy(struct mapping *mapping, const char *policy)
+/* True if ftrun's own placement does all that this value of --map-by asks. */
+static bool read_map_by(struct mapping *mapping, const char *map_by)
 {
-    g_autofree char *lower = g_ascii_strdown(policy, -1);
+    g_autofree char *lower = g_ascii_strdown(map_by, -1);
     g_auto(GStrv) parts = g_strsplit(lower, ":", 0);
     unsigned count = g_strv_length(parts);
     if (count > 1 && g_str_equal(parts[count - 1], "oversubscribe")) {
@@ -79,35 +79,35 @@ static bool read_policy(struct mapping *mapping, const char *policy)
 }
 
 /* Returns whether mpirun needs to see it. */
-static bool understand(struct passed *passed, enum meaning meaning, const char *const *values)
+static bool understand(struct mpirun_args *args, enum meaning meaning, const char *const *values)
 {
     switch (meaning) {
     case PARAMETER:
         if (g_str_equal(values[0], "plm_ssh_agent") || g_str_equal(values[0], "plm_rsh_agent"))
-            passed->agent = values[1];
+            args->agent = values[1];
         return true;
     case BINDING:
-        passed->binds_ranks = true;
+        args->binds_ranks = true;
         return true;
     case MAP_BY:
-        if (read_policy(&passed->mapping, values[0]))
+        if (read_map_by(&args->mapping, values[0]))
             return false;
-        passed->maps_ranks = true;
+        args->maps_ranks = true;
         return true;
     case MAPPING:
-        passed->maps_ranks = true;
+        args->maps_ranks = true;
         return true;
     case PER_HOST:
-        return !read_count(values[0], &passed->mapping.per_host);
+        return !read_count(values[0], &args->mapping.per_host);
     case OVERSUBSCRIBE:
-        passed->mapping.oversubscribe = true;
+        args->mapping.oversubscribe = true;
         return false;
     default:
         return true;
     }
 }
 
-int passed_take(struct passed *passed, char **words, struct problem *problem)
+int mpirun_args_take(struct mpirun_args *args, char **words, struct problem *problem)
 {
     const char *joined = strchr(words[0], '=');
     g_autofree char *spelled = g_strndup(words[0], strcspn(words[0], "="));
@@ -121,26 +121,26 @@ int passed_take(struct passed *passed, char **words, struct problem *problem)
         if (!(values[i] = words[1 + i]))
             return problem_set(problem, "%s needs %s", spelled,
                                option->values == 1 ? "a value" : "a name and a value");
-    if (understand(passed, option->meaning, values)) {
+    if (understand(args, option->meaning, values)) {
         if (!g_str_equal(option->name, VERBATIM))
-            g_ptr_array_add(passed->words, g_strdup(spelled));
+            g_ptr_array_add(args->words, g_strdup(spelled));
         for (int i = 0; i < option->values; i++)
-            g_ptr_array_add(passed->words, g_strdup(values[i]));
+            g_ptr_array_add(args->words, g_strdup(values[i]));
     }
     return joined ? 1 : 1 + option->values;
 }
 
-const char *passed_value(const struct passed *passed, const char *name)
+const char *mpirun_args_value(const struct mpirun_args *args, const char *name)
 {
-    for (unsigned i = 0; i < passed->words->len; i++) {
-        const char *word = g_ptr_array_index(passed->words, i), *option = word + strspn(word, "-");
+    for (unsigned i = 0; i < args->words->len; i++) {
+        const char *word = g_ptr_array_index(args->words, i), *option = word + strspn(word, "-");
         const char *rest = option + strlen(name);
         if (option == word || !g_str_has_prefix(option, name))
             continue;
         if (*rest == '=')
             return rest + 1;
-        if (!*rest && i + 1 < passed->words->len)
-            return g_ptr_array_index(passed->words, i + 1);
+        if (!*rest && i + 1 < args->words->len)
+            return g_ptr_array_index(args->words, i + 1);
     }
     return NULL;
 }

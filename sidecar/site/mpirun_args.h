@@ -5,7 +5,7 @@
 #include "common/problem.h"
 #include "sidecar/site/host_placement.h"
 
-struct passed {
+struct mpirun_args {
     GPtrArray *words;
     struct mapping mapping;
     bool maps_ranks; /* in a way that only mpirun understands: ftrun then picks just the hosts */
@@ -13,10 +13,10 @@ struct passed {
     const char *agent; /* a replacement for ssh, or NULL */
 };
 
-/* Takes one option and its values from `words`, which must outlive `passed`. Returns how many. */
-int passed_take(struct passed *passed, char **words, struct problem *problem);
+/* Takes one option and its values from `words`, which must outlive `args`. Returns how many. */
+int mpirun_args_take(struct mpirun_args *args, char **words, struct problem *problem);
 
 /* The value that was given to the option of this name, or NULL. */
-const char *passed_value(const struct passed *passed, const char *name);
+const char *mpirun_args_value(const struct mpirun_args *args, const char *name);
 
 #endif

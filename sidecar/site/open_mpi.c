@@ -46,10 +46,9 @@ static void enable_ulfm(struct mpirun_command *command)
     launcher_suggest(command, "OMPI_MCA_btl_tcp_flags", "send,inplace");
 }
 
-static bool chooses_interfaces(const struct mpirun_command *command, const struct passed *passed)
+static bool chooses_interfaces(const struct mpirun_command *command, const struct mpirun_args *args)
 {
-    return g_ptr_array_find_with_equal_func(passed->words, "btl_tcp_if_include", g_str_equal,
-                                            NULL) ||
+    return g_ptr_array_find_with_equal_func(args->words, "btl_tcp_if_include", g_str_equal, NULL) ||
            g_environ_getenv(command->environment, "OMPI_MCA_btl_tcp_if_include");
 }
 
@@ -58,7 +57,7 @@ static void choose_networks(struct mpirun_command *command, const struct mpirun_
     /* 5.0.11: with the networks' components, a start takes about 1.5 s longer. */
     if (hosts_are_local(plan->hosts))
         launcher_suggest(command, "OMPI_MCA_btl", "^tcp,ofi,uct,usnic,openib");
-    if (!plan->service_net || chooses_interfaces(command, plan->passed))
+    if (!plan->service_net || chooses_interfaces(command, plan->args))
         return;
     /* Else TCP is spread over both networks, and the job depends on both. */
     g_autofree char *excluded = g_strconcat("127.0.0.0/8,", plan->service_net, NULL);
@@ -71,7 +70,7 @@ static void share_cores(struct mpirun_command *command, const struct mpirun_plan
     launcher_suggest(command, "OMPI_MCA_mpi_yield_when_idle", "1");
     if (hosts_are_local(plan->hosts))
         launcher_suggest(command, "OMPI_MCA_pml", "ob1"); /* the others spin even so */
-    if (!plan->passed->binds_ranks && !plan->passed->maps_ranks)
+    if (!plan->args->binds_ranks && !plan->args->maps_ranks)
         g_strv_builder_add_many(command->words, "--bind-to", "none", NULL);
 }
 
@@ -80,9 +79,9 @@ static void add_options(const struct runtime *runtime, struct mpirun_command *co
 {
     if (plan->in_job)
         enable_ulfm(command);
-    if (!hosts_are_local(plan->hosts) && !plan->passed->maps_ranks)
+    if (!hosts_are_local(plan->hosts) && !plan->args->maps_ranks)
         g_strv_builder_addv(command->words, (const char **)runtime->map_in_order);
-    if (hosts_are_local(plan->hosts) || !plan->passed->maps_ranks)
+    if (hosts_are_local(plan->hosts) || !plan->args->maps_ranks)
         launcher_suggest(command, runtime->oversubscribe, runtime->oversubscribe_value);
     if (command->crowded)
         share_cores(command, plan);

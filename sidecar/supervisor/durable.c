@@ -93,7 +93,7 @@ int durable_open(struct job *job, struct problem *problem)
                   (struct tier_owner){job->base, wait_for_tier, describe_job, tell, job}, problem);
     if (!tier)
         return problem_set(problem, "--durable: %s", problem->text);
-    if (intake_is_fresh(job))
+    if (setup_is_fresh(job))
         return 0;
     if (check_manifests(tier, problem) < 0)
         return -1;
@@ -128,7 +128,7 @@ void durable_begin(struct job *job)
     durable->attached =
         tier_attach(durable->tier, job->tree, hosts, job->placement.workers, &problem) == 0;
     if (!durable->attached ||
-        (intake_is_fresh(job) && tier_discard(durable->tier, false, &problem) < 0))
+        (setup_is_fresh(job) && tier_discard(durable->tier, false, &problem) < 0))
         job_stop(job, EX_UNAVAILABLE, problem.text);
 }
 
@@ -144,7 +144,10 @@ void durable_fall_back(struct job *job)
     struct durable *durable = &job->durable;
     if (!durable->attached || !ladder_wants_copy(&job->ladder))
         return;
-    /* With no fault in between, it is the copy itself that the launch could not use. */
+    /*
+     * If this launch was given a durable copy and met no fault since, then the library has refused
+     * that copy, and only older ones are worth a try. After a fault, the same copy may do again.
+     */
     bool refused = durable->insisted_launch == job->launch.number &&
                    durable->insisted_faults == job->tally.faults;
     durable->ceiling = refused ? durable->staged : NO_LIMIT;
@@ -159,7 +162,7 @@ void durable_fall_back(struct job *job)
     journal_tell(&job->journal, "notice", NULL, "%s; turning to the durable copy",
                  durable->loss.text);
     job_decide(job, (struct ladder_input){.event = ON_COPY_FOUND});
-    nodes_await_verdicts(job);
+    nodes_await_liveness(job);
 }
 
 static json_t *list_ranks_by_host(const struct job *job)
@@ -177,11 +180,15 @@ static json_t *list_ranks_by_host(const struct job *job)
 void durable_stage(struct job *job)
 {
     struct durable *durable = &job->durable;
-    /* A job that keeps crashing from a staged copy has nothing older in memory to go back to. */
-    bool poisoned = !job->ladder.memory_lost && job->ladder.avoid_newest &&
-                    generation_compare(durable->staged, job->record.commit) == 0;
-    struct generation ceiling = poisoned ? durable->staged : durable->ceiling;
-    bool insist = job->ladder.memory_lost || poisoned;
+    /*
+     * The first launch gets the newest copy, where a store has nothing as new. A later one gets a
+     * copy in two cases: the stores are lost, or the job keeps crashing from a copy that was staged
+     * and must go back to an older checkpoint, of which there is none in memory.
+     */
+    bool going_back = !job->ladder.memory_lost && job->ladder.avoid_newest &&
+                      generation_compare(durable->staged, job->record.commit) == 0;
+    struct generation ceiling = going_back ? durable->staged : durable->ceiling;
+    bool insist = job->ladder.memory_lost || going_back;
     if (!durable->attached || job->ladder.status != STATUS_GO_ON ||
         (job->launch.number > 0 && !insist) ||
         (!job->ladder.memory_lost && !tier_newest(durable->tier, ceiling)))
@@ -192,7 +199,7 @@ void durable_stage(struct job *job)
     durable->staging = true;
     int result = tier_stage_in(durable->tier, ceiling, hosts, insist, &durable->staged, &problem);
     durable->staging = false;
-    /* The program must get to the later session anew. */
+    /* The copy is from an earlier call of ftckpt_run, so the record goes back with it. */
     if (result == 0 && insist && durable->staged.session < job->record.commit.session)
         job->record.commit = durable->staged;
     if (!job->ladder.memory_lost)

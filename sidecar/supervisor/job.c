@@ -110,7 +110,7 @@ static void announce(struct job *job)
                             scheme_name(job->settings->scheme), "hosts", hosts));
 }
 
-static void climb(struct job *job)
+static void run_launches(struct job *job)
 {
     struct problem problem;
     if (store_prepare(job->scratch, NULL, &problem) < 0 || nodes_start(job, &problem) < 0) {
@@ -119,7 +119,7 @@ static void climb(struct job *job)
     }
     if (goes_on(job)) {
         advisor_check_nodes(job->advice.advisor);
-        nodes_prepare(job, intake_is_fresh(job));
+        nodes_prepare(job, setup_is_fresh(job));
         advice_await_check(job);
     }
     if (goes_on(job))
@@ -191,7 +191,7 @@ int job_run_summarized(const struct options *options, struct job_summary *summar
     record_init(&job.record);
     ladder_init(&job.ladder, job.settings->max_restarts, job.settings->spares);
     struct problem problem;
-    if (intake_job(&job, &problem) < 0 || watch_time_limit(&job, &problem) < 0 ||
+    if (setup_job(&job, &problem) < 0 || watch_time_limit(&job, &problem) < 0 ||
         advice_open(&job, &problem) < 0 || display_open(&job, &problem) < 0) {
         say("%s", problem.text);
         release(&job);
@@ -205,7 +205,7 @@ int job_run_summarized(const struct options *options, struct job_summary *summar
     GPtrArray *signals = control_catch_signals(&job);
     job.input = input_open(job.base);
     announce(&job);
-    climb(&job);
+    run_launches(&job);
     outcome_conclude(&job);
     nodes_stop(&job);
     display_save(&job);

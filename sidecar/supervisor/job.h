@@ -63,7 +63,7 @@ struct job {
 
     struct ladder ladder;
     double state_since;
-    struct launch launch;
+    struct job_launch launch;
     struct watchdog watchdog;
 
     double started_at, record_saved_at;

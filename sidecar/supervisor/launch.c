@@ -2,131 +2,21 @@
 
 #include "common/clock.h"
 #include "common/status.h"
-#include "diag/shipped.h"
 #include "sidecar/messages/job.h"
-#include "sidecar/site/subnet.h"
-#include "sidecar/supervisor/input.h"
 #include "sidecar/supervisor/job.h"
 #include "sidecar/util/procfs.h"
 
 #include <poll.h>
 #include <signal.h>
-#include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <sysexits.h>
 #include <unistd.h>
 
 #define SETTLE_SECONDS 1.0      /* for the others, after one rank has quit */
-#define VERDICT_SECONDS 0.3     /* for news of a node, after mpirun has ended */
+#define LIVENESS_SECONDS 0.3    /* for news of a node, after mpirun has ended */
 #define CLEAR_SECONDS 2.0       /* for killed ranks to be reported */
 #define LAST_OUTPUT_SECONDS 0.2 /* for mpirun, before a relaunch */
 #define GLANCE_SECONDS 0.02
-
-__attribute__((format(printf, 3, 4))) static void export(char ***environment, const char *variable,
-                                                         const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *value = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    *environment = *value ? g_environ_setenv(*environment, variable, value, TRUE)
-                          : g_environ_unsetenv(*environment, variable);
-}
-
-static char **make_environment(struct job *job)
-{
-    char **environment = g_get_environ();
-    for (const struct setting *setting = setting_table; setting->name; setting++) {
-        char variable[SETTING_VARIABLE_SIZE];
-        const char *text = g_hash_table_lookup(job->options->texts, setting);
-        export(&environment, setting_variable(setting, variable), "%s",
-               text && setting->for_library ? text : "");
-    }
-    g_autofree char *injections = injections_offer(&job->injections);
-    export(&environment, "FTCKPT_INJECT", "%s", injections);
-    export(&environment, "FTCKPT_JOB", "%s", job->name);
-    export(&environment, "FTCKPT_STORE", "%s", job->settings->store);
-    export(&environment, "FTCKPT_SPARES", "%.0d", job->placement.spares);
-    environment = g_environ_unsetenv(environment, "FTCKPT_FRESH");
-
-    const struct record *record = &job->record;
-    char commit[GENERATION_TEXT_SIZE] = "";
-    if (generation_exists(record->commit))
-        generation_format(record->commit, commit);
-    export(&environment, LAUNCH_ENV_BORN, "%.0" G_GUINT64_FORMAT, record->born);
-    export(&environment, LAUNCH_ENV_ORIGIN, "%.0" G_GUINT64_FORMAT, record->origin);
-    /* The library need not judge the stores of a job that ftrun knows. */
-    if (record->found || job->has_begun)
-        export(&environment, "FTCKPT_RESUME_ANYWAY", "1");
-    export(&environment, LAUNCH_ENV_COMMIT, "%s", commit);
-    export(&environment, LAUNCH_ENV_AVOID, "%s", job->ladder.avoid_newest ? commit : "");
-    export(&environment, LAUNCH_ENV_FAULTS, "%d", MAX(record->faults, job->launch.number > 1));
-    export(&environment, LAUNCH_ENV_SECONDS, "%.0f", record->seconds);
-    export(&environment, LAUNCH_ENV_KEEPERS, "%.0d", job->placement.keepers);
-    return environment;
-}
-
-static char **make_sidecar_command(const struct job *job)
-{
-    GPtrArray *words = g_ptr_array_new();
-    g_ptr_array_add(words, sibling_program("ftckpt-sidecar"));
-    g_ptr_array_add(words, g_strdup(tree_directory(job->tree)));
-    g_ptr_array_add(words, g_strdup(job->scratch));
-    g_ptr_array_add(words, g_strdup_printf("%d", job->launch.number));
-    g_ptr_array_add(words, g_strdup_printf("%.0f", job->tick * 1e3));
-    g_ptr_array_add(words,
-                    g_strdup_printf("%.0f", CLAMP(3 * job->settings->node_timeout, 30, 1e6) * 1e3));
-    g_ptr_array_add(words, g_strdup(job->placement.spares ? "in-job" : "relaunch"));
-
-    /* The other hosts may have another PATH. */
-    char **command = job->options->command;
-    g_autofree char *program = strchr(command[0], '/') ? NULL : g_find_program_in_path(command[0]);
-    for (char **word = command; *word; word++)
-        g_ptr_array_add(words, g_strdup_printf("%c%s", COMMAND_MARK,
-                                               word == command && program ? program : *word));
-    g_ptr_array_add(words, NULL);
-    return (char **)g_ptr_array_free(words, FALSE);
-}
-
-static void become_mpirun(void *parent)
-{
-    setsid();
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != GPOINTER_TO_INT(parent))
-        _exit(EX_UNAVAILABLE);
-}
-
-static char *name_scratch(const struct job *job)
-{
-    return g_strdup_printf("%s/%d", job->scratch, job->launch.number);
-}
-
-static int spawn(struct job *job, struct problem *problem)
-{
-    g_autofree char *scratch = name_scratch(job);
-    mkdir(scratch, 0700);
-    g_auto(GStrv) environment = make_environment(job);
-    g_auto(GStrv) command = make_sidecar_command(job);
-    g_autofree char *service_net = subnet_for_mpi(job->settings->service_net, &job->hosts);
-    struct mpirun_plan plan = {.scheduler = job->scheduler,
-                               .hosts = &job->hosts,
-                               .placement = &job->placement,
-                               .passed = &job->options->passed,
-                               .in_job = job->placement.spares > 0,
-                               .service_net = service_net,
-                               .scratch = scratch,
-                               .command = command};
-    g_auto(GStrv) arguments = launcher_prepare(&job->launcher, &plan, &environment, problem);
-    g_autoptr(GError) error = NULL;
-    if (!arguments)
-        return -1;
-    if (!g_spawn_async_with_fds(NULL, arguments, environment, G_SPAWN_DO_NOT_REAP_CHILD,
-                                become_mpirun, GINT_TO_POINTER(getpid()), &job->launch.mpirun,
-                                input_descriptor(job->input), -1, -1, &error))
-        return problem_set(problem, "%s", error->message);
-    return 0;
-}
 
 static void announce(struct job *job)
 {
@@ -150,24 +40,24 @@ static void announce(struct job *job)
 
 int launch_start(struct job *job, struct problem *problem)
 {
-    struct launch *launch = &job->launch;
+    struct job_launch *launch = &job->launch;
     g_free(launch->processes);
-    *launch =
-        (struct launch){.number = launch->number + 1,
-                        .processes = g_new0(struct rank_process, (size_t)job->placement.processes),
-                        .count = job->placement.processes,
-                        .started_at = clock_now()};
+    *launch = (struct job_launch){.number = launch->number + 1,
+                                  .processes =
+                                      g_new0(struct rank_process, (size_t)job->placement.processes),
+                                  .count = job->placement.processes,
+                                  .started_at = clock_now()};
     for (int i = 0; i < launch->count; i++) {
         launch->processes[i].host = job->placement.host_of[i];
         launch->processes[i].rank = i < launch->count - job->placement.spares ? i : STATUS_SPARE;
     }
     job_decide(job, (struct ladder_input){.event = ON_LAUNCH});
-    if (spawn(job, problem) < 0) {
+    if (launch_spawn(job, problem) < 0) {
         launch->cleared = true;
         return -1;
     }
     launch->session = launch->mpirun;
-    watchdog_begin(job);
+    watchdog_begin(&job->watchdog);
     announce(job);
     return 0;
 }
@@ -198,7 +88,7 @@ bool launch_uses(const struct job *job, const struct host *host)
 bool launch_lost_a_connection(const struct job *job, int status)
 {
     bool uses_library = job->ladder.has_run || job->launch.number > 1;
-    return uses_library && !job->launch.deserter && status != 0 &&
+    return uses_library && !job->launch.early_exit && status != 0 &&
            status == job->launcher.lost_connection_status;
 }
 
@@ -215,7 +105,7 @@ static void examine_silent_hosts(const struct job *job)
 
 void launch_reap(struct job *job)
 {
-    struct launch *launch = &job->launch;
+    struct job_launch *launch = &job->launch;
     siginfo_t info = {0};
     if (!launch->mpirun ||
         waitid(P_PID, (id_t)launch->mpirun, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || !info.si_pid)
@@ -244,19 +134,19 @@ void launch_reap(struct job *job)
 
 static bool has_settled(const struct job *job)
 {
-    const struct launch *launch = &job->launch;
+    const struct job_launch *launch = &job->launch;
     double quiet = clock_now() - MAX(job->state_since, launch->last_exit_at);
 
     if (launch->ended == launch->count)
         return job->ladder.quit || !launch->mpirun || quiet > SETTLE_SECONDS;
     if (!launch->mpirun)
-        return quiet > VERDICT_SECONDS;
+        return quiet > LIVENESS_SECONDS;
     return quiet > (launch->quit_after_finalize ? job->settings->exit_timeout : SETTLE_SECONDS);
 }
 
 static bool has_left(struct job *job)
 {
-    const struct launch *launch = &job->launch;
+    const struct job_launch *launch = &job->launch;
     if (launch->ended == launch->count || !launch->mpirun)
         return true;
     double quiet = clock_now() - MAX(job->state_since, launch->last_exit_at);
@@ -266,7 +156,7 @@ static bool has_left(struct job *job)
 
 static void settle(struct job *job)
 {
-    nodes_await_verdicts(job);
+    nodes_await_liveness(job);
     if (job->ladder.state != LADDER_SETTLING)
         return;
     struct problem cause = job->ladder.cause;
@@ -337,11 +227,11 @@ static void kill_session(pid_t session)
 
 void launch_clear(struct job *job)
 {
-    struct launch *launch = &job->launch;
+    struct job_launch *launch = &job->launch;
     int stranded;
     double since = clock_now();
     while (count_unreported(job, &stranded) &&
-           clock_now() - since < (launch->mpirun ? CLEAR_SECONDS : VERDICT_SECONDS))
+           clock_now() - since < (launch->mpirun ? CLEAR_SECONDS : LIVENESS_SECONDS))
         job_wait(job, GLANCE_SECONDS);
     examine_silent_hosts(job);
 
@@ -365,7 +255,7 @@ void launch_clear(struct job *job)
     waitpid(launch->session, NULL, WNOHANG);
 
     if (job->ladder.status == STATUS_GO_ON)
-        nodes_await_verdicts(job);
+        nodes_await_liveness(job);
     launch->cleared = true;
     job->record.seconds += clock_now() - launch->started_at;
 }

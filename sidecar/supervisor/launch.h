@@ -16,7 +16,7 @@ struct rank_process {
     bool injected, hung; /* why it is about to die */
 };
 
-struct launch {
+struct job_launch {
     int number;    /* 0 before the first */
     pid_t mpirun;  /* 0 once it has ended */
     pid_t session; /* which it leads. It is reaped last, so that the number stays its own */
@@ -29,7 +29,7 @@ struct launch {
     bool heard;                                 /* from some sidecar */
     bool cleared;                               /* it is all gone */
     bool repaired;                              /* in the job, or at least begun */
-    const struct rank_process *deserter;        /* a worker that exited with 0 without finalizing */
+    const struct rank_process *early_exit;      /* a worker that exited with 0 without finalizing */
     const struct rank_process *first_dismissed; /* as the reports came in */
     bool ready;                                 /* the application has begun */
     uint32_t epoch;                             /* repairs begun */
@@ -37,6 +37,9 @@ struct launch {
 };
 
 int launch_start(struct job *job, struct problem *problem);
+
+/* The part of launch_start that runs mpirun. */
+int launch_spawn(struct job *job, struct problem *problem);
 
 /* Waits until the ladder is done with the launch. */
 void launch_watch(struct job *job);

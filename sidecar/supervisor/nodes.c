@@ -7,6 +7,7 @@
 #include "sidecar/modules/job/modules.h"
 #include "sidecar/supervisor/control.h"
 #include "sidecar/supervisor/job.h"
+#include "sidecar/supervisor/notes.h"
 #include "sidecar/supervisor/reports.h"
 #include "sidecar/supervisor/sensors.h"
 
@@ -34,27 +35,28 @@ static void lose_node(struct job *job, struct host *host, const char *reason)
         journal_tell(&job->journal, "node", fields, "%s", cause);
 }
 
-static void on_verdict(void *context, const char *name, enum node_verdict verdict,
-                       const char *reason)
+static void on_liveness(void *context, const char *name, enum node_verdict liveness,
+                        const char *reason)
 {
     struct job *job = context;
     struct host *host = hosts_find(&job->hosts, name);
     if (!host)
         return;
     bool was_reachable = !host->dead && !host->cut;
-    host->daemon_lost_at = verdict == NODE_DAEMON_LOST ? clock_now() : 0;
-    host->dead = verdict == NODE_DEAD;
-    host->cut = verdict == NODE_CUT || (host->cut && verdict != NODE_ALIVE);
+    host->daemon_lost_at = liveness == NODE_DAEMON_LOST ? clock_now() : 0;
+    host->dead = liveness == NODE_DEAD;
+    host->cut = liveness == NODE_CUT || (host->cut && liveness != NODE_ALIVE);
     gather_note_liveness(&job->nodes.gather, name);
     if (was_reachable && (host->dead || host->cut))
         lose_node(job, host, reason);
-    else if (verdict == NODE_DAEMON_LOST)
+    else if (liveness == NODE_DAEMON_LOST)
         journal_tell(&job->journal, "node",
-                     json_pack("{s:s, s:s}", "host", name, "verdict", node_verdict_name(verdict)),
+                     json_pack("{s:s, s:s}", "host", name, "verdict", node_verdict_name(liveness)),
                      "the daemon on %s is being restarted; the job goes on", name);
     else
-        journal_event(&job->journal, "node",
-                      json_pack("{s:s, s:s}", "host", name, "verdict", node_verdict_name(verdict)));
+        journal_event(
+            &job->journal, "node",
+            json_pack("{s:s, s:s}", "host", name, "verdict", node_verdict_name(liveness)));
 }
 
 void nodes_broadcast(const struct job *job, struct message *order)
@@ -108,6 +110,7 @@ static void *start_root_module(struct module *module, struct problem *problem)
     module_subscribe(module, "tree.joined", on_joined);
     module_subscribe(module, "tree.notice", on_notice);
     module_subscribe(module, "job.answer", on_answer);
+    notes_subscribe(module);
     reports_subscribe(module);
     watchdog_subscribe(module);
     control_subscribe(module);
@@ -144,7 +147,7 @@ int nodes_start(struct job *job, struct problem *problem)
         .launcher = hosts_are_local(&job->hosts) ? LAUNCH_LOCAL
                     : job->scheduler->has_srun   ? LAUNCH_SRUN
                                                  : LAUNCH_AGENT,
-        .agent = job->options->passed.agent,
+        .agent = job->options->mpirun_args.agent,
         .service_net = job->settings->service_net,
         .node_timeout = job->settings->node_timeout,
         .launch_timeout = job->settings->launch_timeout,
@@ -153,7 +156,7 @@ int nodes_start(struct job *job, struct problem *problem)
         .policies = job->policies,
         .modules = daemon_modules,
         .on_ready = on_ready,
-        .on_verdict = on_verdict,
+        .on_verdict = on_liveness,
         .argument = job,
     };
     job->tree = tree_start(job->base, &options, problem);
@@ -291,24 +294,24 @@ bool nodes_discard_stores(struct job *job)
     return everywhere && job->nodes.ready;
 }
 
-static bool are_judged(struct job *job)
+static bool liveness_is_known(struct job *job)
 {
-    bool judged = true;
+    bool known = true;
     for (int i = 0; i < hosts_count(&job->hosts) && !hosts_are_local(&job->hosts); i++) {
         const struct host *host = hosts_at(&job->hosts, i);
         if (host->daemon_lost_at == 0)
             continue;
         if (clock_now() < host->daemon_lost_at + RESTART_SECONDS)
-            judged = false;
+            known = false;
         else
             tree_give_up(job->tree, host->name, "its daemon has ended and does not start again");
     }
-    return judged && !tree_is_examining(job->tree);
+    return known && !tree_is_examining(job->tree);
 }
 
-void nodes_await_verdicts(struct job *job)
+void nodes_await_liveness(struct job *job)
 {
     double deadline = clock_now() + 2 * job->settings->node_timeout;
-    while (!are_judged(job) && clock_now() < deadline && !job->hurried)
+    while (!liveness_is_known(job) && clock_now() < deadline && !job->hurried)
         job_wait(job, 0.01);
 }

@@ -1,4 +1,4 @@
-/* The job's side of its management tree: starting it, its verdicts, and requests to the nodes. */
+/* The job's side of its management tree: its start, lost nodes, and requests to the nodes. */
 #ifndef SIDECAR_SUPERVISOR_NODES_H
 #define SIDECAR_SUPERVISOR_NODES_H
 
@@ -35,9 +35,9 @@ void nodes_evacuate(struct job *job);
 bool nodes_discard_stores(struct job *job);
 
 /*
- * For a launch that has collapsed: waits for the verdicts on nodes under suspicion. One whose
- * daemon stays away is given up, since it no longer has ranks that this could harm.
+ * For a launch that has collapsed: waits until each suspect node is found alive or dead. One
+ * whose daemon stays away is given up, since it no longer has ranks that this could harm.
  */
-void nodes_await_verdicts(struct job *job);
+void nodes_await_liveness(struct job *job);
 
 #endif

@@ -220,7 +220,7 @@ static int split(struct options *options, GPtrArray *ours, struct problem *probl
         char *option = spell_our_way(*word, options->strings);
         int values = count_values(option);
         if (values < 0) {
-            int taken = passed_take(&options->passed, word, problem);
+            int taken = mpirun_args_take(&options->mpirun_args, word, problem);
             if (taken < 0)
                 return -1;
             word += taken;
@@ -237,7 +237,7 @@ static int split(struct options *options, GPtrArray *ours, struct problem *probl
 int options_parse(struct options *options, char **argv, struct problem *problem)
 {
     *options = (struct options){.argv = argv,
-                                .passed.words = g_ptr_array_new_with_free_func(g_free),
+                                .mpirun_args.words = g_ptr_array_new_with_free_func(g_free),
                                 .texts = g_hash_table_new(NULL, NULL),
                                 .strings = g_string_chunk_new(1024)};
     g_autoptr(GPtrArray) ours = g_ptr_array_new();
@@ -270,7 +270,7 @@ int options_parse(struct options *options, char **argv, struct problem *problem)
 
 void options_clear(struct options *options)
 {
-    g_ptr_array_unref(options->passed.words);
+    g_ptr_array_unref(options->mpirun_args.words);
     g_hash_table_unref(options->texts);
     g_string_chunk_free(options->strings);
 }

@@ -7,7 +7,7 @@
 
 struct options {
     struct settings settings;
-    struct passed passed;
+    struct mpirun_args mpirun_args;
     char **argv;    /* all of it, not owned */
     char **command; /* the end of argv */
 

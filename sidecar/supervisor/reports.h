@@ -1,4 +1,4 @@
-/* What the ranks tell ftrun through their sidecars: the library's notes, and each exit. */
+/* Which process a sidecar reports on, and what each exit means for the job. */
 #ifndef SIDECAR_SUPERVISOR_REPORTS_H
 #define SIDECAR_SUPERVISOR_REPORTS_H
 

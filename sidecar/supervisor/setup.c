@@ -75,7 +75,7 @@ static double choose_tick(const struct settings *settings)
     return CLAMP(shortest / 10, 0.02, 1.0);
 }
 
-bool intake_is_fresh(const struct job *job)
+bool setup_is_fresh(const struct job *job)
 {
     /* Else a batch script with --fresh would start again in every allocation. */
     return job->settings->fresh && !(job->scheduler->is_requeued && job->scheduler->is_requeued());
@@ -85,15 +85,15 @@ static int claim_record(struct job *job, int workers, struct problem *problem)
 {
     const struct settings *settings = job->settings;
     struct record *record = &job->record;
-    if (job->named && record_open(record, job->name, intake_is_fresh(job), problem) < 0)
+    if (job->named && record_open(record, job->name, setup_is_fresh(job), problem) < 0)
         return -1;
     computation_describe(&record->claim, job->options->command, workers, settings->store,
-                         passed_value(&job->options->passed, "wdir")
-                             ?: passed_value(&job->options->passed, "wd"),
+                         mpirun_args_value(&job->options->mpirun_args, "wdir")
+                             ?: mpirun_args_value(&job->options->mpirun_args, "wd"),
                          settings->durable, job->named || settings->durable);
     record->claimed_hosts =
         hosts_are_local(&job->hosts) ? g_strdup(g_get_host_name()) : hosts_fold(job->hosts.all);
-    if (!job->named || intake_is_fresh(job))
+    if (!job->named || setup_is_fresh(job))
         record->born = (uint64_t)g_get_real_time();
 
     struct problem warning = {""};
@@ -108,10 +108,10 @@ static int claim_record(struct job *job, int workers, struct problem *problem)
     return 0;
 }
 
-int intake_job(struct job *job, struct problem *problem)
+int setup_job(struct job *job, struct problem *problem)
 {
     const struct settings *settings = job->settings;
-    job->mapping = job->options->passed.mapping;
+    job->mapping = job->options->mpirun_args.mapping;
     job->tick = choose_tick(settings);
     int workers = check_settings(job, problem) < 0 ? -1 : find_hosts(job, problem);
     if (workers < 0 || check_room(job, workers, problem) < 0 ||

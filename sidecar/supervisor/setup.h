@@ -4,9 +4,9 @@
 
 #include "sidecar/supervisor/job.h"
 
-int intake_job(struct job *job, struct problem *problem);
+int setup_job(struct job *job, struct problem *problem);
 
 /* Whether the job's earlier checkpoints are to be discarded. */
-bool intake_is_fresh(const struct job *job);
+bool setup_is_fresh(const struct job *job);
 
 #endif

@@ -39,7 +39,7 @@ static char *describe_group(const struct job *job, struct group group)
                        NULL);
 }
 
-/* The odd ones out say the most. */
+/* The smallest group first, since it most likely holds the cause. */
 static int compare_groups(const void *a, const void *b)
 {
     const struct group *first = a, *second = b;
@@ -122,7 +122,7 @@ static void relaunch_stalled(struct job *job, bool deadlock)
                                     .cause = cause});
 }
 
-/* The death has been counted, and this is no second fault. */
+/* Not through job_fault: the death that began the repair has been counted already. */
 static void relaunch_without(struct job *job, const struct evidence *absent)
 {
     g_autofree char *doing = describe_group(job, (struct group){.first = absent});
@@ -133,30 +133,30 @@ static void relaunch_without(struct job *job, const struct evidence *absent)
     job_decide(job, (struct ladder_input){.event = ON_BROKEN, .cause = cause});
 }
 
-static void stop_deserted(struct job *job)
+static void stop_after_early_exit(struct job *job)
 {
     const GArray *evidence = job->watchdog.evidence;
-    g_autofree char *who = reports_name_process(job, job->launch.deserter);
+    g_autofree char *who = reports_name_process(job, job->launch.early_exit);
     g_autofree char *doings = stall_describe(job, (void *)evidence->data, (int)evidence->len);
     g_autofree char *why = g_strdup_printf(
         "%s exited with status 0 while the others wait for it in MPI: %s", who, doings);
     job_stop(job, EX_UNAVAILABLE, why);
 }
 
-void stall_act(struct job *job, enum stall_verdict verdict)
+void stall_act(struct job *job, enum stall_outcome outcome)
 {
-    if (verdict == STALL_DESERTED) {
-        stop_deserted(job);
+    if (outcome == STALL_EARLY_EXIT) {
+        stop_after_early_exit(job);
         return;
     }
-    if (verdict == STALL_DEADLOCK || verdict == STALL_UNEXPLAINED) {
-        relaunch_stalled(job, verdict == STALL_DEADLOCK);
+    if (outcome == STALL_DEADLOCK || outcome == STALL_UNEXPLAINED) {
+        relaunch_stalled(job, outcome == STALL_DEADLOCK);
         return;
     }
     const GArray *all = job->watchdog.evidence;
     for (unsigned i = 0; i < all->len && job->ladder.state < LADDER_SETTLING; i++) {
         const struct evidence *evidence = &g_array_index(all, struct evidence, i);
-        if (evidence->blamed && verdict == STALL_NOT_JOINED)
+        if (evidence->blamed && outcome == STALL_NOT_JOINED)
             relaunch_without(job, evidence);
         else if (evidence->blamed)
             kill_blamed(job, evidence);

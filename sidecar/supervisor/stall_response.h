@@ -12,7 +12,7 @@ struct job;
 /* As "rank 1 waits in MPI_Recv, rank 0 and 2 more wait in MPI_Barrier". To be freed. */
 char *stall_describe(const struct job *job, const struct evidence *evidence, int count);
 
-/* Carries out a verdict on the watchdog's evidence. */
-void stall_act(struct job *job, enum stall_verdict verdict);
+/* Carries out an outcome on the watchdog's evidence. */
+void stall_act(struct job *job, enum stall_outcome outcome);
 
 #endif

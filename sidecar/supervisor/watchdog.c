@@ -25,23 +25,21 @@ static void moved(struct watchdog *watchdog)
     watchdog->suspected = false;
 }
 
-void watchdog_begin(struct job *job)
+void watchdog_begin(struct watchdog *watchdog)
 {
-    struct watchdog *watchdog = &job->watchdog;
     watchdog->computing = watchdog->has_computed = watchdog->all_started = false;
     watchdog->phases = 0;
     moved(watchdog);
 }
 
-void watchdog_ready(struct job *job, int64_t step)
+void watchdog_ready(struct watchdog *watchdog)
 {
-    (void)step;
-    job->watchdog.computing = false;
-    job->watchdog.all_started = true;
-    moved(&job->watchdog);
+    watchdog->computing = false;
+    watchdog->all_started = true;
+    moved(watchdog);
 }
 
-/* How long a relaunch would take is how long a repair may wait for a survivor. */
+/* A repair waits for a survivor no longer than a relaunch would take. */
 static bool join_is_overdue(const struct job *job)
 {
     return job->ladder.state == LADDER_REPAIRING &&
@@ -58,7 +56,10 @@ static void learn_steps(struct job *job, const struct job_progress *progress)
         watchdog->start_up = fmax(watchdog->start_up, clock_now() - job->launch.started_at);
     watchdog->computing = watchdog->has_computed = true;
     watchdog->wait = fmax(watchdog->wait, progress->wait);
-    /* Ranks that have rolled back may report before the recovery does, which counts the loss. */
+    /*
+     * Never backwards: ranks that have rolled back may report before NOTE_READY arrives, which
+     * needs the furthest step to count how many are repeated.
+     */
     job->step = MAX(job->step, progress->step);
 }
 
@@ -121,7 +122,7 @@ static struct stall_limits find_limits(const struct job *job)
         .repairing = job->ladder.state == LADDER_REPAIRING,
         .join_overdue = join_is_overdue(job),
         .repaired = job->launch.repaired,
-        .deserted = job->launch.deserter != NULL,
+        .exited_early = job->launch.early_exit != NULL,
     };
     if (timeout_is_ours(job)) {
         limits.stopped = shortest_timeout(job);
@@ -142,7 +143,7 @@ static double earliest_limit(const struct job *job, const struct stall_limits *l
         earliest = fmin(earliest, limits->repair);
     if (!job->watchdog.all_started)
         earliest = fmin(earliest, job->settings->launch_timeout);
-    if (limits->deserted || (limits->repaired && job->watchdog.phases & 1 << PHASE_FINISHED))
+    if (limits->exited_early || (limits->repaired && job->watchdog.phases & 1 << PHASE_FINISHED))
         earliest = fmin(earliest, limits->exit);
     return earliest;
 }
@@ -154,10 +155,10 @@ static void survey(struct job *job)
         watchdog->evidence = g_array_new(FALSE, FALSE, sizeof(struct evidence));
     g_array_set_size(watchdog->evidence, 0);
     watchdog->surveyed_at = clock_now();
-    bool deserted = job->launch.deserter &&
-                    clock_now() - job->launch.last_exit_at >= job->settings->exit_timeout;
+    bool exited_early = job->launch.early_exit &&
+                        clock_now() - job->launch.last_exit_at >= job->settings->exit_timeout;
     struct job_survey order = {
-        .launch = job->launch.number, .survey = ++watchdog->survey, .deserted = deserted};
+        .launch = job->launch.number, .survey = ++watchdog->survey, .deserted = exited_early};
     nodes_broadcast(job, job_survey_encode(&order));
 }
 
@@ -225,12 +226,12 @@ static bool has_all_answers(const struct job *job)
 
 /* A rank that has not answered may be the one that works, and that all the others wait for. */
 static bool may_judge_without_some(const struct job *job, const struct stall_limits *limits,
-                                   enum stall_verdict verdict, const struct evidence *summary)
+                                   enum stall_outcome outcome, const struct evidence *summary)
 {
     double idle = clock_now() - job->watchdog.moved_at;
     if (tree_is_in_doubt(job) && idle < SLOWER * (limits->stopped + job->settings->node_timeout))
         return false;
-    return verdict != STALL_DEADLOCK || limits->repairing || summary->lasted >= limits->sleep;
+    return outcome != STALL_DEADLOCK || limits->repairing || summary->lasted >= limits->sleep;
 }
 
 static void judge(struct job *job, const struct stall_limits *limits)
@@ -248,27 +249,27 @@ static void judge(struct job *job, const struct stall_limits *limits)
     watchdog->all_started |= complete;
 
     struct evidence summary = stall_summarize(evidence, answers);
-    enum stall_verdict verdict = stall_judge(evidence, answers, limits);
+    enum stall_outcome outcome = stall_judge(evidence, answers, limits);
     if (!watchdog->all_started)
-        verdict = idle >= job->settings->launch_timeout && !tree_is_in_doubt(job)
+        outcome = idle >= job->settings->launch_timeout && !tree_is_in_doubt(job)
                       ? STALL_UNEXPLAINED
                       : STALL_WAIT;
     else if (answers == 0 && idle >= limits->sleep)
-        verdict = STALL_UNEXPLAINED;
-    if (verdict == STALL_WAIT && complete && job->ladder.state != LADDER_REPAIRING)
+        outcome = STALL_UNEXPLAINED;
+    if (outcome == STALL_WAIT && complete && job->ladder.state != LADDER_REPAIRING)
         voice_suspicion(job, &summary);
-    if (verdict == STALL_WAIT ||
-        (!complete && !may_judge_without_some(job, limits, verdict, &summary)))
+    if (outcome == STALL_WAIT ||
+        (!complete && !may_judge_without_some(job, limits, outcome, &summary)))
         return;
 
     watchdog->still = !watchdog->all_started || answers == 0 ? idle
-                      : verdict == STALL_DEADLOCK            ? summary.lasted
+                      : outcome == STALL_DEADLOCK            ? summary.lasted
                                                              : summary.still;
     watchdog->doubts += timeout_is_ours(job) && !limits->repairing && !job->ladder.on_trial &&
-                        (verdict == STALL_DEADLOCK || summary.quiet >= limits->sleep);
-    stall_act(job, verdict == STALL_BLAMED && !complete ? STALL_UNEXPLAINED : verdict);
+                        (outcome == STALL_DEADLOCK || summary.quiet >= limits->sleep);
+    stall_act(job, outcome == STALL_BLAMED && !complete ? STALL_UNEXPLAINED : outcome);
     moved(watchdog);
-    watchdog->next_survey_at = clock_now() + (verdict == STALL_BLAMED ? SURVEY_SECONDS : 0);
+    watchdog->next_survey_at = clock_now() + (outcome == STALL_BLAMED ? SURVEY_SECONDS : 0);
 }
 
 void watchdog_check(struct job *job)

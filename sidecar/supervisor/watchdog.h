@@ -1,4 +1,9 @@
-/* Finds hangs. When a launch makes no steps, it asks every sidecar what its rank is doing. */
+/*
+ * Finds hangs. When a launch has made no step for the shortest of its limits, every sidecar is
+ * asked what its rank is doing. Once all have answered, or the survey's time is up,
+ * decisions/stall.c judges the evidence. If it is too early to say, the survey is repeated after a
+ * pause.
+ */
 #ifndef SIDECAR_SUPERVISOR_WATCHDOG_H
 #define SIDECAR_SUPERVISOR_WATCHDOG_H
 
@@ -15,24 +20,25 @@ struct watchdog {
     double wait;     /* the longest wait in MPI of a start-up that came to its end */
     int doubts; /* hangs found with a timeout of our own, any of which may have been slow work */
 
-    double moved_at, stepped_at;
+    double moved_at; /* the last progress of any kind */
+    double stepped_at;
     double could_halt_at; /* the last checkpoint, or the first step since the application began */
     int64_t phases;
     bool computing;    /* since the application began */
     bool has_computed; /* in this launch */
-    bool all_started;
-    bool suspected; /* and said so, since the last step */
+    bool all_started;  /* every process of the launch has been heard */
+    bool suspected;    /* and said so, since the last step */
 
     int survey;
     double surveyed_at; /* 0 unless one is under way */
     double next_survey_at;
     GArray *evidence;
-    double still;
+    double still; /* how long the stall that is acted on has lasted */
 };
 
 void watchdog_subscribe(struct module *module);
-void watchdog_begin(struct job *job);
-void watchdog_ready(struct job *job, int64_t step);
+void watchdog_begin(struct watchdog *watchdog);
+void watchdog_ready(struct watchdog *watchdog);
 
 /* Call it at least every tick while the launch should be making progress. */
 void watchdog_check(struct job *job);

@@ -13,17 +13,17 @@ static const char *prepare(const struct mpi_launcher *launcher, bool in_job)
     struct problem problem;
     struct hosts hosts;
     struct placement placement;
-    struct passed passed = {.words = g_ptr_array_new()};
+    struct mpirun_args args = {.words = g_ptr_array_new()};
     hosts_init(&hosts);
     cr_assert_eq(hosts_read_list(&hosts, "a:2,b:2", &problem), 0);
     hosts_at(&hosts, 0)->cores = hosts_at(&hosts, 1)->cores = 1;
     placement_init(&placement, 3, 0, 0);
-    cr_assert_eq(placement_update(&placement, &hosts, &passed.mapping, &problem), 0);
+    cr_assert_eq(placement_update(&placement, &hosts, &args.mapping, &problem), 0);
     cr_assert_eq(chdir(scratch_dir()), 0);
     struct mpirun_plan plan = {.scheduler = &slurm_scheduler,
                                .hosts = &hosts,
                                .placement = &placement,
-                               .passed = &passed,
+                               .args = &args,
                                .in_job = in_job,
                                .scratch = ".",
                                .command = (char *[]){"app", NULL}};

@@ -37,12 +37,12 @@ Test(options, mpiruns_pass_through_and_the_programs_are_left_alone)
 {
     struct options options =
         parse("ftrun --mca btl self -x A --map-by ppr:2:node -n2 --bind-to=core x -n 7 --help");
-    g_ptr_array_add(options.passed.words, NULL);
-    cr_assert_str_eq(g_strjoinv(" ", (char **)options.passed.words->pdata),
+    g_ptr_array_add(options.mpirun_args.words, NULL);
+    cr_assert_str_eq(g_strjoinv(" ", (char **)options.mpirun_args.words->pdata),
                      "--mca btl self -x A --bind-to core");
     cr_assert_str_eq(g_strjoinv(" ", options.command), "x -n 7 --help");
-    cr_assert(options.settings.workers == 2 && options.passed.mapping.per_host == 2 &&
-              !options.passed.maps_ranks);
+    cr_assert(options.settings.workers == 2 && options.mpirun_args.mapping.per_host == 2 &&
+              !options.mpirun_args.maps_ranks);
 }
 
 Test(options, times_take_units)

@@ -36,15 +36,15 @@ static void arrange(enum status_phase phase, enum activity odd, enum activity re
     }
 }
 
-static enum stall_verdict decide(struct stall_limits limits)
+static enum stall_outcome decide(struct stall_limits limits)
 {
-    enum stall_verdict verdict = stall_judge(ranks, 4, &limits);
-    for (int i = 0; (verdict == STALL_BLAMED || verdict == STALL_NOT_JOINED) && i < 4; i++)
+    enum stall_outcome outcome = stall_judge(ranks, 4, &limits);
+    for (int i = 0; (outcome == STALL_BLAMED || outcome == STALL_NOT_JOINED) && i < 4; i++)
         cr_assert_eq(ranks[i].blamed, i == 1);
-    return verdict;
+    return outcome;
 }
 
-static enum stall_verdict judge(enum status_phase phase, enum activity odd, double seconds,
+static enum stall_outcome judge(enum status_phase phase, enum activity odd, double seconds,
                                 struct stall_limits limits)
 {
     arrange(phase, odd, ACTIVITY_IN_MPI, seconds);

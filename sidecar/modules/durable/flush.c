@@ -37,50 +37,50 @@ bool tier_has_saved(const struct tier *tier, struct generation generation)
     return newest && generation_compare(newest->generation, generation) >= 0;
 }
 
-/* Has the chore spare the newest `count` whole copies, and whatever lies between them. */
-static void spare_newest(const struct tier *tier, struct chore *chore, int count)
+/* Has the task spare the newest `count` whole copies, and whatever lies between them. */
+static void spare_newest(const struct tier *tier, struct fs_task *task, int count)
 {
     for (guint i = 0; i < tier->copies->len && count > 0; i++) {
-        g_array_append_val(chore->kept, copy_at(tier, i)->generation);
+        g_array_append_val(task->kept, copy_at(tier, i)->generation);
         count -= copy_at(tier, i)->state == COPY_WHOLE;
     }
 }
 
-static void on_chore_done(void *tier)
+static void on_task_done(void *tier)
 {
     flush_advance(tier);
 }
 
-static void begin_chore(struct tier *tier, struct chore *chore, enum stage stage)
+static void begin_task(struct tier *tier, struct fs_task *task, enum stage stage)
 {
-    chore_free(tier->chore);
-    tier->chore = chore;
+    fs_task_free(tier->task);
+    tier->task = task;
     tier->flush.stage = stage;
-    chore_start(chore, tier->owner.base, on_chore_done, tier);
+    fs_task_start(task, tier->owner.base, on_task_done, tier);
 }
 
-void tier_keep_lock(struct tier *tier, struct chore *chore)
+void tier_keep_lock(struct tier *tier, struct fs_task *task)
 {
-    if (chore->lock < 0)
+    if (task->lock < 0)
         return;
     if (tier->lock >= 0)
         close(tier->lock);
-    tier->lock = chore->lock;
-    chore->lock = -1;
+    tier->lock = task->lock;
+    task->lock = -1;
 }
 
-static void forget_pruned(struct tier *tier, const struct chore *chore)
+static void forget_pruned(struct tier *tier, const struct fs_task *task)
 {
-    g_array_set_size(tier->copies, MIN(tier->copies->len, chore->kept->len));
+    g_array_set_size(tier->copies, MIN(tier->copies->len, task->kept->len));
 }
 
 /* On a full file system the oldest copy makes room for the next, but the last one never does. */
 static void tidy(struct tier *tier, bool full)
 {
-    struct chore *chore = chore_new(CHORE_PRUNE, tier->archive);
-    spare_newest(tier, chore, full ? MAX(tier->settings->durable_keep - 1, 1) : INT_MAX);
-    forget_pruned(tier, chore);
-    begin_chore(tier, chore, TIDYING);
+    struct fs_task *task = fs_task_new(FS_TASK_PRUNE, tier->archive);
+    spare_newest(tier, task, full ? MAX(tier->settings->durable_keep - 1, 1) : INT_MAX);
+    forget_pruned(tier, task);
+    begin_task(tier, task, TIDYING);
 }
 
 static void fail_flush(struct tier *tier, const char *why, bool full)
@@ -113,11 +113,11 @@ static void retry_flush(struct tier *tier, bool overtaken)
 
 static void seal(struct tier *tier)
 {
-    struct chore *chore = chore_new(CHORE_SEAL, tier->archive);
-    chore->copy = (struct copy){.generation = tier->flush.generation,
-                                .record = tier->owner.record(tier->owner.arg)};
-    spare_newest(tier, chore, tier->settings->durable_keep - 1);
-    begin_chore(tier, chore, SEALING);
+    struct fs_task *task = fs_task_new(FS_TASK_SEAL, tier->archive);
+    task->copy = (struct copy){.generation = tier->flush.generation,
+                               .record = tier->owner.record(tier->owner.arg)};
+    spare_newest(tier, task, tier->settings->durable_keep - 1);
+    begin_task(tier, task, SEALING);
 }
 
 static json_t *list_missing(const struct tier *tier)
@@ -154,22 +154,22 @@ static void after_sending(struct tier *tier)
     }
 }
 
-static void announce_copy(const struct tier *tier, const struct chore *chore)
+static void announce_copy(const struct tier *tier, const struct fs_task *task)
 {
     char ranks[256];
-    hostlist_fold_numbers((const int *)chore->rebuilt->data, chore->rebuilt->len, ranks,
+    hostlist_fold_numbers((const int *)task->rebuilt->data, task->rebuilt->len, ranks,
                           sizeof ranks);
-    json_t *fields = tier_name_generation(chore->copy.generation);
+    json_t *fields = tier_name_generation(task->copy.generation);
     json_object_update_new(fields,
-                           json_pack("{s:I, s:I, s:f, s:s}", "step", (json_int_t)chore->copy.step,
-                                     "bytes", (json_int_t)chore->copy.bytes, "seconds",
+                           json_pack("{s:I, s:I, s:f, s:s}", "step", (json_int_t)task->copy.step,
+                                     "bytes", (json_int_t)task->copy.bytes, "seconds",
                                      tier->flush_seconds, "rebuilt", ranks));
     if (tier->flush.scavenging || tier->failing)
-        tier_tell(tier, "flush", fields, "saved step %" PRId64 " in %s%s%s", chore->copy.step,
+        tier_tell(tier, "flush", fields, "saved step %" PRId64 " in %s%s%s", task->copy.step,
                   tier->archive,
-                  !*ranks                    ? ""
-                  : chore->rebuilt->len == 1 ? "; rebuilt rank "
-                                             : "; rebuilt ranks ",
+                  !*ranks                   ? ""
+                  : task->rebuilt->len == 1 ? "; rebuilt rank "
+                                            : "; rebuilt ranks ",
                   ranks);
     else
         tier->owner.tell(tier->owner.arg, "flush", fields, NULL);
@@ -177,17 +177,17 @@ static void announce_copy(const struct tier *tier, const struct chore *chore)
 
 static void after_sealing(struct tier *tier)
 {
-    struct chore *chore = tier->chore;
-    if (chore->failed) {
-        fail_flush(tier, chore->problem.text, false);
+    struct fs_task *task = tier->task;
+    if (task->failed) {
+        fail_flush(tier, task->problem.text, false);
         return;
     }
     /* The last that it kept is the new copy. */
-    g_array_set_size(tier->copies, MIN(tier->copies->len, chore->kept->len - 1));
-    json_incref(chore->copy.record);
-    g_array_prepend_val(tier->copies, chore->copy);
+    g_array_set_size(tier->copies, MIN(tier->copies->len, task->kept->len - 1));
+    json_incref(task->copy.record);
+    g_array_prepend_val(tier->copies, task->copy);
     tier->flush_seconds = clock_now() - tier->flush.began;
-    announce_copy(tier, chore);
+    announce_copy(tier, task);
     tier->flush.stage = IDLE;
     tier->flush.succeeded = true;
     tier->failing = false;
@@ -221,16 +221,16 @@ static bool flush_is_due(const struct tier *tier)
     return clock_now() >= tier->flushed_at + seconds;
 }
 
-/* A chore that is stuck is left to finish, since it may still remove or complete a copy. */
-static bool chore_is_over(struct tier *tier)
+/* A task that is stuck is left to finish, since it may still remove or complete a copy. */
+static bool task_is_over(struct tier *tier)
 {
     bool was_stuck = tier->flush.stuck;
-    tier->flush.stuck = chore_is_stuck(tier->chore, tier->settings->durable_timeout);
+    tier->flush.stuck = fs_task_is_stuck(tier->task, tier->settings->durable_timeout);
     if (tier->flush.stuck && !was_stuck && !tier->flush.scavenging)
         tier_tell(tier, "flush.failed", tier_name_generation(tier->flush.generation),
                   "warning: %s does not answer; the job goes on without new durable copies",
                   tier->archive);
-    return !tier->chore->background;
+    return !tier->task->background;
 }
 
 void flush_advance(struct tier *tier)
@@ -239,10 +239,10 @@ void flush_advance(struct tier *tier)
     if ((flush->stage == SENDING_DATA || flush->stage == SENDING_PARITY) &&
         tier_request_is_over(tier))
         after_sending(tier);
-    if (flush->stage == SEALING && chore_is_over(tier))
+    if (flush->stage == SEALING && task_is_over(tier))
         after_sealing(tier);
-    if (flush->stage == TIDYING && chore_is_over(tier)) {
-        tier_keep_lock(tier, tier->chore);
+    if (flush->stage == TIDYING && task_is_over(tier)) {
+        tier_keep_lock(tier, tier->task);
         flush->stage = IDLE;
     }
     if (flush->stage == IDLE && tier->hosts && flush_is_due(tier))
@@ -300,7 +300,7 @@ static void *start_at_root(struct module *module, struct problem *problem)
 static void stop_at_root(void *state)
 {
     struct tier *tier = state;
-    g_clear_pointer(&tier->chore, chore_free);
+    g_clear_pointer(&tier->task, fs_task_free);
     tier->flush.stage = IDLE;
 }
 

@@ -43,14 +43,15 @@ struct tier {
 
     struct gather gather;
     struct answers answers;
-    struct chore *chore;
+    struct fs_task *task;
     struct flush flush;
 
     struct generation waiting; /* committed, and not yet tried */
     int64_t waiting_step, flushed_step;
     double flushed_at, flush_seconds; /* the last attempt; 0 before the first */
     int overtakings;                  /* in a row */
-    bool aside, failing;
+    bool aside;   /* the nodes copy data aside first, since a flush has been overtaken */
+    bool failing; /* the last flush did, and the user has been told */
 };
 
 static inline struct copy *copy_at(const struct tier *tier, guint index)
@@ -62,7 +63,7 @@ G_GNUC_PRINTF(4, 5)
 void tier_tell(const struct tier *tier, const char *event, json_t *fields, const char *format, ...);
 json_t *tier_name_generation(struct generation generation);
 bool tier_has_saved(const struct tier *tier, struct generation generation);
-void tier_keep_lock(struct tier *tier, struct chore *chore);
+void tier_keep_lock(struct tier *tier, struct fs_task *task);
 
 void answers_clear(struct answers *answers);
 

@@ -5,110 +5,111 @@
 #include <errno.h>
 #include <unistd.h>
 
-struct chore *chore_new(enum chore_kind kind, const char *archive)
+struct fs_task *fs_task_new(enum fs_task_kind kind, const char *archive)
 {
-    struct chore *chore = g_new0(struct chore, 1);
-    chore->kind = kind;
-    chore->archive = g_strdup(archive);
-    chore->kept = g_array_new(false, false, sizeof(struct generation));
-    chore->rebuilt = g_array_new(false, false, sizeof(int));
-    chore->lock = -1;
-    return chore;
+    struct fs_task *task = g_new0(struct fs_task, 1);
+    task->kind = kind;
+    task->archive = g_strdup(archive);
+    task->kept = g_array_new(false, false, sizeof(struct generation));
+    task->rebuilt = g_array_new(false, false, sizeof(int));
+    task->lock = -1;
+    return task;
 }
 
 /* The copies on a full file system can still be read. */
-static int open_archive(struct chore *chore)
+static int open_archive(struct fs_task *task)
 {
-    chore->lock = archive_lock(chore->archive, &chore->problem);
-    chore->full = chore->lock < 0 && (errno == ENOSPC || errno == EDQUOT);
-    if (chore->lock < 0 && !chore->full)
+    task->lock = archive_lock(task->archive, &task->problem);
+    task->full = task->lock < 0 && (errno == ENOSPC || errno == EDQUOT);
+    if (task->lock < 0 && !task->full)
         return -1;
-    return (chore->copies = archive_list(chore->archive, &chore->problem)) ? 0 : -1;
+    return (task->copies = archive_list(task->archive, &task->problem)) ? 0 : -1;
 }
 
-static int prune(struct chore *chore)
+static int prune(struct fs_task *task)
 {
     /* The directory may be missing: there was no room for it, or somebody has removed it. */
-    if (access(chore->archive, F_OK) < 0 && errno == ENOENT)
-        chore->lock = archive_lock(chore->archive, NULL);
-    return archive_prune(chore->archive, (const struct generation *)chore->kept->data,
-                         chore->kept->len, &chore->progress, &chore->problem);
+    if (access(task->archive, F_OK) < 0 && errno == ENOENT)
+        task->lock = archive_lock(task->archive, NULL);
+    return archive_prune(task->archive, (const struct generation *)task->kept->data,
+                         task->kept->len, &task->progress, &task->problem);
 }
 
-static int seal(struct chore *chore)
+static int seal(struct fs_task *task)
 {
-    if (archive_seal(chore->archive, &chore->copy, chore->rebuilt, &chore->progress,
-                     &chore->problem) < 0)
+    if (archive_seal(task->archive, &task->copy, task->rebuilt, &task->progress, &task->problem) <
+        0)
         return -1;
-    if (chore->rebuilt->len > 0)
-        archive_drop_parity(chore->archive, chore->copy.generation);
-    g_array_append_val(chore->kept, chore->copy.generation);
-    prune(chore);
+    if (task->rebuilt->len > 0)
+        archive_drop_parity(task->archive, task->copy.generation);
+    g_array_append_val(task->kept, task->copy.generation);
+    prune(task);
     return 0;
 }
 
-static int remove_archive(struct chore *chore)
+static int remove_archive(struct fs_task *task)
 {
-    return archive_remove(chore->archive, &chore->progress, &chore->problem);
+    return archive_remove(task->archive, &task->progress, &task->problem);
 }
 
 static void work(void *data)
 {
-    static int (*const actions[])(struct chore *) = {[CHORE_OPEN] = open_archive,
-                                                     [CHORE_SEAL] = seal,
-                                                     [CHORE_PRUNE] = prune,
-                                                     [CHORE_REMOVE] = remove_archive};
-    struct chore *chore = data;
-    chore->failed = actions[chore->kind](chore) < 0;
+    static int (*const actions[])(struct fs_task *) = {[FS_TASK_OPEN] = open_archive,
+                                                       [FS_TASK_SEAL] = seal,
+                                                       [FS_TASK_PRUNE] = prune,
+                                                       [FS_TASK_REMOVE] = remove_archive};
+    struct fs_task *task = data;
+    task->failed = actions[task->kind](task) < 0;
 }
 
 static void finish(void *data)
 {
-    struct chore *chore = data;
-    chore->background = NULL;
-    if (chore->on_done)
-        chore->on_done(chore->arg);
+    struct fs_task *task = data;
+    task->background = NULL;
+    if (task->on_done)
+        task->on_done(task->arg);
 }
 
 static void destroy(void *data)
 {
-    struct chore *chore = data;
-    if (chore->lock >= 0)
-        close(chore->lock);
-    g_clear_pointer(&chore->copies, g_array_unref);
-    g_array_unref(chore->kept);
-    g_array_unref(chore->rebuilt);
-    json_decref(chore->copy.record);
-    g_free(chore->archive);
-    g_free(chore);
+    struct fs_task *task = data;
+    if (task->lock >= 0)
+        close(task->lock);
+    g_clear_pointer(&task->copies, g_array_unref);
+    g_array_unref(task->kept);
+    g_array_unref(task->rebuilt);
+    json_decref(task->copy.record);
+    g_free(task->archive);
+    g_free(task);
 }
 
-void chore_start(struct chore *chore, struct event_base *base, void (*on_done)(void *), void *arg)
+void fs_task_start(struct fs_task *task, struct event_base *base, void (*on_done)(void *),
+                   void *arg)
 {
-    chore->on_done = on_done;
-    chore->arg = arg;
-    chore->beaten_at = clock_now();
-    chore->background = background_start(
-        base, (struct background_task){work, finish, destroy, chore}, &chore->problem);
-    if (!chore->background)
-        chore->failed = true;
+    task->on_done = on_done;
+    task->arg = arg;
+    task->beaten_at = clock_now();
+    task->background = background_start(base, (struct background_task){work, finish, destroy, task},
+                                        &task->problem);
+    if (!task->background)
+        task->failed = true;
 }
 
-bool chore_is_stuck(struct chore *chore, double patience)
+bool fs_task_is_stuck(struct fs_task *task, double patience)
 {
-    unsigned beats = chore->progress.beats;
-    if (beats != chore->beats)
-        chore->beaten_at = clock_now();
-    chore->beats = beats;
-    return chore->background && clock_now() > chore->beaten_at + patience;
+    unsigned beats = task->progress.beats;
+    if (beats != task->beats)
+        task->beaten_at = clock_now();
+    task->beats = beats;
+    return task->background && clock_now() > task->beaten_at + patience;
 }
 
-void chore_free(struct chore *chore)
+void fs_task_free(struct fs_task *task)
 {
-    if (chore && chore->background) {
-        chore->progress.cancelled = true;
-        background_abandon(chore->background);
-    } else if (chore) {
-        destroy(chore);
+    if (task && task->background) {
+        task->progress.cancelled = true;
+        background_abandon(task->background);
+    } else if (task) {
+        destroy(task);
     }
 }

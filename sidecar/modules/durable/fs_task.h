@@ -5,20 +5,20 @@
 #include "sidecar/modules/durable/archive.h"
 #include "sidecar/util/worker_thread.h"
 
-enum chore_kind {
-    CHORE_OPEN,   /* sets `lock` and `copies` */
-    CHORE_SEAL,   /* `copy`; then prunes, sparing it */
-    CHORE_PRUNE,  /* all but `kept` */
-    CHORE_REMOVE, /* the directory too */
+enum fs_task_kind {
+    FS_TASK_OPEN,   /* sets `lock` and `copies` */
+    FS_TASK_SEAL,   /* `copy`; then prunes, sparing it */
+    FS_TASK_PRUNE,  /* all but `kept` */
+    FS_TASK_REMOVE, /* the directory too */
 };
 
-struct chore {
-    enum chore_kind kind;
+struct fs_task {
+    enum fs_task_kind kind;
     char *archive;
     struct copy copy;
     GArray *kept; /* of struct generation */
 
-    int lock; /* closed with the chore, unless taken */
+    int lock; /* closed with the task, unless taken */
     GArray *copies;
     GArray *rebuilt;
     bool failed, full;
@@ -33,15 +33,16 @@ struct chore {
     struct progress progress;
 };
 
-struct chore *chore_new(enum chore_kind kind, const char *archive);
+struct fs_task *fs_task_new(enum fs_task_kind kind, const char *archive);
 
-/* A chore that cannot start has failed, and is done at once. */
-void chore_start(struct chore *chore, struct event_base *base, void (*on_done)(void *), void *arg);
+/* A task that cannot start has failed, and is done at once. */
+void fs_task_start(struct fs_task *task, struct event_base *base, void (*on_done)(void *),
+                   void *arg);
 
 /* Whether it has shown no progress for `patience` seconds. */
-bool chore_is_stuck(struct chore *chore, double patience);
+bool fs_task_is_stuck(struct fs_task *task, double patience);
 
 /* Does not wait for one that still runs. Accepts NULL. */
-void chore_free(struct chore *chore);
+void fs_task_free(struct fs_task *task);
 
 #endif

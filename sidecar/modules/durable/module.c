@@ -11,7 +11,7 @@ typedef int (*task_f)(struct task *task);
 
 /* Belongs to the thread while it runs. */
 struct task {
-    struct porter *porter; /* only for the loop */
+    struct durable_node *node; /* only for the loop */
     task_f run;
     int64_t request;
     char *stores, *archive;
@@ -23,7 +23,7 @@ struct task {
     bool failed;
 };
 
-struct porter {
+struct durable_node {
     struct module *module;
     char *stores, *archive;
     struct module_timer *timer;
@@ -84,13 +84,13 @@ static void task_free(void *data)
     g_free(task);
 }
 
-static struct task *task_new(struct porter *porter, int64_t request)
+static struct task *task_new(struct durable_node *node, int64_t request)
 {
     struct task *task = g_new0(struct task, 1);
-    task->porter = porter;
+    task->node = node;
     task->request = request;
-    task->stores = g_strdup(porter->stores);
-    task->archive = g_strdup(porter->archive);
+    task->stores = g_strdup(node->stores);
+    task->archive = g_strdup(node->archive);
     task->ranks = g_array_new(false, false, sizeof(int));
     task->moved = g_array_new(false, false, sizeof(int));
     task->transfer = (struct transfer){
@@ -124,7 +124,7 @@ static bool task_decode(struct task *task, const struct message *request)
         task->run = stage;
         task->insist = staging.insist;
         generation = staging.generation;
-        ranks = json_object_get(staging.hosts, module_host(task->porter->module));
+        ranks = json_object_get(staging.hosts, module_host(task->node->module));
     } else {
         return false;
     }
@@ -134,15 +134,15 @@ static bool task_decode(struct task *task, const struct message *request)
 }
 
 /* Takes over `rest`, which may be NULL. */
-static void answer(const struct porter *porter, struct node_answer head, json_t *rest)
+static void answer(const struct durable_node *node, struct node_answer head, json_t *rest)
 {
     g_autofree char *error = head.error ? g_utf8_make_valid(head.error, -1) : NULL;
     head.error = error;
     struct message *message = message_new("durable.answer", rest);
     json_object_update_new(message->body, node_answer_to_json(&head));
-    if (module_report(porter->module, message) < 0)
+    if (module_report(node->module, message) < 0)
         g_printerr("ftckptd: %s cannot answer ftrun: its queue is full\n",
-                   module_host(porter->module));
+                   module_host(node->module));
 }
 
 static void send_result(const struct task *task)
@@ -154,7 +154,7 @@ static void send_result(const struct task *task)
                                     .generations = task->generations,
                                     .full = task->transfer.full,
                                     .damaged = task->transfer.damaged};
-    answer(task->porter,
+    answer(task->node,
            (struct node_answer){.request = task->request,
                                 .error = task->failed ? task->transfer.problem.text : NULL},
            durable_result_to_json(&result));
@@ -162,71 +162,71 @@ static void send_result(const struct task *task)
 
 static void on_done(void *data);
 
-static void start_next(struct porter *porter)
+static void start_next(struct durable_node *node)
 {
-    if (porter->running || !porter->next)
+    if (node->running || !node->next)
         return;
     struct problem problem;
-    struct task *task = g_steal_pointer(&porter->next);
-    porter->background =
-        background_start(module_event_base(porter->module),
+    struct task *task = g_steal_pointer(&node->next);
+    node->background =
+        background_start(module_event_base(node->module),
                          (struct background_task){work, on_done, task_free, task}, &problem);
-    if (!porter->background) {
-        answer(porter, (struct node_answer){.request = task->request, .error = problem.text}, NULL);
+    if (!node->background) {
+        answer(node, (struct node_answer){.request = task->request, .error = problem.text}, NULL);
         task_free(task);
         return;
     }
-    porter->running = task;
-    porter->beats = 0;
-    module_timer_start(porter->timer, PROGRESS_SECONDS, PROGRESS_SECONDS);
+    node->running = task;
+    node->beats = 0;
+    module_timer_start(node->timer, PROGRESS_SECONDS, PROGRESS_SECONDS);
 }
 
 static void on_done(void *data)
 {
     struct task *task = data;
-    struct porter *porter = task->porter;
+    struct durable_node *node = task->node;
     if (!task->progress.cancelled)
         send_result(task);
     task_free(task);
-    porter->running = NULL;
-    porter->background = NULL;
-    module_timer_stop(porter->timer);
-    start_next(porter);
+    node->running = NULL;
+    node->background = NULL;
+    module_timer_stop(node->timer);
+    start_next(node);
 }
 
 static void show_progress(void *state)
 {
-    struct porter *porter = state;
-    unsigned beats = porter->running->progress.beats;
-    if (beats != porter->beats)
-        answer(porter, (struct node_answer){.request = porter->running->request, .working = true},
+    struct durable_node *node = state;
+    unsigned beats = node->running->progress.beats;
+    if (beats != node->beats)
+        answer(node, (struct node_answer){.request = node->running->request, .working = true},
                NULL);
-    porter->beats = beats;
+    node->beats = beats;
 }
 
 static enum disposition on_request(void *state, const struct message *request)
 {
-    struct porter *porter = state;
+    struct durable_node *node = state;
     struct node_request header;
     if (!node_request_from_json(request->body, &header)) {
         codec_refuse();
         return MESSAGE_PASS;
     }
-    if (porter->running && porter->running->request == header.request)
+    if (node->running && node->running->request == header.request)
         return MESSAGE_PASS;
-    if (porter->running)
-        porter->running->progress.cancelled = true;
-    g_clear_pointer(&porter->next, task_free);
+    if (node->running)
+        node->running->progress.cancelled = true;
+    g_clear_pointer(&node->next, task_free);
     if (g_str_equal(request->type, "durable.cancel"))
         return MESSAGE_PASS;
-    porter->next = task_new(porter, header.request);
-    if (!task_decode(porter->next, request)) {
-        g_clear_pointer(&porter->next, task_free);
-        answer(porter,
+    node->next = task_new(node, header.request);
+    if (!task_decode(node->next, request)) {
+        g_clear_pointer(&node->next, task_free);
+        answer(node,
                (struct node_answer){.request = header.request, .error = "the request is malformed"},
                NULL);
     }
-    start_next(porter);
+    start_next(node);
     return MESSAGE_PASS;
 }
 
@@ -238,29 +238,29 @@ static void *start(struct module *module, struct problem *problem)
             problem_describe(problem, "the durable tier's configuration is malformed");
         return NULL;
     }
-    struct porter *porter = g_new0(struct porter, 1);
-    porter->module = module;
-    porter->stores = g_strcompress(config.stores);
-    porter->archive = g_strcompress(config.archive);
-    porter->timer = module_timer_new(module, show_progress);
+    struct durable_node *node = g_new0(struct durable_node, 1);
+    node->module = module;
+    node->stores = g_strcompress(config.stores);
+    node->archive = g_strcompress(config.archive);
+    node->timer = module_timer_new(module, show_progress);
     module_subscribe(module, "durable.survey", on_request);
     module_subscribe(module, "durable.data", on_request);
     module_subscribe(module, "durable.parity", on_request);
     module_subscribe(module, "durable.stage", on_request);
     module_subscribe(module, "durable.cancel", on_request);
-    return porter;
+    return node;
 }
 
 static void stop(void *state)
 {
-    struct porter *porter = state;
-    if (porter->running)
-        porter->running->progress.cancelled = true;
-    background_abandon(porter->background);
-    g_clear_pointer(&porter->next, task_free);
-    g_free(porter->stores);
-    g_free(porter->archive);
-    g_free(porter);
+    struct durable_node *node = state;
+    if (node->running)
+        node->running->progress.cancelled = true;
+    background_abandon(node->background);
+    g_clear_pointer(&node->next, task_free);
+    g_free(node->stores);
+    g_free(node->archive);
+    g_free(node);
 }
 
 const struct module_type durable_module = {MODULE_ABI, "durable", LEVEL_NODE, start, stop};

@@ -89,18 +89,18 @@ static int survey(struct tier *tier, struct problem *problem)
     return await_answers(tier, problem);
 }
 
-static int do_chore(struct tier *tier, enum chore_kind kind, struct problem *problem)
+static int do_task(struct tier *tier, enum fs_task_kind kind, struct problem *problem)
 {
-    chore_free(tier->chore);
-    struct chore *chore = tier->chore = chore_new(kind, tier->archive);
-    for (chore_start(chore, tier->owner.base, NULL, NULL); chore->background;) {
-        if (chore_is_stuck(chore, tier->settings->durable_timeout))
+    fs_task_free(tier->task);
+    struct fs_task *task = tier->task = fs_task_new(kind, tier->archive);
+    for (fs_task_start(task, tier->owner.base, NULL, NULL); task->background;) {
+        if (fs_task_is_stuck(task, tier->settings->durable_timeout))
             return fail_silent(tier, problem);
         if (wait_a_moment(tier, problem) < 0)
             return -1;
     }
-    tier_keep_lock(tier, chore);
-    return chore->failed ? problem_set(problem, "%s", chore->problem.text) : 0;
+    tier_keep_lock(tier, task);
+    return task->failed ? problem_set(problem, "%s", task->problem.text) : 0;
 }
 
 struct tier *tier_open(const struct settings *settings, const char *job, struct tier_owner owner,
@@ -112,11 +112,11 @@ struct tier *tier_open(const struct settings *settings, const char *job, struct 
                           .lock = -1,
                           .archive = g_build_filename(settings->durable, job, NULL),
                           .stores = g_build_filename(settings->store, job, NULL)};
-    if (do_chore(tier, CHORE_OPEN, problem) < 0) {
+    if (do_task(tier, FS_TASK_OPEN, problem) < 0) {
         tier_close(tier);
         return NULL;
     }
-    tier->copies = g_steal_pointer(&tier->chore->copies);
+    tier->copies = g_steal_pointer(&tier->task->copies);
     for (guint i = tier->copies->len; i-- > 0;)
         if (copy_at(tier, i)->state == COPY_PARTIAL)
             g_array_remove_index(tier->copies, i);
@@ -127,7 +127,7 @@ void tier_close(struct tier *tier)
 {
     if (!tier)
         return;
-    chore_free(tier->chore);
+    fs_task_free(tier->task);
     gather_end(&tier->gather);
     answers_clear(&tier->answers);
     if (tier->lock >= 0)
@@ -218,5 +218,5 @@ int tier_discard(struct tier *tier, bool wholly, struct problem *problem)
         close(tier->lock);
         tier->lock = -1;
     }
-    return do_chore(tier, wholly ? CHORE_REMOVE : CHORE_PRUNE, problem);
+    return do_task(tier, wholly ? FS_TASK_REMOVE : FS_TASK_PRUNE, problem);
 }

@@ -18,7 +18,8 @@ enum {
 };
 
 /* One extent on its way out. */
-struct parcel {
+struct export
+{
     struct transfer *transfer;
     int rank;
     struct extent *source; /* NULL once it is known to be unsound */
@@ -65,17 +66,17 @@ void generations_add(GArray *generations, struct generation generation)
         g_array_insert_val(generations, at, generation);
 }
 
-static void parcel_free(void *data)
+static void export_free(void *data)
 {
-    struct parcel *parcel = data;
-    extent_close(parcel->source);
-    if (parcel->fd >= 0)
-        close(parcel->fd);
-    if (parcel->draft)
-        unlink(parcel->draft);
-    g_free(parcel->draft);
-    g_free(parcel->directory);
-    g_free(parcel);
+    struct export *export = data;
+    extent_close(export->source);
+    if (export->fd >= 0)
+        close(export->fd);
+    if (export->draft)
+        unlink(export->draft);
+    g_free(export->draft);
+    g_free(export->directory);
+    g_free(export);
 }
 
 static int compare_ranks(const void *a, const void *b)
@@ -100,9 +101,9 @@ static bool helps_repair(struct extent *extent, const GArray *missing)
     return false;
 }
 
-static GPtrArray *find_parcels(struct transfer *transfer, bool for_repair, const GArray *missing)
+static GPtrArray *find_exports(struct transfer *transfer, bool for_repair, const GArray *missing)
 {
-    GPtrArray *parcels = g_ptr_array_new_with_free_func(parcel_free);
+    GPtrArray *exports = g_ptr_array_new_with_free_func(export_free);
     g_autofree int *ranks = NULL;
     for (int i = 0, count = store_list_ranks(transfer->stores, &ranks); i < count; i++) {
         g_autofree char *path = archive_rank_path(transfer->stores, ranks[i]);
@@ -116,24 +117,24 @@ static GPtrArray *find_parcels(struct transfer *transfer, bool for_repair, const
                 continue;
             }
             *link = extent->next;
-            struct parcel parcel = {.transfer = transfer,
+            struct export export = {.transfer = transfer,
                                     .rank = ranks[i],
                                     .source = extent,
                                     .fd = -1,
                                     .for_repair = for_repair};
-            g_ptr_array_add(parcels, g_memdup2(&parcel, sizeof parcel));
+            g_ptr_array_add(exports, g_memdup2(&export, sizeof export));
         }
         store_close(store);
     }
-    return parcels;
+    return exports;
 }
 
 /* The job's next checkpoints come first, so this takes at most a third of what is free. */
-static bool has_room_aside(const GPtrArray *parcels)
+static bool has_room_aside(const GPtrArray *exports)
 {
     uint64_t bytes = 0, room = 0;
-    for (guint i = 0; i < parcels->len; i++) {
-        const struct extent *source = ((const struct parcel *)parcels->pdata[i])->source;
+    for (guint i = 0; i < exports->len; i++) {
+        const struct extent *source = ((const struct export *)exports->pdata[i])->source;
         bytes += source->header.bytes;
         room = i == 0 ? room_for_file(source->fd) : room;
     }
@@ -145,15 +146,15 @@ static bool keep_going(void *progress)
     return progress_beat(progress);
 }
 
-static void put_aside(struct parcel *parcel)
+static void put_aside(struct export *export)
 {
-    struct extent *aside = extent_create(parcel->transfer->stores, PART_DATA, false, NULL);
+    struct extent *aside = extent_create(export->transfer->stores, PART_DATA, false, NULL);
     if (aside &&
-        extent_export(parcel->source, aside->fd, keep_going, parcel->transfer->progress, NULL) ==
+        extent_export(export->source, aside->fd, keep_going, export->transfer->progress, NULL) ==
             0 &&
         extent_refresh(aside)) {
-        extent_close(parcel->source);
-        parcel->source = aside;
+        extent_close(export->source);
+        export->source = aside;
     } else {
         extent_close(aside);
     }
@@ -161,98 +162,98 @@ static void put_aside(struct parcel *parcel)
 
 static bool keep_writing(void *data)
 {
-    struct parcel *parcel = data;
-    if (++parcel->chunks % CHUNKS_PER_SYNC == 0 && fdatasync(parcel->fd) < 0)
-        parcel->sync_error = errno;
-    return progress_beat(parcel->transfer->progress) && !parcel->sync_error;
+    struct export *export = data;
+    if (++export->chunks % CHUNKS_PER_SYNC == 0 && fdatasync(export->fd) < 0)
+        export->sync_error = errno;
+    return progress_beat(export->transfer->progress) && !export->sync_error;
 }
 
 /* Never DIR/JOB itself: if that is not there, this host does not see the root's file system. */
-static int make_directories(struct parcel *parcel)
+static int make_directories(struct export *export)
 {
-    struct transfer *transfer = parcel->transfer;
+    struct transfer *transfer = export->transfer;
     g_autofree char *copy = archive_copy_path(transfer->archive, transfer->generation);
-    parcel->directory = archive_rank_path(copy, parcel->rank);
+    export->directory = archive_rank_path(copy, export->rank);
     if ((mkdir(copy, 0700) == 0 || errno == EEXIST) &&
-        (mkdir(parcel->directory, 0700) == 0 || errno == EEXIST))
+        (mkdir(export->directory, 0700) == 0 || errno == EEXIST))
         return 0;
     if (errno == ENOENT)
         return problem_set(&transfer->problem,
                            "%s is not there; is it on a file system that all hosts share?",
                            transfer->archive);
-    return fail(transfer, "create", parcel->directory);
+    return fail(transfer, "create", export->directory);
 }
 
-static int write_parcel(struct parcel *parcel)
+static int write_draft(struct export *export)
 {
-    struct transfer *transfer = parcel->transfer;
-    if (make_directories(parcel) < 0)
+    struct transfer *transfer = export->transfer;
+    if (make_directories(export) < 0)
         return -1;
-    g_autofree char *draft = g_build_filename(parcel->directory, ".draft-XXXXXX", NULL);
-    if ((parcel->fd = g_mkstemp_full(draft, O_RDWR | O_CLOEXEC, 0600)) < 0)
-        return fail(transfer, "write in", parcel->directory);
-    parcel->draft = g_steal_pointer(&draft);
+    g_autofree char *draft = g_build_filename(export->directory, ".draft-XXXXXX", NULL);
+    if ((export->fd = g_mkstemp_full(draft, O_RDWR | O_CLOEXEC, 0600)) < 0)
+        return fail(transfer, "write in", export->directory);
+    export->draft = g_steal_pointer(&draft);
     CRASH_POINT("flush.drafted");
-    int result = (parcel->for_repair ? extent_salvage : extent_export)(parcel->source, parcel->fd,
-                                                                       keep_writing, parcel, NULL);
-    if (parcel->sync_error)
-        errno = parcel->sync_error;
-    if (result < 0 || parcel->sync_error)
-        return fail(transfer, "write in", parcel->directory);
+    int result = (export->for_repair ? extent_salvage : extent_export)(export->source, export->fd,
+                                                                       keep_writing, export, NULL);
+    if (export->sync_error)
+        errno = export->sync_error;
+    if (result < 0 || export->sync_error)
+        return fail(transfer, "write in", export->directory);
     if (result > 0)
-        g_clear_pointer(&parcel->source, extent_close);
+        g_clear_pointer(&export->source, extent_close);
     return 0;
 }
 
 /* Two hosts may hold the same extent. Both then give it the same name. */
-static int deliver_parcel(struct parcel *parcel)
+static int publish_draft(struct export *export)
 {
-    const struct extent_header *header = &parcel->source->header;
+    const struct extent_header *header = &export->source->header;
     g_autofree char *path =
         header->part == PART_DATA
-            ? g_build_filename(parcel->directory, parcel->for_repair ? "damaged-data" : "data",
+            ? g_build_filename(export->directory, export->for_repair ? "damaged-data" : "data",
                                NULL)
-            : g_strdup_printf("%s/parity-%016" PRIx64, parcel->directory,
+            : g_strdup_printf("%s/parity-%016" PRIx64, export->directory,
                               group_tag(&header->group));
     CRASH_POINT("flush.written");
-    if (fsync(parcel->fd) < 0 || rename(parcel->draft, path) < 0)
-        return fail(parcel->transfer, "write", path);
-    g_clear_pointer(&parcel->draft, g_free);
+    if (fsync(export->fd) < 0 || rename(export->draft, path) < 0)
+        return fail(export->transfer, "write", path);
+    g_clear_pointer(&export->draft, g_free);
     CRASH_POINT("flush.renamed");
-    posix_fadvise(parcel->fd, 0, 0, POSIX_FADV_DONTNEED);
-    return sync_path(parcel->directory, &parcel->transfer->problem);
+    posix_fadvise(export->fd, 0, 0, POSIX_FADV_DONTNEED);
+    return sync_path(export->directory, &export->transfer->problem);
 }
 
 /* All is written before any is synced, so that the stores are needed for as short a time as can be.
  */
-static int send_parcels(struct transfer *transfer, const GPtrArray *parcels, GArray *copied)
+static int run_exports(struct transfer *transfer, const GPtrArray *exports, GArray *copied)
 {
-    for (guint i = 0; i < parcels->len && progress_beat(transfer->progress); i++)
-        if (write_parcel(parcels->pdata[i]) < 0)
+    for (guint i = 0; i < exports->len && progress_beat(transfer->progress); i++)
+        if (write_draft(exports->pdata[i]) < 0)
             return -1;
-    for (guint i = 0; i < parcels->len && progress_beat(transfer->progress); i++) {
-        struct parcel *parcel = parcels->pdata[i];
-        if (parcel->source && deliver_parcel(parcel) < 0)
+    for (guint i = 0; i < exports->len && progress_beat(transfer->progress); i++) {
+        struct export *export = exports->pdata[i];
+        if (export->source && publish_draft(export) < 0)
             return -1;
-        if (parcel->source && copied)
-            g_array_append_val(copied, parcel->rank);
+        if (export->source && copied)
+            g_array_append_val(copied, export->rank);
     }
     return 0;
 }
 
 int transfer_data_out(struct transfer *transfer, bool aside, GArray *copied)
 {
-    g_autoptr(GPtrArray) parcels = find_parcels(transfer, false, NULL);
-    if (aside && has_room_aside(parcels))
-        for (guint i = 0; i < parcels->len; i++)
-            put_aside(parcels->pdata[i]);
-    return send_parcels(transfer, parcels, copied);
+    g_autoptr(GPtrArray) exports = find_exports(transfer, false, NULL);
+    if (aside && has_room_aside(exports))
+        for (guint i = 0; i < exports->len; i++)
+            put_aside(exports->pdata[i]);
+    return run_exports(transfer, exports, copied);
 }
 
 int transfer_parity_out(struct transfer *transfer, const GArray *missing)
 {
-    g_autoptr(GPtrArray) parcels = find_parcels(transfer, true, missing);
-    return send_parcels(transfer, parcels, NULL);
+    g_autoptr(GPtrArray) exports = find_exports(transfer, true, missing);
+    return run_exports(transfer, exports, NULL);
 }
 
 static bool has_no_need(struct store *store, struct generation generation, bool insist)
@@ -267,7 +268,10 @@ static bool has_no_need(struct store *store, struct generation generation, bool 
 static int copy_in(struct transfer *transfer, const struct extent *source, struct store *store,
                    bool insist)
 {
-    /* A store may have room for just two generations; and its older one has been found useless. */
+    /*
+     * A store may have room for only two generations. With `insist` neither could be restored, so
+     * the older one may be overwritten.
+     */
     const struct extent_header *newest = store_newest(store, (struct generation){0});
     struct generation keep = newest ? newest->generation : transfer->generation;
     struct extent *target = store_take(store, PART_DATA, insist ? &keep : NULL, &transfer->problem);

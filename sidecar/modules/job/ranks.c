@@ -1,4 +1,8 @@
-/* A node's half of the mutual watch between daemon and sidecars. */
+/*
+ * The daemon watches the sidecars of its node. A sidecar reports its rank's end itself, and obeys
+ * ftrun's orders. This module steps in where it cannot: it reports a sidecar that was killed, and
+ * kills the rank of one that does not end its launch in time.
+ */
 #include "common/clock.h"
 #include "sidecar/messages/job.h"
 #include "sidecar/messages/tree.h"
@@ -104,7 +108,7 @@ static void close_launcher(void *pidfd)
     close(*(int *)pidfd);
 }
 
-/* The parent of a sidecar is something else if the daemon had died by then. */
+/* If MPI's daemon died before the sidecar looked, its parent is init or a subreaper. */
 static bool is_mpi_daemon(pid_t pid)
 {
     static const char *const daemons[] = {"prted", "orted", "hydra_pmi_proxy", NULL};

@@ -30,131 +30,131 @@ DEFINE_MESSAGE(store_receipt, "courier.receipt", NODE_ANSWER_FIELDS)
 
 /* clang-format on */
 
-struct parcel {
+struct outgoing_file {
     char *path, *host;
     int rank, number;
     off_t sent;
 };
 
-struct courier {
+struct store_transfer {
     struct module *module;
     char *directory, *job;
     struct module_timer *timer;
 
     int64_t request; /* 0 while there is nothing to send */
-    GQueue parcels;
+    GQueue files;
     int unconfirmed;
 };
 
-static void free_parcel(void *data)
+static void free_file(void *data)
 {
-    struct parcel *parcel = data;
-    g_free(parcel->path);
-    g_free(parcel->host);
-    g_free(parcel);
+    struct outgoing_file *file = data;
+    g_free(file->path);
+    g_free(file->host);
+    g_free(file);
 }
 
-static void finish(struct courier *courier, const char *error)
+static void finish(struct store_transfer *transfer, const char *error)
 {
-    job_send_answer(courier->module,
-                    (struct node_answer){.request = courier->request, .error = error}, NULL);
-    g_queue_clear_full(&courier->parcels, free_parcel);
-    courier->request = 0;
-    module_timer_stop(courier->timer);
+    job_send_answer(transfer->module,
+                    (struct node_answer){.request = transfer->request, .error = error}, NULL);
+    g_queue_clear_full(&transfer->files, free_file);
+    transfer->request = 0;
+    module_timer_stop(transfer->timer);
 }
 
 /* Returns 1 after the last chunk. */
-static int send_chunk(struct courier *courier, struct parcel *parcel)
+static int send_chunk(struct store_transfer *transfer, struct outgoing_file *file)
 {
     g_autofree char *chunk = g_new(char, CHUNK_BYTES);
-    int fd = open(parcel->path, O_RDONLY | O_CLOEXEC);
+    int fd = open(file->path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return -1;
-    ssize_t length = pages_read(fd, chunk, CHUNK_BYTES, parcel->sent);
+    ssize_t length = pages_read(fd, chunk, CHUNK_BYTES, file->sent);
     close(fd);
     if (length < 0)
         return -1;
 
     struct message *message = store_chunk_encode(
-        &(struct store_chunk){.request = courier->request,
-                              .rank = parcel->rank,
-                              .number = parcel->number,
-                              .parity = strstr(strrchr(parcel->path, '/'), "parity") != NULL,
-                              .offset = parcel->sent});
-    g_autofree char *address = g_strconcat("@", parcel->host, NULL);
-    parcel->sent += length;
+        &(struct store_chunk){.request = transfer->request,
+                              .rank = file->rank,
+                              .number = file->number,
+                              .parity = strstr(strrchr(file->path, '/'), "parity") != NULL,
+                              .offset = file->sent});
+    g_autofree char *address = g_strconcat("@", file->host, NULL);
+    file->sent += length;
     errno = ENOBUFS; /* what a refused message means */
-    if (module_send(courier->module, address,
+    if (module_send(transfer->module, address,
                     length ? message_attach(message, chunk, (size_t)length) : message) < 0)
         return -1;
     return length == 0;
 }
 
-static void pump(void *state)
+static void send_some(void *state)
 {
-    struct courier *courier = state;
-    struct parcel *parcel;
-    while ((parcel = g_queue_peek_head(&courier->parcels)) &&
-           module_backlog(courier->module, parcel->host) < BACKLOG_BYTES) {
-        int result = send_chunk(courier, parcel);
+    struct store_transfer *transfer = state;
+    struct outgoing_file *file;
+    while ((file = g_queue_peek_head(&transfer->files)) &&
+           module_backlog(transfer->module, file->host) < BACKLOG_BYTES) {
+        int result = send_chunk(transfer, file);
         if (result < 0) {
             struct problem problem;
-            problem_describe(&problem, "cannot send %s: %s", parcel->path, g_strerror(errno));
-            finish(courier, problem.text);
+            problem_describe(&problem, "cannot send %s: %s", file->path, g_strerror(errno));
+            finish(transfer, problem.text);
         } else if (result > 0) {
-            free_parcel(g_queue_pop_head(&courier->parcels));
+            free_file(g_queue_pop_head(&transfer->files));
         }
     }
-    if (courier->request && courier->unconfirmed == 0)
-        finish(courier, NULL);
+    if (transfer->request && transfer->unconfirmed == 0)
+        finish(transfer, NULL);
 }
 
 static enum disposition on_drained(void *state, const struct message *message)
 {
-    struct courier *courier = state;
+    struct store_transfer *transfer = state;
     (void)message;
-    if (courier->request)
-        job_send_answer(courier->module,
-                        (struct node_answer){.request = courier->request, .working = true}, NULL);
-    pump(courier);
+    if (transfer->request)
+        job_send_answer(transfer->module,
+                        (struct node_answer){.request = transfer->request, .working = true}, NULL);
+    send_some(transfer);
     return MESSAGE_PASS;
 }
 
-static void pack_store(struct courier *courier, int rank, const char *host)
+static void queue_store(struct store_transfer *transfer, int rank, const char *host)
 {
-    g_autofree char *path = store_path(courier->directory, courier->job, rank);
+    g_autofree char *path = store_path(transfer->directory, transfer->job, rank);
     struct store *store = store_read(path, NULL);
     for (const struct extent *extent = store ? store->extents : NULL; extent;
          extent = extent->next) {
         if (extent->state != EXTENT_SEALED)
             continue;
-        struct parcel *parcel = g_new(struct parcel, 1);
-        *parcel = (struct parcel){g_strdup(extent->path), g_strdup(host), rank,
-                                  courier->unconfirmed++, 0};
-        g_queue_push_tail(&courier->parcels, parcel);
+        struct outgoing_file *file = g_new(struct outgoing_file, 1);
+        *file = (struct outgoing_file){g_strdup(extent->path), g_strdup(host), rank,
+                                       transfer->unconfirmed++, 0};
+        g_queue_push_tail(&transfer->files, file);
     }
     store_close(store);
 }
 
 static enum disposition on_evacuate(void *state, const struct message *message)
 {
-    struct courier *courier = state;
+    struct store_transfer *transfer = state;
     struct job_evacuate order;
     if (!job_evacuate_decode(message, &order))
-        return job_refuse_request(courier->module, message);
-    g_queue_clear_full(&courier->parcels, free_parcel);
-    courier->request = order.request;
-    courier->unconfirmed = 0;
-    g_autofree char *path = g_build_filename(courier->directory, courier->job, NULL);
+        return job_refuse_request(transfer->module, message);
+    g_queue_clear_full(&transfer->files, free_file);
+    transfer->request = order.request;
+    transfer->unconfirmed = 0;
+    g_autofree char *path = g_build_filename(transfer->directory, transfer->job, NULL);
     int *ranks;
     for (int i = 0, count = store_list_ranks(path, &ranks); i < count; i++) {
         g_autofree char *rank = g_strdup_printf("%d", ranks[i]);
         const char *host = json_string_value(json_object_get(order.hosts, rank));
         if (host)
-            pack_store(courier, ranks[i], host);
+            queue_store(transfer, ranks[i], host);
     }
     free(ranks);
-    module_timer_start(courier->timer, 0, 0.05);
+    module_timer_start(transfer->timer, 0, 0.05);
     return MESSAGE_PASS;
 }
 
@@ -173,11 +173,11 @@ static bool write_chunk(const char *path, off_t offset, const struct message *ch
 /* The library ignores a name that begins with a dot, so it never sees half a file. */
 static enum disposition on_chunk(void *state, const struct message *message)
 {
-    const struct courier *courier = state;
+    const struct store_transfer *transfer = state;
     struct store_chunk chunk;
     if (!store_chunk_decode(message, &chunk))
         return MESSAGE_HANDLED;
-    g_autofree char *directory = store_path(courier->directory, courier->job, chunk.rank);
+    g_autofree char *directory = store_path(transfer->directory, transfer->job, chunk.rank);
     g_autofree char *partial =
         g_strdup_printf("%s/.arriving-%x-%d-%d", directory, g_str_hash(message->host),
                         (int)chunk.request, chunk.number);
@@ -193,25 +193,25 @@ static enum disposition on_chunk(void *state, const struct message *message)
                                     .error = done ? NULL : g_strerror(errno)};
     unlink(partial);
     g_autofree char *sender = g_strconcat("@", message->host, NULL);
-    if (module_send(courier->module, sender, store_receipt_encode(&receipt)) < 0)
-        module_notice(courier->module, "%s cannot confirm the stores that %s has sent",
-                      module_host(courier->module), message->host);
+    if (module_send(transfer->module, sender, store_receipt_encode(&receipt)) < 0)
+        module_notice(transfer->module, "%s cannot confirm the stores that %s has sent",
+                      module_host(transfer->module), message->host);
     return MESSAGE_HANDLED;
 }
 
 static enum disposition on_receipt(void *state, const struct message *message)
 {
-    struct courier *courier = state;
+    struct store_transfer *transfer = state;
     struct store_receipt receipt;
-    if (!store_receipt_decode(message, &receipt) || !courier->request ||
-        receipt.request != courier->request)
+    if (!store_receipt_decode(message, &receipt) || !transfer->request ||
+        receipt.request != transfer->request)
         return MESSAGE_HANDLED;
     if (receipt.error) {
         g_autofree char *error =
             g_strdup_printf("%s cannot take them: %s", message->host, receipt.error);
-        finish(courier, error);
-    } else if (--courier->unconfirmed == 0) {
-        finish(courier, NULL);
+        finish(transfer, error);
+    } else if (--transfer->unconfirmed == 0) {
+        finish(transfer, NULL);
     }
     return MESSAGE_HANDLED;
 }
@@ -221,25 +221,25 @@ static void *start(struct module *module, struct problem *problem)
     struct job_config config;
     if (!job_read_config(module, &config, problem))
         return NULL;
-    struct courier *courier = g_new0(struct courier, 1);
-    courier->module = module;
-    courier->directory = g_strcompress(config.store);
-    courier->job = g_strcompress(config.job);
-    courier->timer = module_timer_new(module, pump);
+    struct store_transfer *transfer = g_new0(struct store_transfer, 1);
+    transfer->module = module;
+    transfer->directory = g_strcompress(config.store);
+    transfer->job = g_strcompress(config.job);
+    transfer->timer = module_timer_new(module, send_some);
     module_subscribe(module, "job.evacuate", on_evacuate);
     module_subscribe(module, "courier.chunk", on_chunk);
     module_subscribe(module, "courier.receipt", on_receipt);
     module_subscribe(module, "tree.drained", on_drained);
-    return courier;
+    return transfer;
 }
 
 static void stop(void *state)
 {
-    struct courier *courier = state;
-    g_queue_clear_full(&courier->parcels, free_parcel);
-    g_free(courier->directory);
-    g_free(courier->job);
-    g_free(courier);
+    struct store_transfer *transfer = state;
+    g_queue_clear_full(&transfer->files, free_file);
+    g_free(transfer->directory);
+    g_free(transfer->job);
+    g_free(transfer);
 }
 
 const struct module_type courier_module = {MODULE_ABI, "courier", LEVEL_NODE, start, stop};

@@ -4,7 +4,7 @@
 #include "sidecar/messages/job.h"
 #include "sidecar/messages/tree.h"
 #include "sidecar/modules/job/modules.h"
-#include "sidecar/modules/job/site.h"
+#include "sidecar/modules/job/shm_warning.h"
 
 #include <errno.h>
 #include <glib.h>
@@ -86,7 +86,7 @@ static enum disposition on_prepare(void *state, const struct message *message)
         .cores = count_cores(),
         .machine = machine,
         .ranks = ranks,
-        .warning = site_warning("/", stores->directory, geteuid(), stores->keep)};
+        .warning = shm_warning("/", stores->directory, geteuid(), stores->keep)};
     return answer(stores, prepare.request, NULL, job_prepared_to_json(&prepared));
 }
 

@@ -1,4 +1,4 @@
-/* However many ranks are below a place, it passes up one word of progress a tick. */
+/* Sums up the progress of all ranks below a node or a group, in one message a tick. */
 #include "common/status.h"
 #include "sidecar/modules/job/modules.h"
 

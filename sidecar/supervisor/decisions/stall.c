@@ -41,7 +41,7 @@ static bool mark_not_joined(struct evidence *evidence, int count)
     return absent > 0 && recovering == 0;
 }
 
-static enum stall_verdict judge_stopped(struct evidence *evidence, int count,
+static enum stall_outcome judge_stopped(struct evidence *evidence, int count,
                                         const struct stall_limits *limits)
 {
     double limit = limits->repairing ? fmin(limits->stopped, limits->repair) : limits->stopped;
@@ -63,15 +63,15 @@ static bool all_are_in(const struct evidence *evidence, int count, const char *c
     return true;
 }
 
-static enum stall_verdict judge_waiting(const struct evidence *evidence, int count,
+static enum stall_outcome judge_waiting(const struct evidence *evidence, int count,
                                         const struct evidence *job,
                                         const struct stall_limits *limits)
 {
     unsigned phases = 0;
     for (int i = 0; i < count; i++)
         phases |= 1U << evidence[i].phase;
-    if (limits->deserted)
-        return job->lasted >= limits->exit ? STALL_DESERTED : STALL_WAIT;
+    if (limits->exited_early)
+        return job->lasted >= limits->exit ? STALL_EARLY_EXIT : STALL_WAIT;
 
     double limit = limits->deadlock + job->resident / limits->bytes_per_second;
     if (all_are_in(evidence, count, "MPI_Init") || all_are_in(evidence, count, "MPI_Finalize"))
@@ -107,7 +107,7 @@ static bool is_overdue(const struct evidence *evidence, const struct evidence *j
     }
 }
 
-enum stall_verdict stall_judge(struct evidence *evidence, int count,
+enum stall_outcome stall_judge(struct evidence *evidence, int count,
                                const struct stall_limits *limits)
 {
     if (count == 0)
@@ -119,7 +119,7 @@ enum stall_verdict stall_judge(struct evidence *evidence, int count,
             return judge_stopped(evidence, count, limits);
 
     struct evidence job = stall_summarize(evidence, count);
-    if (job.still < job.expected && !limits->repairing && !limits->deserted)
+    if (job.still < job.expected && !limits->repairing && !limits->exited_early)
         return STALL_WAIT;
     int suspects = 0, overdue = 0;
     for (struct evidence *one = evidence; one < evidence + count; one++) {

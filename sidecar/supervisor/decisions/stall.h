@@ -39,22 +39,22 @@ struct stall_limits {
     bool repairing;    /* a rank has died, and the others should be dealing with it */
     bool join_overdue; /* for longer than a relaunch takes */
     bool repaired;     /* earlier in this launch, after which MPI_Finalize can hang */
-    bool deserted;     /* a worker has exited with 0 in the middle of the job */
+    bool exited_early; /* a worker has exited with 0 in the middle of the job */
 };
 
-enum stall_verdict {
+enum stall_outcome {
     STALL_WAIT,
     STALL_BLAMED,
     STALL_DEADLOCK,
     STALL_UNEXPLAINED, /* another hang with nobody to blame */
-    STALL_DESERTED,    /* the rest wait for the worker that has left */
+    STALL_EARLY_EXIT,  /* the rest wait for the worker that has left */
     STALL_NOT_JOINED,  /* the repair waits for those marked as blamed, through no fault of theirs */
 };
 
 /* The least of each time and the most of the rest, over the processes that are not idle. */
 struct evidence stall_summarize(const struct evidence *evidence, int count);
 
-enum stall_verdict stall_judge(struct evidence *evidence, int count,
+enum stall_outcome stall_judge(struct evidence *evidence, int count,
                                const struct stall_limits *limits);
 
 #endif

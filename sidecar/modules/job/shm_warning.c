@@ -1,4 +1,4 @@
-#include "sidecar/modules/job/site.h"
+#include "sidecar/modules/job/shm_warning.h"
 
 #include "diag/text.h"
 
@@ -72,7 +72,7 @@ static bool has_private_shm(const char *root)
     return ours && systems && !g_str_equal(ours, systems);
 }
 
-const char *site_warning(const char *root, const char *store, uid_t user, bool outlives)
+const char *shm_warning(const char *root, const char *store, uid_t user, bool outlives)
 {
     if (!g_str_has_prefix(store, "/dev/shm/") && !g_str_equal(store, "/dev/shm"))
         return NULL;

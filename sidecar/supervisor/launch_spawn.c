@@ -1,0 +1,117 @@
+/* Starts mpirun, with the environment that the library needs and a sidecar before each rank. */
+#include "common/status.h"
+#include "diag/shipped.h"
+#include "sidecar/site/subnet.h"
+#include "sidecar/supervisor/input.h"
+#include "sidecar/supervisor/job.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sysexits.h>
+#include <unistd.h>
+
+__attribute__((format(printf, 3, 4))) static void export(char ***environment, const char *variable,
+                                                         const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *value = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    *environment = *value ? g_environ_setenv(*environment, variable, value, TRUE)
+                          : g_environ_unsetenv(*environment, variable);
+}
+
+static char **make_environment(struct job *job)
+{
+    char **environment = g_get_environ();
+    for (const struct setting *setting = setting_table; setting->name; setting++) {
+        char variable[SETTING_VARIABLE_SIZE];
+        const char *text = g_hash_table_lookup(job->options->texts, setting);
+        export(&environment, setting_variable(setting, variable), "%s",
+               text && setting->for_library ? text : "");
+    }
+    g_autofree char *injections = injections_offer(&job->injections);
+    export(&environment, "FTCKPT_INJECT", "%s", injections);
+    export(&environment, "FTCKPT_JOB", "%s", job->name);
+    export(&environment, "FTCKPT_STORE", "%s", job->settings->store);
+    export(&environment, "FTCKPT_SPARES", "%.0d", job->placement.spares);
+    environment = g_environ_unsetenv(environment, "FTCKPT_FRESH");
+
+    const struct record *record = &job->record;
+    char commit[GENERATION_TEXT_SIZE] = "";
+    if (generation_exists(record->commit))
+        generation_format(record->commit, commit);
+    export(&environment, LAUNCH_ENV_BORN, "%.0" G_GUINT64_FORMAT, record->born);
+    export(&environment, LAUNCH_ENV_ORIGIN, "%.0" G_GUINT64_FORMAT, record->origin);
+    /* The library need not judge the stores of a job that ftrun knows. */
+    if (record->found || job->has_begun)
+        export(&environment, "FTCKPT_RESUME_ANYWAY", "1");
+    export(&environment, LAUNCH_ENV_COMMIT, "%s", commit);
+    export(&environment, LAUNCH_ENV_AVOID, "%s", job->ladder.avoid_newest ? commit : "");
+    export(&environment, LAUNCH_ENV_FAULTS, "%d", MAX(record->faults, job->launch.number > 1));
+    export(&environment, LAUNCH_ENV_SECONDS, "%.0f", record->seconds);
+    export(&environment, LAUNCH_ENV_KEEPERS, "%.0d", job->placement.keepers);
+    return environment;
+}
+
+static char **make_sidecar_command(const struct job *job)
+{
+    GPtrArray *words = g_ptr_array_new();
+    g_ptr_array_add(words, sibling_program("ftckpt-sidecar"));
+    g_ptr_array_add(words, g_strdup(tree_directory(job->tree)));
+    g_ptr_array_add(words, g_strdup(job->scratch));
+    g_ptr_array_add(words, g_strdup_printf("%d", job->launch.number));
+    g_ptr_array_add(words, g_strdup_printf("%.0f", job->tick * 1e3));
+    g_ptr_array_add(words,
+                    g_strdup_printf("%.0f", CLAMP(3 * job->settings->node_timeout, 30, 1e6) * 1e3));
+    g_ptr_array_add(words, g_strdup(job->placement.spares ? "in-job" : "relaunch"));
+
+    /* The other hosts may have another PATH. */
+    char **command = job->options->command;
+    g_autofree char *program = strchr(command[0], '/') ? NULL : g_find_program_in_path(command[0]);
+    for (char **word = command; *word; word++)
+        g_ptr_array_add(words, g_strdup_printf("%c%s", COMMAND_MARK,
+                                               word == command && program ? program : *word));
+    g_ptr_array_add(words, NULL);
+    return (char **)g_ptr_array_free(words, FALSE);
+}
+
+static void become_mpirun(void *parent)
+{
+    setsid();
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != GPOINTER_TO_INT(parent))
+        _exit(EX_UNAVAILABLE);
+}
+
+static char *name_scratch(const struct job *job)
+{
+    return g_strdup_printf("%s/%d", job->scratch, job->launch.number);
+}
+
+int launch_spawn(struct job *job, struct problem *problem)
+{
+    g_autofree char *scratch = name_scratch(job);
+    mkdir(scratch, 0700);
+    g_auto(GStrv) environment = make_environment(job);
+    g_auto(GStrv) command = make_sidecar_command(job);
+    g_autofree char *service_net = subnet_for_mpi(job->settings->service_net, &job->hosts);
+    struct mpirun_plan plan = {.scheduler = job->scheduler,
+                               .hosts = &job->hosts,
+                               .placement = &job->placement,
+                               .args = &job->options->mpirun_args,
+                               .in_job = job->placement.spares > 0,
+                               .service_net = service_net,
+                               .scratch = scratch,
+                               .command = command};
+    g_auto(GStrv) arguments = launcher_prepare(&job->launcher, &plan, &environment, problem);
+    g_autoptr(GError) error = NULL;
+    if (!arguments)
+        return -1;
+    if (!g_spawn_async_with_fds(NULL, arguments, environment, G_SPAWN_DO_NOT_REAP_CHILD,
+                                become_mpirun, GINT_TO_POINTER(getpid()), &job->launch.mpirun,
+                                input_descriptor(job->input), -1, -1, &error))
+        return problem_set(problem, "%s", error->message);
+    return 0;
+}
