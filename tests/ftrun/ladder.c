@@ -126,7 +126,7 @@ Test(ladder, the_earliest_dismissal_is_the_cause_unless_the_program_has_quit)
     cr_assert(blames(AFTER(3, 0, START, bystander, quitter, victim), "quitter"));
 }
 
-Test(ladder, the_librarys_verdict_outweighs_the_programs_status_however_late)
+Test(ladder, the_librarys_refusal_outweighs_the_programs_status_however_late)
 {
     const struct ladder_input lost = {.event = ON_REFUSED, .number = EX_UNAVAILABLE};
     cr_assert(

@@ -206,9 +206,9 @@ struct extent *checkpoint_read(const struct checkpoint *checkpoint, int rank, st
         return NULL;
     problem_describe(problem, "the data in %s is missing or damaged", path);
     for (struct extent *data; (data = store_find_data(*store, checkpoint->generation));) {
-        int verdict = extent_verify(data, NULL, problem);
-        if (verdict <= 0)
-            return verdict == 0 && data->header.rank == rank ? data : NULL;
+        int damaged = extent_verify(data, NULL, problem);
+        if (damaged <= 0)
+            return damaged == 0 && data->header.rank == rank ? data : NULL;
     }
     return NULL;
 }

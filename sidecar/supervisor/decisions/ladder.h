@@ -44,11 +44,12 @@ enum ladder_event {
     ON_WORKERS_DONE,
     ON_REFUSED,     /* by the library. number: the status to end with */
     ON_MEMORY_LOST, /* the library can restore nothing from the stores */
-    ON_COPY_FOUND,  /* after ladder_wants_copy: a durable copy is left to try */
-    ON_NO_COPY,     /* or none is. The cause is added to that of the loss */
     ON_HALTED,
     ON_TIMEOUT, /* of settling, leaving or halting */
 
+    /* ftrun's own findings and wishes. */
+    ON_COPY_FOUND,  /* after ladder_wants_copy: a durable copy is left to try */
+    ON_NO_COPY,     /* or none is. The cause is added to that of the loss */
     ON_OLDER_ASKED, /* the next launch is to pass over the newest checkpoint */
     ON_HALT_ASKED,
     ON_MOVE_ASKED, /* halt, then launch again */
