@@ -29,7 +29,6 @@ include common/build.am
 include codes/build.am
 include libftckpt/build.am
 include libftckpt/bindings/build.am
-include libftckpt/handover/build.am
 include diag/build.am
 include diag/topology/build.am
 include sidecar/bus/build.am

@@ -1,5 +1,5 @@
 /* The part of the Fortran module that needs C: array descriptors and communicator handles. */
-#include "libftckpt/handover/hooked.h"
+#include "libftckpt/api/hooked.h"
 
 #include <ISO_Fortran_binding.h>
 #include <stdio.h>

@@ -174,7 +174,12 @@ static MPI_Comm workers(MPI_Comm comm)
     return comm == MPI_COMM_WORLD ? world : comm;
 }
 
-/* Every other call that takes a communicator, from world.awk. */
+/*
+ * Every other call that takes a communicator, from world.awk. libftckpt's wrappers translate
+ * MPI_COMM_WORLD too, but they reach a plug-in only at the first call of ftckpt after its dlopen.
+ * A plug-in that used MPI_COMM_WORLD before that would wait for the spares for ever. The dynamic
+ * linker binds it to these definitions as it loads.
+ */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #include "libftckpt/bindings/world.inc"
 

@@ -1,6 +1,6 @@
 #include "libftckpt/gpu/device.h"
 
-#include "libftckpt/core/manager.h"
+#include "libftckpt/base/manager.h"
 
 #include <signal.h>
 #include <string.h>

@@ -5,7 +5,7 @@
 #ifndef LIBFTCKPT_GPU_DEVICE_H
 #define LIBFTCKPT_GPU_DEVICE_H
 
-#include "libftckpt/core/error.h"
+#include "libftckpt/base/error.h"
 #include "libftckpt/gpu/driver.h"
 
 /* The context of device or managed memory; NULL for the host's, or if `driver` is NULL. */

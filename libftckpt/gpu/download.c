@@ -1,6 +1,6 @@
 #include "libftckpt/gpu/download.h"
 
-#include "libftckpt/core/manager.h"
+#include "libftckpt/base/manager.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

@@ -1,7 +1,6 @@
 #include "libftckpt/output/claim.h"
 
 #include "common/clock.h"
-#include "libftckpt/core/session.h"
 #include "libftckpt/output/content.h"
 
 #include <errno.h>
@@ -12,15 +11,17 @@
 
 static const double LOCK_PATIENCE = 2, LOCK_NAP = 1e-3;
 
-static uint64_t own_start(void)
+static uint64_t own_start(const struct session *session)
 {
-    return session.crew.memory.run + session.crew.memory.epoch;
+    return session->crew.memory.run + session->crew.memory.epoch;
 }
 
-static int check_writer(const struct label *label, const char *path, struct problem *problem)
+static int check_writer(const struct session *session, const struct label *label, const char *path,
+                        struct problem *problem)
 {
-    int rank = session.names[session.crew.role];
-    if (label->start != own_start() || label->session != session.number || label->rank == rank)
+    int rank = session->names[session->crew.role];
+    if (label->start != own_start(session) || label->session != session->number ||
+        label->rank == rank)
         return FTCKPT_OK;
     return fail(problem, FTCKPT_ERR_ORDER,
                 "ranks %d and %d both name the output file %.500s; only the one rank that writes "
@@ -28,10 +29,11 @@ static int check_writer(const struct label *label, const char *path, struct prob
                 MIN(rank, label->rank), MAX(rank, label->rank), path);
 }
 
-int claim_check(int fd, const char *path, struct problem *problem)
+int claim_check(const struct session *session, int fd, const char *path, struct problem *problem)
 {
     struct label label;
-    return label_read(fd, path, &label) ? check_writer(&label, path, problem) : FTCKPT_FRESH;
+    return label_read(fd, path, &label) ? check_writer(session, &label, path, problem)
+                                        : FTCKPT_FRESH;
 }
 
 const char *claim_backup_path(const char *path, char backup[PATH_MAX])
@@ -54,12 +56,13 @@ static int back_up(const struct claim *claim)
     return close(fd) == 0 && copied ? 0 : -1;
 }
 
-static int return_to_earlier_session(struct claim *claim, struct problem *problem)
+static int return_to_earlier_session(const struct session *session, struct claim *claim,
+                                     struct problem *problem)
 {
     struct label *label = &claim->label;
     bool needs_backup = !label->has_backup;
     label->has_backup = true;
-    label->session = session.number;
+    label->session = session->number;
     label->base = label->first;
     if ((needs_backup && back_up(claim) < 0) || label_write(claim->fd, claim->path, *label) < 0 ||
         fsync(claim->fd) < 0)
@@ -77,7 +80,8 @@ static void lock(int fd)
         clock_sleep(LOCK_NAP);
 }
 
-int claim_open(struct claim *claim, const char *path, struct problem *problem)
+int claim_open(const struct session *session, struct claim *claim, const char *path,
+               struct problem *problem)
 {
     struct label *label = &claim->label;
     *claim = (struct claim){.fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666), .path = path};
@@ -85,29 +89,31 @@ int claim_open(struct claim *claim, const char *path, struct problem *problem)
         return fail(problem, FTCKPT_ERR_STORE, "cannot open the output file %.500s: %m", path);
     lock(claim->fd);
     claim->was_labelled = label_read(claim->fd, path, label);
-    int code = claim->was_labelled ? check_writer(label, path, problem) : FTCKPT_OK;
+    int code = claim->was_labelled ? check_writer(session, label, path, problem) : FTCKPT_OK;
     if (code)
         return code;
-    if (!claim->was_labelled || label->origin != session.identity.origin) {
+    if (!claim->was_labelled || label->origin != session->identity.origin) {
         /* The backup of a computation that was given up goes when this one settles. */
-        *label = (struct label){.origin = session.identity.origin,
+        *label = (struct label){.origin = session->identity.origin,
                                 .has_backup = claim->was_labelled && label->has_backup};
         claim->is_first = true;
         return FTCKPT_OK;
     }
-    claim->knows_base = label->session >= session.number;
-    return label->session > session.number ? return_to_earlier_session(claim, problem) : FTCKPT_OK;
+    claim->knows_base = label->session >= session->number;
+    return label->session > session->number ? return_to_earlier_session(session, claim, problem)
+                                            : FTCKPT_OK;
 }
 
-int claim_settle(struct claim *claim, struct prefix base, struct problem *problem)
+int claim_settle(const struct session *session, struct claim *claim, struct prefix base,
+                 struct problem *problem)
 {
     char backup[PATH_MAX];
     struct label *label = &claim->label;
-    bool drops_backup = label->has_backup && session.number >= label->latest_session;
-    label->rank = session.names[session.crew.role];
-    label->start = own_start();
-    label->session = session.number;
-    label->latest_session = MAX(label->latest_session, session.number);
+    bool drops_backup = label->has_backup && session->number >= label->latest_session;
+    label->rank = session->names[session->crew.role];
+    label->start = own_start(session);
+    label->session = session->number;
+    label->latest_session = MAX(label->latest_session, session->number);
     label->has_backup &= !drops_backup;
     label->base = base;
     if (claim->is_first)

@@ -8,7 +8,7 @@
 #ifndef LIBFTCKPT_OUTPUT_CLAIM_H
 #define LIBFTCKPT_OUTPUT_CLAIM_H
 
-#include "libftckpt/core/error.h"
+#include "libftckpt/checkpoint/session.h"
 #include "libftckpt/output/label.h"
 
 struct claim {
@@ -24,17 +24,19 @@ struct claim {
  * Creates the file if need be. FTCKPT_ERR_ORDER if another rank has it. Call claim_close whatever
  * it returns.
  */
-int claim_open(struct claim *claim, const char *path, struct problem *problem);
+int claim_open(const struct session *session, struct claim *claim, const char *path,
+               struct problem *problem);
 
 /* Once the file has the right content. */
-int claim_settle(struct claim *claim, struct prefix base, struct problem *problem);
+int claim_settle(const struct session *session, struct claim *claim, struct prefix base,
+                 struct problem *problem);
 void claim_close(struct claim *claim);
 
 /*
  * FTCKPT_ERR_ORDER if another rank has claimed the file since, as it can where locks do not work.
  * FTCKPT_FRESH if the file has no label.
  */
-int claim_check(int fd, const char *path, struct problem *problem);
+int claim_check(const struct session *session, int fd, const char *path, struct problem *problem);
 
 const char *claim_backup_path(const char *path, char backup[PATH_MAX]);
 

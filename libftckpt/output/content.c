@@ -1,6 +1,6 @@
 #include "libftckpt/output/content.h"
 
-#include "libftckpt/core/manager.h"
+#include "libftckpt/base/manager.h"
 #include "libftckpt/store/checksum.h"
 
 #include <errno.h>

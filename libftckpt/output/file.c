@@ -1,7 +1,6 @@
 #include "libftckpt/output/file.h"
 
-#include "libftckpt/core/session.h"
-#include "libftckpt/core/streams.h"
+#include "libftckpt/checkpoint/streams.h"
 #include "libftckpt/output/claim.h"
 #include "libftckpt/output/content.h"
 #include "libftckpt/store/checksum.h"
@@ -64,13 +63,15 @@ static int cut(struct output_file *file, int fd, struct prefix content, struct p
 }
 
 /* The program resumes from a checkpoint that it took before it came to name its files. */
-static bool predates_its_use(const struct output_file *file, const struct claim *claim)
+static bool predates_its_use(const struct session *session, const struct output_file *file,
+                             const struct claim *claim)
 {
-    return session.resumed && claim->is_first &&
-           ((file->in_set_up && !claim->was_labelled) || session.last.data->header.version < 2);
+    return session->resumed && claim->is_first &&
+           ((file->in_set_up && !claim->was_labelled) || session->last.data->header.version < 2);
 }
 
-static int find_base(struct output_file *file, const struct claim *claim, bool empties)
+static int find_base(const struct session *session, struct output_file *file,
+                     const struct claim *claim, bool empties)
 {
     struct stat status;
     if (fstat(claim->fd, &status) < 0)
@@ -79,27 +80,28 @@ static int find_base(struct output_file *file, const struct claim *claim, bool e
         file->base = claim->label.base;
         return 0;
     }
-    bool inherited = status.st_size > 0 && predates_its_use(file, claim);
+    bool inherited = status.st_size > 0 && predates_its_use(session, file, claim);
     if (inherited)
         manager_say(NOTE_NOTICE, 0,
                     "the checkpoint does not know %.500s, so its %jd bytes are kept; what was "
                     "written after step %" PRId64 " may appear twice",
-                    file->path, (intmax_t)status.st_size, session.last.step);
+                    file->path, (intmax_t)status.st_size, session->last.step);
     file->base = (struct prefix){0};
     if (empties && claim->is_first && !inherited)
         return 0;
     return content_extend(claim->fd, &file->base, (uint64_t)status.st_size);
 }
 
-int output_file_begin(struct output_file *file, bool empties, struct problem *problem)
+int output_file_begin(const struct session *session, struct output_file *file, bool empties,
+                      struct problem *problem)
 {
     struct claim claim;
     flush_own_stream(file);
-    int code = claim_open(&claim, file->path, problem);
-    if (!code && find_base(file, &claim, empties) < 0)
+    int code = claim_open(session, &claim, file->path, problem);
+    if (!code && find_base(session, file, &claim, empties) < 0)
         code = fail_on(file, "read", problem);
     code = code ? code : cut(file, claim.fd, file->base, problem);
-    code = code ? code : claim_settle(&claim, file->base, problem);
+    code = code ? code : claim_settle(session, &claim, file->base, problem);
     /* Without its label, such a file would keep what is appended before the first checkpoint. */
     if (!code && !empties && content_sync(claim.fd, file->path) < 0)
         code = fail_on(file, "sync", problem);
@@ -162,18 +164,20 @@ static void start_over(struct output_file *file)
 }
 
 /* Another file has taken the name, as when a program rotates its log. */
-static int adopt_replacement(struct output_file *file, ino_t inode, struct problem *problem)
+static int adopt_replacement(const struct session *session, struct output_file *file, ino_t inode,
+                             struct problem *problem)
 {
     struct claim claim;
     start_over(file);
     file->inode = inode;
-    int code = claim_open(&claim, file->path, problem);
-    code = code ? code : claim_settle(&claim, file->base, problem);
+    int code = claim_open(session, &claim, file->path, problem);
+    code = code ? code : claim_settle(session, &claim, file->base, problem);
     claim_close(&claim);
     return code;
 }
 
-int output_file_measure(struct output_file *file, size_t room, struct problem *problem)
+int output_file_measure(const struct session *session, struct output_file *file, size_t room,
+                        struct problem *problem)
 {
     struct stat status;
     if ((errno = file->write_error))
@@ -197,9 +201,9 @@ int output_file_measure(struct output_file *file, size_t room, struct problem *p
     int fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return fail_on(file, "read", problem);
-    int code = claim_check(fd, file->path, problem);
+    int code = claim_check(session, fd, file->path, problem);
     if (code == FTCKPT_FRESH || (!code && status.st_ino != file->inode))
-        code = adopt_replacement(file, status.st_ino, problem);
+        code = adopt_replacement(session, file, status.st_ino, problem);
     code = code ? code : read_changes(file, fd, (uint64_t)status.st_size, room, problem);
     if (!code &&
         (file->measured.st_ino == status.st_ino ? fdatasync(fd) : content_sync(fd, file->path)) < 0)
@@ -226,16 +230,17 @@ static int take_from(const char *path, int fd, struct prefix content)
     return taken;
 }
 
-static int refuse_damage(const struct output_file *file, int fd, const struct output_record *record,
-                         uint64_t size, struct problem *problem)
+static int refuse_damage(const struct session *session, const struct output_file *file, int fd,
+                         const struct output_record *record, uint64_t size, struct problem *problem)
 {
     problem_describe(problem,
                      "the output file %.400s %s the %" PRIu64
                      " bytes that it had at the checkpoint of step %" PRId64,
                      file->path, size < record->content.bytes ? "lacks some of" : "differs from",
-                     record->content.bytes, session.last.step);
+                     record->content.bytes, session->last.step);
     /* A return to the older checkpoint has cut it, and the job then failed again. */
-    if (!session.settings.lean && record->older.bytes > 0 && content_begins_with(fd, record->older))
+    if (!session->settings.lean && record->older.bytes > 0 &&
+        content_begins_with(fd, record->older))
         return FTCKPT_ERR_REJECTED;
     char consent[PATH_MAX];
     return fail(problem, FTCKPT_ERR_REGION,
@@ -245,9 +250,9 @@ static int refuse_damage(const struct output_file *file, int fd, const struct ou
 }
 
 /* For a file that does not begin with what the checkpoint recorded. */
-static int repair(struct output_file *file, const struct claim *claim,
-                  const struct output_record *record, const uint8_t *copy, struct prefix *content,
-                  struct problem *problem)
+static int repair(const struct session *session, struct output_file *file,
+                  const struct claim *claim, const struct output_record *record,
+                  const uint8_t *copy, struct prefix *content, struct problem *problem)
 {
     char backup[PATH_MAX], consent[PATH_MAX];
     struct stat status;
@@ -265,7 +270,7 @@ static int repair(struct output_file *file, const struct claim *claim,
     if (taken)
         return FTCKPT_OK;
 
-    int code = refuse_damage(file, claim->fd, record, size, problem);
+    int code = refuse_damage(session, file, claim->fd, record, size, problem);
     if (code == FTCKPT_ERR_REJECTED || access(consent_path(file, consent), F_OK) < 0)
         return code;
     manager_say(NOTE_NOTICE, 0, "%.500s is not as it was at the checkpoint, and is used as it is",
@@ -291,8 +296,9 @@ static bool is_final(struct output_file *file, const struct output_record *recor
     return whole;
 }
 
-int output_file_restore(struct output_file *file, const struct output_record *record,
-                        const uint8_t *copy, struct problem *problem)
+int output_file_restore(const struct session *session, struct output_file *file,
+                        const struct output_record *record, const uint8_t *copy,
+                        struct problem *problem)
 {
     struct prefix content = record->content;
     struct stat status;
@@ -305,15 +311,15 @@ int output_file_restore(struct output_file *file, const struct output_record *re
         return FTCKPT_OK;
 
     struct claim claim;
-    int code = claim_open(&claim, file->path, problem);
+    int code = claim_open(session, &claim, file->path, problem);
     bool whole = !code && fstat(claim.fd, &status) == 0 &&
                  (uint64_t)status.st_size >= content.bytes &&
                  (just_verified ? sum_end(claim.fd, content.bytes).sum == file->end.sum
                                 : content_begins_with(claim.fd, content));
     if (!code && !whole)
-        code = repair(file, &claim, record, copy, &content, problem);
+        code = repair(session, file, &claim, record, copy, &content, problem);
     code = code ? code : cut(file, claim.fd, content, problem);
-    code = code ? code : claim_settle(&claim, file->base, problem);
+    code = code ? code : claim_settle(session, &claim, file->base, problem);
     claim_close(&claim);
     file->damaged = code != FTCKPT_OK;
     return code;

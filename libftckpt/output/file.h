@@ -2,7 +2,7 @@
 #ifndef LIBFTCKPT_OUTPUT_FILE_H
 #define LIBFTCKPT_OUTPUT_FILE_H
 
-#include "libftckpt/core/error.h"
+#include "libftckpt/checkpoint/session.h"
 #include "libftckpt/output/filebuf.h"
 #include "libftckpt/output/label.h"
 
@@ -52,17 +52,20 @@ struct output_record {
 };
 
 /* For a file that is in no checkpoint: takes back what an earlier attempt appended. */
-int output_file_begin(struct output_file *file, bool empties, struct problem *problem);
+int output_file_begin(const struct session *session, struct output_file *file, bool empties,
+                      struct problem *problem);
 
 /*
  * Brings `content` up to date and puts it on stable storage. A file of up to `room` bytes is
  * copied. FTCKPT_FRESH if the file is gone, which makes it empty, and FTCKPT_ERR_ORDER if the job
  * must not go on.
  */
-int output_file_measure(struct output_file *file, size_t room, struct problem *problem);
+int output_file_measure(const struct session *session, struct output_file *file, size_t room,
+                        struct problem *problem);
 
 /* FTCKPT_ERR_REJECTED if the file fits only the older checkpoint. `copy` may be NULL. */
-int output_file_restore(struct output_file *file, const struct output_record *record,
-                        const uint8_t *copy, struct problem *problem);
+int output_file_restore(const struct session *session, struct output_file *file,
+                        const struct output_record *record, const uint8_t *copy,
+                        struct problem *problem);
 
 #endif

@@ -1,6 +1,6 @@
 #include "libftckpt/output/filebuf.h"
 
-#include "libftckpt/core/manager.h"
+#include "libftckpt/base/manager.h"
 
 #include <fcntl.h>
 #include <stdio_ext.h>

@@ -1,8 +1,8 @@
 #include "libftckpt/output/rollback.h"
 
-#include "libftckpt/core/session.h"
-#include "libftckpt/core/streams.h"
-#include "libftckpt/handover/buffer.h"
+#include "libftckpt/base/buffer.h"
+#include "libftckpt/checkpoint/session.h"
+#include "libftckpt/checkpoint/streams.h"
 #include "libftckpt/output/paths.h"
 
 #include <string.h>
@@ -70,8 +70,8 @@ static struct output_file *place(const struct listing *entry, const char *direct
     return file;
 }
 
-static int restore_file(struct output_file *file, const struct listing *entry,
-                        struct problem *problem)
+static int restore_file(const struct session *session, struct output_file *file,
+                        const struct listing *entry, struct problem *problem)
 {
     uint32_t flags = entry->record.flags;
     file->flags |= flags & (OUTPUT_RELATIVE | OUTPUT_PROTECTED | OUTPUT_REWRITTEN);
@@ -87,17 +87,17 @@ static int restore_file(struct output_file *file, const struct listing *entry,
         }
         paths_make_parents(file->path);
     }
-    int code = output_file_restore(file, &entry->record, entry->copy, problem);
+    int code = output_file_restore(session, file, &entry->record, entry->copy, problem);
     /* No retry can help, and the checkpoint is good. */
     return code == FTCKPT_ERR_STORE ? FTCKPT_ERR_REGION : code;
 }
 
 /* Restores the checkpoint's files, or only the one that the program has `named`. */
-static int restore_listed(const char *named, struct problem *problem)
+static int restore_listed(const struct session *session, const char *named, struct problem *problem)
 {
     struct image_region stored;
     struct output_header header = {0};
-    if (!image_find(&session.last.image, OUTPUT_REGION, &stored))
+    if (!image_find(&session->last.image, OUTPUT_REGION, &stored))
         return FTCKPT_OK;
     struct cursor cursor = {stored.data, stored.bytes};
     if (cursor_take(&cursor, sizeof header))
@@ -117,32 +117,32 @@ static int restore_listed(const char *named, struct problem *problem)
             return fail_memory(problem);
         if (!named || strcmp(named, entry.path) == 0 || strcmp(named, moved) == 0) {
             struct output_file *file = place(&entry, directory, moved);
-            code = file ? restore_file(file, &entry, problem) : fail_memory(problem);
+            code = file ? restore_file(session, file, &entry, problem) : fail_memory(problem);
         }
         free(moved);
     }
     return code;
 }
 
-bool output_in_use(void)
+bool output_in_use(const struct session *session)
 {
     struct image_region stored;
-    return table_is_open() || image_find(&session.last.image, OUTPUT_REGION, &stored);
+    return table_is_open() || image_find(&session->last.image, OUTPUT_REGION, &stored);
 }
 
-int output_restore(struct problem *problem)
+int output_restore(struct session *session, struct problem *problem)
 {
-    int code = output_in_use() ? table_open(problem) : FTCKPT_OK;
+    int code = output_in_use(session) ? table_open(session, problem) : FTCKPT_OK;
     if (code || !table_is_open())
         return code;
     streams_flush();
     for (struct output_file *file = table_first(); file; file = file->next)
         file->listed = false;
-    code = restore_listed(NULL, problem);
+    code = restore_listed(session, NULL, problem);
     for (struct output_file *file = table_first(); !code && file; file = file->next)
         if (!file->listed && !file->in_set_up)
-            code =
-                restore_file(file, &(struct listing){.record = {file->base, file->base}}, problem);
+            code = restore_file(session, file,
+                                &(struct listing){.record = {file->base, file->base}}, problem);
     return code;
 }
 
@@ -155,21 +155,22 @@ static struct output_file *find_wrong_guess(const char *path)
     return NULL;
 }
 
-static int take_over(struct output_file *file, struct output_file *guess, struct problem *problem)
+static int take_over(const struct session *session, struct output_file *file,
+                     struct output_file *guess, struct problem *problem)
 {
     struct listing entry = {{guess->base, guess->content, .flags = guess->flags},
                             .copy = guess->copy};
     free(file->other_path);
     file->other_path = strdup(guess->path);
-    int code = restore_file(file, &entry, problem);
+    int code = restore_file(session, file, &entry, problem);
     table_drop(guess);
     return code;
 }
 
-int output_name(const char *path, uint32_t flags, struct output_file **named,
-                struct problem *problem)
+int output_name(struct session *session, const char *path, uint32_t flags,
+                struct output_file **named, struct problem *problem)
 {
-    int code = table_open(problem);
+    int code = table_open(session, problem);
     if (code)
         return code;
     struct output_file *file = table_find(path), *guess;
@@ -185,17 +186,17 @@ int output_name(const char *path, uint32_t flags, struct output_file **named,
     if (flags & OUTPUT_PROTECTED)
         streams_flush();
     /* After the restore, the table knows all that the checkpoint does. */
-    if (session.must_restore || file->damaged)
-        code = restore_listed(path, problem);
+    if (session->must_restore || file->damaged)
+        code = restore_listed(session, path, problem);
     else if ((guess = find_wrong_guess(path)) && !guess->damaged)
-        code = take_over(file, guess, problem);
+        code = take_over(session, file, guess, problem);
     /* The restore that is still to come tells all ranks of a damaged file. */
-    if (file->listed && session.must_restore)
+    if (file->listed && session->must_restore)
         return code == FTCKPT_ERR_ORDER ? code : FTCKPT_OK;
     if (code || file->listed)
         return code ? FTCKPT_ERR_ORDER : FTCKPT_OK;
-    file->in_set_up = session.resumed && session.last.verified;
-    if ((code = output_file_begin(file, !(flags & OUTPUT_PROTECTED), problem)))
+    file->in_set_up = session->resumed && session->last.verified;
+    if ((code = output_file_begin(session, file, !(flags & OUTPUT_PROTECTED), problem)))
         table_drop(file);
     return code;
 }

@@ -5,13 +5,13 @@
 #include "libftckpt/output/table.h"
 
 /* The file at the absolute `path`, rolled back if it is new to the table. */
-int output_name(const char *path, uint32_t flags, struct output_file **named,
-                struct problem *problem);
+int output_name(struct session *session, const char *path, uint32_t flags,
+                struct output_file **named, struct problem *problem);
 
 /* Whether a restore has files to roll back on this rank. */
-bool output_in_use(void);
+bool output_in_use(const struct session *session);
 
-/* Rolls every file back to session.last. FTCKPT_ERR_REJECTED asks for the older checkpoint. */
-int output_restore(struct problem *problem);
+/* Rolls every file back to session->last. FTCKPT_ERR_REJECTED asks for the older checkpoint. */
+int output_restore(struct session *session, struct problem *problem);
 
 #endif

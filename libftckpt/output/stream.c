@@ -1,6 +1,6 @@
 #include "libftckpt/output/stream.h"
 
-#include "libftckpt/core/manager.h"
+#include "libftckpt/base/manager.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 #include "libftckpt/output/table.h"
 
-#include "libftckpt/core/session.h"
-#include "libftckpt/core/streams.h"
-#include "libftckpt/handover/buffer.h"
+#include "libftckpt/base/buffer.h"
+#include "libftckpt/checkpoint/session.h"
+#include "libftckpt/checkpoint/streams.h"
 #include "libftckpt/output/paths.h"
 #include "libftckpt/output/stream.h"
 
@@ -76,9 +76,10 @@ struct output_file *table_first(void)
     return table.first;
 }
 
-static int measure(struct output_file *file, size_t room, struct problem *problem)
+static int measure(const struct session *session, struct output_file *file, size_t room,
+                   struct problem *problem)
 {
-    int code = output_file_measure(file, room, problem);
+    int code = output_file_measure(session, file, room, problem);
     /* Only this rank knows, and the program has no call in which to learn of it. */
     if (code == FTCKPT_ERR_ORDER)
         manager_say(NOTE_MISUSED, 0, "%s", problem->text);
@@ -122,16 +123,16 @@ static bool pad(void)
     return zeros && memset(zeros, 0, missing);
 }
 
-static int save(void *unused, const void **addr, size_t *bytes, struct problem *problem)
+static int save(void *context, const void **addr, size_t *bytes, struct problem *problem)
 {
-    (void)unused;
+    struct session *session = context;
     struct output_header header = {OUTPUT_VERSION, 0, (uint32_t)strlen(paths_start()) + 1};
     size_t room = COPY_ROOM;
     table.saved.size = 0;
     if (!append(&header, sizeof header) || !append(paths_start(), header.directory_bytes))
         return fail_memory(problem);
     for (struct output_file **link = &table.first, *file; (file = *link);) {
-        int code = measure(file, room, problem);
+        int code = measure(session, file, room, problem);
         if (code < 0)
             return code;
         /* A file that was removed is forgotten, unless it may well be written again. */
@@ -151,54 +152,58 @@ static int save(void *unused, const void **addr, size_t *bytes, struct problem *
     return FTCKPT_OK;
 }
 
-void output_remove_region(void)
+void output_remove_region(struct session *session)
 {
     if (table.active)
-        regions_remove(&session.regions, OUTPUT_REGION);
+        regions_remove(&session->regions, OUTPUT_REGION);
 }
 
-int output_add_region(struct problem *problem)
+int output_add_region(struct session *session, struct problem *problem)
 {
     static const struct region_hooks hooks = {.save = save};
-    int code = table.active ? regions_put(&session.regions,
-                                          (struct region){OUTPUT_REGION, .hooks = &hooks}, problem)
-                            : FTCKPT_OK;
-    session.regions.incomplete |= code != FTCKPT_OK;
+    int code =
+        table.active
+            ? regions_put(&session->regions,
+                          (struct region){OUTPUT_REGION, .hooks = &hooks, .context = session},
+                          problem)
+            : FTCKPT_OK;
+    session->regions.incomplete |= code != FTCKPT_OK;
     return code;
 }
 
-static void close_table(void *unused)
+static void close_table(void *context)
 {
-    (void)unused;
+    struct session *session = context;
     struct problem problem;
     output_streams_close();
     /* A later session builds on these files, perhaps on another host. */
-    if (!session.failure) {
+    if (!session->failure) {
         streams_flush();
         for (struct output_file *file = table.first; file; file = file->next)
-            if (measure(file, 0, &problem) == FTCKPT_ERR_STORE)
+            if (measure(session, file, 0, &problem) == FTCKPT_ERR_STORE)
                 manager_say(NOTE_NOTICE, 0, "%s", problem.text);
     }
-    output_remove_region();
+    output_remove_region(session);
     tdestroy(table.tree, destroy);
     free(table.saved.data);
     memset(&table, 0, sizeof table);
 }
 
-int table_open(struct problem *problem)
+int table_open(struct session *session, struct problem *problem)
 {
     if (table.active)
         return FTCKPT_OK;
     /* After the program's own cleanups, which may still write. */
-    struct cleanup **last = &session.cleanups;
+    struct cleanup **last = &session->cleanups;
     while (*last)
         last = &(*last)->next;
     if (!(*last = calloc(1, sizeof **last)))
         return fail_memory(problem);
     (*last)->run = close_table;
+    (*last)->arg = session;
     table.end = &table.first;
     table.active = true;
-    return output_add_region(problem);
+    return output_add_region(session, problem);
 }
 
 bool table_is_open(void)

@@ -21,7 +21,7 @@ struct output_header {
 };
 
 /* It stays open until the session's cleanups have run. */
-int table_open(struct problem *problem);
+int table_open(struct session *session, struct problem *problem);
 bool table_is_open(void);
 
 struct output_file *table_first(void);
@@ -30,7 +30,7 @@ struct output_file *table_add(const char *path); /* NULL if memory is short */
 void table_drop(const struct output_file *file);
 
 /* Around the loading of regions: unlike those, this one need not be in the checkpoint. */
-void output_remove_region(void);
-int output_add_region(struct problem *problem);
+void output_remove_region(struct session *session);
+int output_add_region(struct session *session, struct problem *problem);
 
 #endif

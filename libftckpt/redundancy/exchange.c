@@ -1,7 +1,7 @@
 #include "libftckpt/redundancy/exchange.h"
 
 #include "common/crash.h"
-#include "libftckpt/core/manager.h"
+#include "libftckpt/base/manager.h"
 #include "libftckpt/store/pages.h"
 
 #include <stdlib.h>

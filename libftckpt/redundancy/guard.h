@@ -2,7 +2,7 @@
 #ifndef LIBFTCKPT_REDUNDANCY_GUARD_H
 #define LIBFTCKPT_REDUNDANCY_GUARD_H
 
-#include "libftckpt/core/team.h"
+#include "libftckpt/comm/team.h"
 #include "libftckpt/store/syndrome.h"
 
 struct guard {

@@ -1,7 +1,7 @@
 #include "libftckpt/redundancy/incremental.h"
 
 #include "codes/xor.h"
-#include "libftckpt/core/manager.h"
+#include "libftckpt/base/manager.h"
 #include "libftckpt/store/checksum.h"
 
 #include <string.h>

@@ -5,8 +5,8 @@
 #ifndef LIBFTCKPT_REDUNDANCY_INCREMENTAL_H
 #define LIBFTCKPT_REDUNDANCY_INCREMENTAL_H
 
-#include "libftckpt/core/snapshot.h"
 #include "libftckpt/redundancy/guard.h"
+#include "libftckpt/regions/snapshot.h"
 
 struct incremental {
     uint8_t *changed; /* a flag for each block of this rank's data */

@@ -1,5 +1,6 @@
 #include "libftckpt/redundancy/patch.h"
 
+#include "libftckpt/base/manager.h"
 #include "libftckpt/store/checksum.h"
 #include "libftckpt/store/decoder.h"
 
@@ -13,6 +14,7 @@ struct report {
 };
 
 struct patch {
+    const struct redundancy *context;
     struct guard *guard;
     struct extent *extents[PART_COUNT];
     struct damage damage;
@@ -49,8 +51,8 @@ static int prepare(struct patch *patch, struct generation generation, struct pro
     }
     struct report *report = guard->reports[guard->member];
     for (int part = 0; part < PART_COUNT; part++) {
-        struct extent *extent = patch->extents[part] =
-            store_find_remains(session.store, generation, layout, guard->member, part, true);
+        struct extent *extent = patch->extents[part] = store_find_remains(
+            patch->context->store, generation, layout, guard->member, part, true);
         report->missing[part] = !extent;
         report->damaged[part] = extent && extent->state == EXTENT_DAMAGED;
         if (report->damaged[part])
@@ -86,7 +88,7 @@ static struct piece piece_held(const struct patch *patch, size_t round, int stri
 /* Every member with a bad block in the stripe gets the whole stripe. */
 static int share_stripe(struct patch *patch, size_t round, int stripe, int own)
 {
-    struct team *team = &session.crew.team;
+    struct team *team = patch->context->team;
     const struct layout *layout = patch->guard->layout;
     MPI_Request requests[2 * PART_COUNT * CODE_MAX_COLUMNS];
     size_t count = 0;
@@ -159,15 +161,15 @@ static void finish(struct patch *patch)
     decoder_release(&patch->decoder);
 }
 
-int patch_groups(struct guards *guards, struct generation generation, int code,
-                 struct problem *problem)
+int patch_groups(const struct redundancy *context, struct guards *guards,
+                 struct generation generation, int code, struct problem *problem)
 {
-    struct team *team = &session.crew.team;
+    struct team *team = context->team;
     struct patch *patches = calloc((size_t)guards->count + 1, sizeof *patches);
     int count = patches ? guards->count : 0;
     code = patches ? code : fail_memory(problem);
     for (int i = 0; i < count; i++)
-        patches[i].guard = &guards->items[i];
+        patches[i] = (struct patch){.context = context, .guard = &guards->items[i]};
     for (int i = 0; !code && i < count; i++)
         code = prepare(&patches[i], generation, problem);
     code = team_agree(team, code, problem);

@@ -2,13 +2,13 @@
 #ifndef LIBFTCKPT_REDUNDANCY_PATCH_H
 #define LIBFTCKPT_REDUNDANCY_PATCH_H
 
-#include "libftckpt/core/session.h"
+#include "libftckpt/redundancy/context.h"
 
 /*
  * Collective. `guards` are this rank's parts in the groups to be repaired, and `code` is an error
  * that must stop it. An extent that now meets its digest is sealed again, and others stay damaged.
  */
-int patch_groups(struct guards *guards, struct generation generation, int code,
-                 struct problem *problem);
+int patch_groups(const struct redundancy *context, struct guards *guards,
+                 struct generation generation, int code, struct problem *problem);
 
 #endif

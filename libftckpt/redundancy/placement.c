@@ -10,7 +10,7 @@ enum {
 /* Workers are first sorted into sets from different domains; each set then gives its groups. */
 struct placer {
     const struct placement_request *request;
-    struct placement *result;
+    struct protection *result;
     int workers;
     int set_size;
     int largest_domain;
@@ -81,7 +81,7 @@ static enum placement_result choose_scheme(struct placer *placer, struct problem
     static const enum scheme by_width[] = {SCHEME_LOCAL, SCHEME_LOCAL, SCHEME_DOUBLE, SCHEME_RAID5,
                                            SCHEME_RDP};
     const struct placement_request *request = placer->request;
-    struct placement *result = placer->result;
+    struct protection *result = placer->result;
     int width = smaller(request->group_size, result->domains);
     enum scheme scheme = request->scheme ? request->scheme : by_width[smaller(width, 4)];
     result->scheme = scheme;
@@ -215,7 +215,7 @@ static bool has_domain(const struct placer *placer, const struct group *group, i
 }
 
 /* Without rotation, guests hold whole columns, so the parity must have columns of its own. */
-static enum code_kind choose_code(const struct placement *placement, bool rotates)
+static enum code_kind choose_code(const struct protection *placement, bool rotates)
 {
     enum code_kind kind = scheme_code(placement->scheme);
     if (rotates || kind == CODE_RS)
@@ -227,7 +227,7 @@ static enum code_kind choose_code(const struct placement *placement, bool rotate
 static int emit(struct placer *placer)
 {
     struct group *group = &placer->group;
-    struct placement *result = placer->result;
+    struct protection *result = placer->result;
     group->parities = (uint32_t)result->tolerance;
     group->rotates = group->count > 1 && !group->members[group->count - 1].guest;
     group->code = choose_code(result, group->rotates);
@@ -338,12 +338,12 @@ static enum placement_result place(struct placer *placer, struct problem *proble
 }
 
 enum placement_result placement_visit(const struct placement_request *request,
-                                      struct placement *placement, placement_visit_f visit,
+                                      struct protection *placement, placement_visit_f visit,
                                       void *context, struct problem *problem)
 {
     size_t ranks = (size_t)request->workers + (size_t)request->keepers;
     int *arrays = calloc(5 * ranks, sizeof *arrays);
-    *placement = (struct placement){0};
+    *placement = (struct protection){0};
     if (!arrays)
         return PLACEMENT_NO_MEMORY;
     struct placer placer = {.request = request,

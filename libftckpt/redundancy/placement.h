@@ -2,7 +2,7 @@
 #ifndef LIBFTCKPT_REDUNDANCY_PLACEMENT_H
 #define LIBFTCKPT_REDUNDANCY_PLACEMENT_H
 
-#include "common/settings.h"
+#include "libftckpt/comm/protection.h"
 #include "libftckpt/store/group.h"
 
 struct placement_request {
@@ -10,13 +10,6 @@ struct placement_request {
     int stride, group_size, parity;
     int workers, keepers;
     const uint64_t *domains; /* of the workers and then the keepers; NULL if each is its own */
-};
-
-struct placement {
-    enum scheme scheme; /* never SCHEME_AUTO */
-    int domains;
-    int tolerance;
-    int largest_group;
 };
 
 /* Returns 0 to go on. */
@@ -34,7 +27,7 @@ enum placement_result {
  * two members of one share a domain. A refusal comes before the first visit.
  */
 enum placement_result placement_visit(const struct placement_request *request,
-                                      struct placement *placement, placement_visit_f visit,
+                                      struct protection *placement, placement_visit_f visit,
                                       void *context, struct problem *problem);
 
 #endif

@@ -14,6 +14,7 @@ struct listing {
 };
 
 struct rescue {
+    const struct redundancy *context;
     const struct extent_header *generation;
     int *lost; /* the ranks that lack their data, ascending */
     size_t lost_count;
@@ -51,12 +52,12 @@ static ptrdiff_t lost_index(const struct rescue *rescue, const struct group_memb
 
 static int find_lost(struct rescue *rescue, int code)
 {
-    bool lacks = crew_is_worker(&session.crew) &&
-                 !store_find_data(session.store, rescue->generation->generation);
+    bool lacks = rescue->context->has_data &&
+                 !store_find_data(rescue->context->store, rescue->generation->generation);
     void *lost;
     size_t bytes;
-    code = team_gather(&session.crew.team, code, &session.crew.role, lacks ? sizeof(int) : 0, &lost,
-                       &bytes, rescue->problem);
+    code = team_gather(rescue->context->team, code, &rescue->context->rank, lacks ? sizeof(int) : 0,
+                       &lost, &bytes, rescue->problem);
     free(rescue->lost);
     rescue->lost = lost;
     rescue->lost_count = bytes / sizeof(int);
@@ -72,7 +73,7 @@ static bool can_help(const struct rescue *rescue, const struct extent *extent, b
         return false;
     bool helps = false;
     for (uint32_t i = 0; i < group->count; i++) {
-        if (group->members[i].rank < 0 || group->members[i].rank >= session.crew.team.size)
+        if (group->members[i].rank < 0 || group->members[i].rank >= rescue->context->team->size)
             return false;
         helps |= lost_index(rescue, &group->members[i]) >= 0;
     }
@@ -100,25 +101,27 @@ static int gather_listings(struct rescue *rescue, bool even_damaged)
     rescue->listings = NULL;
     rescue->listing_count = 0;
     size_t count = 0, bytes = 0, total;
-    for (const struct extent *extent = session.store->extents; extent; extent = extent->next)
+    for (const struct extent *extent = rescue->context->store->extents; extent;
+         extent = extent->next)
         count++;
     uint8_t *mine = calloc(count + 1, sizeof(struct listing) + sizeof(struct group));
-    for (const struct extent *extent = session.store->extents; mine && extent;
+    for (const struct extent *extent = rescue->context->store->extents; mine && extent;
          extent = extent->next) {
         if (!can_help(rescue, extent, even_damaged))
             continue;
         const struct group *group = &extent->header.group;
-        *(struct listing *)(mine + bytes) = (struct listing){session.crew.role, group_tag(group)};
+        *(struct listing *)(mine + bytes) =
+            (struct listing){rescue->context->rank, group_tag(group)};
         memcpy(mine + bytes + sizeof(struct listing), group, group_used_bytes(group));
         bytes += sizeof(struct listing) + group_used_bytes(group);
     }
     void *wire;
-    int code = team_gather(&session.crew.team, mine ? FTCKPT_OK : fail_memory(rescue->problem),
+    int code = team_gather(rescue->context->team, mine ? FTCKPT_OK : fail_memory(rescue->problem),
                            mine, bytes, &wire, &total, rescue->problem);
     free(mine);
     rescue->wire = wire;
     return code ? code
-                : team_agree(&session.crew.team, index_listings(rescue, total), rescue->problem);
+                : team_agree(rescue->context->team, index_listings(rescue, total), rescue->problem);
 }
 
 /* False if the group has nothing to rebuild, or another has been given one of its ranks. */
@@ -161,7 +164,7 @@ static int consider_group(struct rescue *rescue, size_t first, size_t end, struc
         if (holdings.missing[PART_DATA][member])
             rescue->claimed[lost_index(rescue, &group.members[member])] = true;
     int before = guards->count;
-    if (guards_add(guards, &group, session.crew.role) < 0)
+    if (guards_add(guards, &group, rescue->context->rank) < 0)
         return fail_memory(rescue->problem);
     if (guards->count > before)
         guards->items[before].holdings = holdings;
@@ -186,11 +189,11 @@ static int attach_extents(const struct rescue *rescue, struct guard *guard)
 {
     struct generation generation = rescue->generation->generation;
     size_t bytes = guard_member(guard, guard->member)->bytes;
-    struct extent *data = store_find_data(session.store, generation);
+    struct extent *data = store_find_data(rescue->context->store, generation);
     struct extent *parity =
-        store_find_parity(session.store, generation, group_tag(&guard->layout->group));
+        store_find_parity(rescue->context->store, generation, group_tag(&guard->layout->group));
     if (guard->holdings.missing[PART_DATA][guard->member]) {
-        data = guard->target = store_take(session.store, PART_DATA, NULL, rescue->problem);
+        data = guard->target = store_take(rescue->context->store, PART_DATA, NULL, rescue->problem);
         guard->sums_target = true;
         if (!data || extent_reserve(data, bytes, rescue->problem) < 0)
             return FTCKPT_ERR_STORE;
@@ -221,10 +224,11 @@ static int patch_damage(struct rescue *rescue)
 {
     struct generation generation = rescue->generation->generation;
     int64_t any = false;
-    for (const struct extent *extent = session.store->extents; extent; extent = extent->next)
+    for (const struct extent *extent = rescue->context->store->extents; extent;
+         extent = extent->next)
         any |= extent_needs_repair(extent, generation);
-    if (team_max(&session.crew.team, &any, 1) || !any)
-        return team_status(&session.crew.team);
+    if (team_max(rescue->context->team, &any, 1) || !any)
+        return team_status(rescue->context->team);
     int code = gather_listings(rescue, true);
     if (code)
         return code;
@@ -235,10 +239,10 @@ static int patch_damage(struct rescue *rescue)
         struct group group = {0};
         const struct group *listed = group_of(rescue->listings[i]);
         memcpy(&group, listed, group_used_bytes(listed));
-        if (guards_add(&guards, &group, session.crew.role) < 0)
+        if (guards_add(&guards, &group, rescue->context->rank) < 0)
             code = fail(rescue->problem, FTCKPT_ERR_STORE, "a stored group cannot be read");
     }
-    code = patch_groups(&guards, generation, code, rescue->problem);
+    code = patch_groups(rescue->context, &guards, generation, code, rescue->problem);
     guards_clear(&guards);
     return find_lost(rescue, code);
 }
@@ -246,17 +250,17 @@ static int patch_damage(struct rescue *rescue)
 /* One exchange, for all the groups that can rebuild something now. */
 static int run_pass(struct rescue *rescue)
 {
-    struct team *team = &session.crew.team;
+    struct team *team = rescue->context->team;
     struct guards guards = {0};
     int code = choose_groups(rescue, &guards);
     guards_each (guard, &guards)
         code = code ? code : attach_extents(rescue, guard);
     code = code ? code
-                : exchange_plan(&session.exchange, &guards, PART_DATA, session.crew.reach,
-                                rescue->problem);
+                : exchange_plan(rescue->context->exchange, &guards, PART_DATA,
+                                rescue->context->reach, rescue->problem);
     CRASH_POINT("rebuild.blanked");
     code = team_agree(team, code, rescue->problem);
-    code = code ? code : exchange_run(&session.exchange, team, NULL, NULL);
+    code = code ? code : exchange_run(rescue->context->exchange, team, NULL, NULL);
     CRASH_POINT("rebuild.exchanged");
     guards_each (guard, &guards) {
         if (!guard->target)
@@ -265,14 +269,15 @@ static int run_pass(struct rescue *rescue)
         code = code ? code : seal_rebuilt(rescue, guard);
     }
     CRASH_POINT("rebuild.sealed");
-    exchange_forget(&session.exchange);
+    exchange_forget(rescue->context->exchange);
     guards_clear(&guards);
     return find_lost(rescue, code);
 }
 
-int rescue(const struct extent_header *generation, struct problem *lost, struct problem *problem)
+int rescue_generation(const struct redundancy *context, const struct extent_header *generation,
+                      struct problem *lost, struct problem *problem)
 {
-    struct rescue state = {.generation = generation, .problem = problem};
+    struct rescue state = {.context = context, .generation = generation, .problem = problem};
     int code = find_lost(&state, FTCKPT_OK);
     error_list_ranks(state.lost, state.lost_count, lost);
     size_t first_count = state.lost_count;

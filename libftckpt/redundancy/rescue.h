@@ -2,13 +2,14 @@
 #ifndef LIBFTCKPT_REDUNDANCY_RESCUE_H
 #define LIBFTCKPT_REDUNDANCY_RESCUE_H
 
-#include "libftckpt/core/session.h"
+#include "libftckpt/redundancy/context.h"
 
 /*
  * Collective, once every sealed extent of the generation in this rank's store has been verified.
  * `lost` receives the list of the ranks that lacked their data, empty if none did. FTCKPT_ERR_LOST
  * if some still do.
  */
-int rescue(const struct extent_header *generation, struct problem *lost, struct problem *problem);
+int rescue_generation(const struct redundancy *context, const struct extent_header *generation,
+                      struct problem *lost, struct problem *problem);
 
 #endif

@@ -5,16 +5,22 @@
 #ifndef LIBFTCKPT_REDUNDANCY_STRAYS_H
 #define LIBFTCKPT_REDUNDANCY_STRAYS_H
 
-#include "libftckpt/core/session.h"
+#include "libftckpt/redundancy/context.h"
 
-/* Local. Every rank must have marked its own store with `holder`, in case DIR is a shared one. */
-int strays_open(struct strays *strays, uint64_t holder, double patience, struct problem *problem);
+/* Directories on this host of ranks that now run elsewhere. */
+struct strays {
+    struct store **stores;
+    int *roles;
+    int count;
+};
+
 void strays_close(struct strays *strays);
 
 /* For when a later checkpoint has made them useless. */
 void strays_erase(struct strays *strays);
 
 /* Collective. Copies all stray extents of the generation into their ranks' stores. */
-int strays_bring_home(struct strays *strays, struct generation generation, struct problem *problem);
+int strays_bring_home(const struct redundancy *context, struct strays *strays,
+                      struct generation generation, struct problem *problem);
 
 #endif

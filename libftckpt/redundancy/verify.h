@@ -2,12 +2,13 @@
 #ifndef LIBFTCKPT_REDUNDANCY_VERIFY_H
 #define LIBFTCKPT_REDUNDANCY_VERIFY_H
 
-#include "libftckpt/core/session.h"
+#include "libftckpt/redundancy/context.h"
 
 /*
  * Collective. Checks this rank's extents of the generation, and fills in its step and its workers
  * from the header of any rank.
  */
-int verify_generation(struct extent_header *generation, struct problem *problem);
+int verify_generation(const struct redundancy *context, struct extent_header *generation,
+                      struct problem *problem);
 
 #endif

@@ -1,4 +1,4 @@
-#include "libftckpt/handover/archive.h"
+#include "libftckpt/api/archive.h"
 #include "tests/support/process.h"
 #include "tests/support/scratch.h"
 

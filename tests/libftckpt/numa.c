@@ -1,4 +1,4 @@
-#include "libftckpt/core/numa.h"
+#include "libftckpt/checkpoint/numa.h"
 
 #include <criterion/criterion.h>
 

@@ -1,4 +1,4 @@
-#include "libftckpt/core/pacing.h"
+#include "libftckpt/checkpoint/pacing.h"
 
 #include <criterion/criterion.h>
 #include <math.h>

@@ -35,9 +35,9 @@ static int check_group(const struct group *group, void *context)
 }
 
 /* The groups as text, with guests marked by a plus, or the refusal. */
-static const char *place(struct placement_request request, struct placement *placement)
+static const char *place(struct placement_request request, struct protection *placement)
 {
-    struct placement ignored;
+    struct protection ignored;
     g_autoptr(GString) groups = g_string_new("");
     struct census census = {.request = &request, .groups = groups};
     placement = placement ? placement : &ignored;
@@ -79,7 +79,7 @@ Test(placement, auto_follows_the_number_of_domains)
     const enum scheme expected[] = {SCHEME_LOCAL, SCHEME_DOUBLE, SCHEME_RAID5, SCHEME_RDP,
                                     SCHEME_RDP};
     for (int ranks = 1; ranks <= 5; ranks++) {
-        struct placement placement;
+        struct protection placement;
         place((struct placement_request){SCHEME_AUTO, 0, 8, 2, ranks, 0, NULL}, &placement);
         cr_assert_eq(placement.scheme, expected[ranks - 1]);
     }

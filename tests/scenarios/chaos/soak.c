@@ -4,7 +4,7 @@
  * see every repair; the second runs across hosts, with relaunches and durable copies, for ftrun and
  * its daemons.
  */
-#include "libftckpt/injob/quarantine.h"
+#include "libftckpt/ompi/quarantine.h"
 #include "sidecar/modules/dashboard/snapshot.h"
 #include "tests/scenarios/chaos/harm.h"
 

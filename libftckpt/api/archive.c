@@ -1,0 +1,169 @@
+#include "libftckpt/api/archive.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct entry {
+    uint32_t mode, name_bytes;
+    uint64_t bytes;
+};
+
+static bool lies_outside(uint64_t bytes, size_t large_so_far)
+{
+    return bytes >= ARCHIVE_LARGE && large_so_far < ARCHIVE_MAX_MAPPED;
+}
+
+bool archive_name_is_safe(const char *name)
+{
+    if (!*name || *name == '/')
+        return false;
+    for (const char *dots = name; (dots = strstr(dots, "..")); dots++)
+        if ((dots == name || dots[-1] == '/') && (dots[2] == '\0' || dots[2] == '/'))
+            return false;
+    return true;
+}
+
+static int append(struct buffer *buffer, const void *data, size_t bytes)
+{
+    uint8_t *target = buffer_extend(buffer, bytes);
+    if (target)
+        memcpy(target, data, bytes);
+    return target ? 0 : -1;
+}
+
+static int map_file(struct archive *archive, int fd, size_t bytes)
+{
+    if (!archive->large && !(archive->large = calloc(ARCHIVE_MAX_MAPPED, sizeof *archive->large)))
+        return -1;
+    void *data = mmap(NULL, bytes, PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0);
+    if (data == MAP_FAILED)
+        return -1;
+    archive->large[archive->large_count++] = (struct archive_large){data, bytes};
+    return 0;
+}
+
+static int pack_content(struct archive *archive, const char *path, size_t bytes)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return -1;
+    int result = -1;
+    uint8_t *target;
+    errno = EIO;
+    if (lies_outside(bytes, archive->large_count))
+        result = map_file(archive, fileno(file), bytes);
+    else if ((target = buffer_extend(&archive->index, bytes)))
+        result = fread(target, 1, bytes, file) == bytes ? 0 : -1;
+    int error = errno;
+    fclose(file);
+    errno = error;
+    return result;
+}
+
+static int pack_entry(struct archive *archive, const FTSENT *found, const char *name,
+                      struct problem *problem)
+{
+    if (found->fts_errno)
+        return problem_set(problem, "cannot read the checkpoint file \"%.300s\": %s", name,
+                           strerror(found->fts_errno));
+    bool is_file = found->fts_info == FTS_F;
+    if (!is_file && found->fts_info != FTS_D)
+        return problem_set(
+            problem, "the checkpoint file \"%.300s\" is not a regular file or a directory", name);
+    struct entry entry = {found->fts_statp->st_mode, (uint32_t)strlen(name),
+                          is_file ? (uint64_t)found->fts_statp->st_size : 0};
+    if (append(&archive->index, &entry, sizeof entry) < 0 ||
+        append(&archive->index, name, entry.name_bytes) < 0 ||
+        (is_file && pack_content(archive, found->fts_path, entry.bytes) < 0))
+        return problem_set(problem, "cannot read the checkpoint file \"%.300s\": %m", name);
+    return 0;
+}
+
+/* The same files then give the same bytes, which --incremental and --verify compare. */
+static int by_name(const FTSENT **a, const FTSENT **b)
+{
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+int archive_pack(struct archive *archive, const char *directory, struct problem *problem)
+{
+    *archive = (struct archive){0};
+    char *roots[] = {(char *)directory, NULL};
+    FTS *tree = NULL;
+    if (append(&archive->index, &(uint32_t){ARCHIVE_VERSION}, sizeof(uint32_t)) < 0 ||
+        !(tree = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR, by_name)))
+        return problem_set(problem, "cannot list %s: %m", directory);
+
+    int result = 0;
+    const FTSENT *found;
+    while (result == 0 && (errno = 0, found = fts_read(tree))) {
+        bool is_root = found->fts_level == FTS_ROOTLEVEL;
+        if (found->fts_info != FTS_DP && !(is_root && found->fts_info == FTS_D))
+            result = pack_entry(archive, found,
+                                is_root ? "." : found->fts_path + strlen(directory) + 1, problem);
+    }
+    if (result == 0 && errno)
+        result = problem_set(problem, "cannot list %s: %m", directory);
+    fts_close(tree);
+    return result;
+}
+
+void archive_close(struct archive *archive)
+{
+    for (size_t i = 0; i < archive->large_count; i++)
+        munmap(archive->large[i].data, archive->large[i].bytes);
+    free(archive->large);
+    free(archive->index.data);
+    *archive = (struct archive){0};
+}
+
+static int create(const char *path, struct entry entry, const void *content)
+{
+    if (S_ISDIR(entry.mode))
+        return mkdir(path, (entry.mode & 0777) | S_IRWXU);
+    FILE *file = fopen(path, "wxe");
+    if (!file)
+        return -1;
+    bool written = fwrite(content, 1, entry.bytes, file) == entry.bytes &&
+                   fchmod(fileno(file), entry.mode & 0777) == 0;
+    return fclose(file) == 0 && written ? 0 : -1;
+}
+
+static bool take(struct cursor *index, void *target, size_t bytes)
+{
+    const uint8_t *source = cursor_take(index, bytes);
+    if (source)
+        memcpy(target, source, bytes);
+    return source;
+}
+
+int archive_unpack(struct cursor index, archive_large_f large, const char *directory,
+                   struct problem *problem)
+{
+    uint32_t version = 0;
+    if (!take(&index, &version, sizeof version) || version != ARCHIVE_VERSION)
+        return problem_set(problem, "the checkpoint's files are in format %u; this ftckpt reads %d",
+                           version, ARCHIVE_VERSION);
+    for (size_t large_count = 0; index.left > 0;) {
+        struct entry entry;
+        char name[PATH_MAX] = "", path[2 * PATH_MAX];
+        const void *content = NULL;
+        if (take(&index, &entry, sizeof entry) && entry.name_bytes < sizeof name &&
+            take(&index, name, entry.name_bytes) && archive_name_is_safe(name))
+            content = lies_outside(entry.bytes, large_count) ? large(large_count++, entry.bytes)
+                                                             : cursor_take(&index, entry.bytes);
+        if (!content)
+            return problem_set(problem, "the checkpoint's list of files is malformed");
+        snprintf(path, sizeof path, "%s/%s", directory, name);
+        if (create(path, entry, content) < 0)
+            return problem_set(problem, "cannot restore the checkpoint file %.500s: %m", path);
+    }
+    return 0;
+}

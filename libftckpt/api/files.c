@@ -1,0 +1,312 @@
+/* The application's own restart files, carried in the checkpoint as regions. */
+#include "common/files.h"
+#include "common/clock.h"
+#include "libftckpt/api/archive.h"
+#include "libftckpt/api/calls.h"
+#include "libftckpt/api/share.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define INDEX_REGION "ftckpt:files"
+
+enum {
+    LARGE_NAME_SIZE = 48
+};
+
+enum bracket {
+    CLOSED,
+    WRITING,
+    READING
+};
+
+struct path {
+    struct path *next;
+    char text[];
+};
+
+static struct problem *const problem = &session.problem;
+
+/* Lasts as long as the index is a region, so a fault forgets it with the others. */
+static struct {
+    bool protected;
+    enum pace pace; /* what ftckpt_due has asked for and not yet got */
+    enum bracket bracket;
+    int64_t step;
+    double began;
+    char directory[PATH_MAX];
+    struct path *paths;
+    int code; /* of a failed ftckpt_path */
+    struct problem why;
+    struct archive archive;
+    struct share share;
+} files;
+
+static void remove_directory(void)
+{
+    if (files.directory[0])
+        remove_tree(files.directory);
+}
+
+static void close_bracket(void)
+{
+    archive_close(&files.archive);
+    remove_directory();
+    for (struct path *path; (path = files.paths); free(path))
+        files.paths = path->next;
+    files.directory[0] = '\0';
+    files.bracket = CLOSED;
+    files.code = FTCKPT_OK;
+}
+
+static int make_directory(void)
+{
+    snprintf(files.directory, sizeof files.directory,
+             session.store->named ? "%s/files" : "%s/files-XXXXXX", session.store->path);
+    bool made;
+    if (session.store->named) {
+        remove_directory(); /* that of a process which died */
+        made = mkdir(files.directory, S_IRWXU) == 0;
+    } else {
+        made = mkdtemp(files.directory);
+    }
+    return made ? FTCKPT_OK
+                : fail(problem, FTCKPT_ERR_STORE, "cannot make %s: %m", files.directory);
+}
+
+static int save_index(void *unused, const void **addr, size_t *bytes, struct problem *why)
+{
+    (void)unused;
+    *addr = files.archive.index.data;
+    *bytes = files.archive.index.size;
+    if (*addr)
+        return FTCKPT_OK;
+    return fail(why, FTCKPT_ERR_ORDER,
+                "this checkpoint would lack the program's files; call ftckpt_due in place of "
+                "ftckpt_step, and checkpoint with ftckpt_write_begin and ftckpt_write_end");
+}
+
+/* The files are unpacked only once all ranks have settled on a checkpoint. */
+static int skip_index(void *unused, const void *stored, size_t bytes, struct problem *why)
+{
+    (void)unused, (void)stored, (void)bytes, (void)why;
+    return FTCKPT_OK;
+}
+
+static void forget(void *unused)
+{
+    (void)unused;
+    close_bracket();
+    share_close(&files.share);
+    files.protected = false;
+    files.pace = PACE_GO_ON;
+}
+
+static int admit(const char *call, enum bracket expected)
+{
+    static const char *const need[] = {
+        [CLOSED] = "cannot come between a begin call and its end",
+        [WRITING] = "must follow a successful ftckpt_write_begin",
+        [READING] = "must follow a successful ftckpt_read_begin",
+    };
+    static const struct region_hooks hooks = {
+        .save = save_index, .load = skip_index, .release = forget};
+    int code = call_admit(call);
+    if (code)
+        return code;
+    if (files.bracket != expected)
+        return call_report(fail(problem, FTCKPT_ERR_ORDER, "%s %s", call, need[expected]));
+    if (!files.protected)
+        code = call_protect(call, (struct region){.name = INDEX_REGION, .hooks = &hooks});
+    files.protected = !code;
+    return code;
+}
+
+int ftckpt_due(int64_t step)
+{
+    enum pace pace;
+    int code = admit(__func__, CLOSED);
+    if (code || (code = call_pace(__func__, step, &pace)))
+        return code;
+    if (pace > files.pace)
+        files.pace = pace;
+    return files.pace == PACE_GO_ON ? FTCKPT_OK : FTCKPT_DUE;
+}
+
+/* A rank without a directory goes on to the end call, where all learn of it. */
+int ftckpt_write_begin(int64_t step)
+{
+    int code = admit(__func__, CLOSED);
+    if (code)
+        return code;
+    files.bracket = WRITING;
+    files.step = step;
+    files.began = clock_now();
+    if ((files.code = make_directory()))
+        files.why = *problem;
+    return FTCKPT_OK;
+}
+
+static const char *large_name(size_t number, char name[LARGE_NAME_SIZE])
+{
+    snprintf(name, LARGE_NAME_SIZE, INDEX_REGION ":%zu", number);
+    return name;
+}
+
+static int pack(int valid)
+{
+    if (files.code) {
+        *problem = files.why;
+        return files.code;
+    }
+    if (!valid)
+        return fail(problem, FTCKPT_ERR_REJECTED, "rank %d called its files invalid",
+                    session.crew.role);
+    int code = store_status(archive_pack(&files.archive, files.directory, problem));
+    for (size_t i = 0; !code && i < files.archive.large_count; i++) {
+        char name[LARGE_NAME_SIZE];
+        struct region region = {.name = large_name(i, name),
+                                .addr = files.archive.large[i].data,
+                                .bytes = files.archive.large[i].bytes};
+        code = regions_put(&session.regions, region, problem);
+    }
+    return code;
+}
+
+int ftckpt_write_end(int valid)
+{
+    int code = admit(__func__, WRITING);
+    if (code)
+        return code;
+    int verdict = team_agree(session.crew.working, pack(valid), problem);
+    enum pace pace = files.pace;
+    files.pace = PACE_GO_ON;
+    session.pacing.preparation = clock_now() - files.began;
+    if (verdict == FTCKPT_ERR_FAULT)
+        code = call_report(verdict);
+    else if (pace == PACE_GO_ON)
+        code = call_checkpoint(__func__, files.step, verdict);
+    else
+        code = call_paced_checkpoint(files.step, pace, verdict);
+
+    char name[LARGE_NAME_SIZE];
+    for (size_t i = 0; i < files.archive.large_count; i++)
+        regions_remove(&session.regions, large_name(i, name));
+    close_bracket();
+    return code ? code : verdict;
+}
+
+static const void *stored_large(size_t number, size_t bytes)
+{
+    char name[LARGE_NAME_SIZE];
+    struct image_region stored;
+    manager_beat();
+    bool found = image_find(&session.last.image, large_name(number, name), &stored);
+    return found && stored.bytes == bytes ? stored.data : NULL;
+}
+
+static int unpack(void)
+{
+    struct image_region index = {0};
+    image_find(&session.last.image, INDEX_REGION, &index);
+    int code = make_directory();
+    return code ? code
+                : store_status(archive_unpack((struct cursor){index.data, index.bytes},
+                                              stored_large, files.directory, problem));
+}
+
+int ftckpt_read_begin(int64_t *step)
+{
+    int code = admit(__func__, CLOSED);
+    if (code || (code = ftckpt_restore(step)))
+        return code;
+    code = team_agree(session.crew.working, unpack(), problem);
+    code = call_end_restore(code ? code : share_open(&files.share, files.directory));
+    if (code) {
+        close_bracket();
+        share_close(&files.share);
+    } else {
+        files.bracket = READING;
+    }
+    return code;
+}
+
+int ftckpt_reject(int invalid)
+{
+    int code = call_admit(__func__);
+    if (code)
+        return code;
+    if (!generation_exists(session.last.generation) || session.must_restore)
+        return call_report(
+            fail(problem, FTCKPT_ERR_ORDER, "ftckpt_reject must follow a successful restore"));
+    return call_end_restore(!invalid ? FTCKPT_OK
+                                     : fail(problem, FTCKPT_ERR_REJECTED,
+                                            "rank %d rejected the checkpoint of step %lld",
+                                            session.crew.role, (long long)session.last.step));
+}
+
+int ftckpt_read_end(int valid)
+{
+    int code = admit(__func__, READING);
+    if (code)
+        return code;
+    close_bracket();
+    code = ftckpt_reject(!valid);
+    share_close(&files.share);
+    return code;
+}
+
+static int make_parents(char *path)
+{
+    for (char *slash = path + strlen(files.directory); (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        int result = mkdir(path, S_IRWXU);
+        *slash = '/';
+        if (result < 0 && errno != EEXIST)
+            return fail(problem, FTCKPT_ERR_STORE, "cannot make a directory for %.500s: %m", path);
+    }
+    return FTCKPT_OK;
+}
+
+static bool exists(const char *directory, const char *name)
+{
+    char path[2 * PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", directory, name);
+    return access(path, F_OK) == 0;
+}
+
+static int add_path(const char *name)
+{
+    if (files.bracket == CLOSED)
+        return fail(problem, FTCKPT_ERR_ORDER,
+                    "ftckpt_path must come between a begin call and its end");
+    if (!name || !archive_name_is_safe(name))
+        return fail(problem, FTCKPT_ERR_ARGUMENT,
+                    "ftckpt_path needs a relative name without \"..\", not \"%.300s\"",
+                    name ? name : "");
+    bool is_shared = files.share.directory[0] && !exists(files.directory, name) &&
+                     exists(files.share.directory, name);
+    const char *directory = is_shared ? files.share.directory : files.directory;
+    size_t size = strlen(directory) + strlen(name) + 2;
+    struct path *path = malloc(sizeof *path + size);
+    if (!path)
+        return fail_memory(problem);
+    snprintf(path->text, size, "%s/%s", directory, name);
+    path->next = files.paths;
+    files.paths = path;
+    return files.bracket == WRITING ? make_parents(path->text) : FTCKPT_OK;
+}
+
+const char *ftckpt_path(const char *name)
+{
+    int code = add_path(name);
+    if (code && files.bracket == WRITING && !files.code) {
+        files.code = code;
+        files.why = *problem;
+    }
+    return call_report_own(code) ? NULL : files.paths->text;
+}

@@ -1,0 +1,82 @@
+/* The two ways in: ftckpt_init with ftckpt_finalize, and ftckpt_run. */
+#include "common/clock.h"
+#include "libftckpt/api/calls.h"
+#include "libftckpt/checkpoint/conclusion.h"
+#include "libftckpt/checkpoint/recovery.h"
+#include "libftckpt/ulfm/repair.h"
+
+static struct problem *const problem = &session.problem;
+
+static bool ended_as_spare;
+
+static int admit_start(const char *call, MPI_Comm comm)
+{
+    int started, ended, inter = 0, code = FTCKPT_OK;
+    MPI_Initialized(&started);
+    MPI_Finalized(&ended);
+    if (!started || ended)
+        code =
+            fail(problem, FTCKPT_ERR_ORDER, "%s must come between MPI_Init and MPI_Finalize", call);
+    else if (session.active)
+        code =
+            fail(problem, FTCKPT_ERR_ORDER, "%s was called while ftckpt is already running", call);
+    else if (comm == MPI_COMM_NULL || PMPI_Comm_test_inter(comm, &inter) || inter)
+        code = fail(problem, FTCKPT_ERR_ARGUMENT, "%s needs an intracommunicator", call);
+    if (!code || session.active)
+        return call_report(code);
+    struct launch launch;
+    manager_attach(&launch, NULL);
+    return session_give_up(&session, code);
+}
+
+int ftckpt_init(MPI_Comm comm)
+{
+    double started = clock_now();
+    int code = admit_start(__func__, comm);
+    if (code)
+        return code;
+    ended_as_spare = false;
+    code = session_begin(&session, comm, false);
+    code = code ? code : recovery_start(&session, FTCKPT_OK, started);
+    return code ? session_give_up(&session, code) : FTCKPT_OK;
+}
+
+int ftckpt_finalize(void)
+{
+    if (!session.active)
+        return call_admit(__func__);
+    if (session.has_body)
+        return call_report(fail(problem, FTCKPT_ERR_ORDER,
+                                "ftckpt_finalize was called inside ftckpt_run; return instead"));
+    int status = 0, code = FTCKPT_OK;
+    session_run_cleanups(&session);
+    if (session.failure != FTCKPT_ERR_FAULT && session.crew.team.size > 0 &&
+        !(code = call_report(conclusion_agree(&session, &status))))
+        conclusion_erase(&session, status);
+    session_end(&session);
+    return code;
+}
+
+int ftckpt_run_with(MPI_Comm comm, ftckpt_body_f body, void *arg, void (*leave)(void))
+{
+    int code = admit_start("ftckpt_run", comm);
+    if (code)
+        return code;
+    if (!body)
+        return call_report(fail(problem, FTCKPT_ERR_ARGUMENT, "ftckpt_run was given no body"));
+    int status = repair_run_body(&session, comm, (struct body){body, arg, leave});
+    conclusion_erase(&session, status);
+    ended_as_spare = !crew_is_worker(&session.crew);
+    session_end(&session);
+    return status;
+}
+
+int ftckpt_run(MPI_Comm comm, ftckpt_body_f body, void *arg)
+{
+    return ftckpt_run_with(comm, body, arg, NULL);
+}
+
+int ftckpt_is_spare(void)
+{
+    return !session.active && ended_as_spare;
+}

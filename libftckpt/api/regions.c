@@ -1,0 +1,299 @@
+/* The public calls that name memory, and those that restore it. */
+#include "common/crash.h"
+#include "libftckpt/api/calls.h"
+#include "libftckpt/checkpoint/checkpoint.h"
+#include "libftckpt/checkpoint/recovery.h"
+#include "libftckpt/checkpoint/standby.h"
+#include "libftckpt/output/rollback.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/statvfs.h>
+
+static const size_t ALLOC_ALIGNMENT = 64;
+
+static struct problem *const problem = &session.problem;
+
+static int check_name(const char *call, const char *name)
+{
+    if (!name || !*name)
+        return fail(problem, FTCKPT_ERR_ARGUMENT, "%s needs a name for the region", call);
+    if (strnlen(name, REGION_NAME_MAX + 1) > REGION_NAME_MAX)
+        return fail(problem, FTCKPT_ERR_ARGUMENT, "%s takes names of up to %d bytes", call,
+                    REGION_NAME_MAX);
+    return FTCKPT_OK;
+}
+
+int call_admit_region(const char *call)
+{
+    int code = call_admit(call);
+    return code == FTCKPT_ERR_REGION ? FTCKPT_OK : code;
+}
+
+/* What stands in for a region that could not be protected, until that name is put right. */
+struct refusal {
+    int code;
+    struct problem cause;
+};
+
+static int repeat_refusal(void *context, size_t bytes, struct problem *repeated)
+{
+    (void)bytes;
+    const struct refusal *refusal = context;
+    *repeated = refusal->cause;
+    return refusal->code;
+}
+
+static int save_refusal(void *context, const void **addr, size_t *bytes, struct problem *repeated)
+{
+    *addr = NULL;
+    return repeat_refusal(context, *bytes = 0, repeated);
+}
+
+int call_refuse_region(const char *name, int code)
+{
+    static const struct region_hooks hooks = {
+        .save = save_refusal, .check = repeat_refusal, .release = free};
+    if (!name || !*name)
+        return call_report_own(code);
+    struct refusal *refusal = malloc(sizeof *refusal);
+    if (refusal)
+        *refusal = (struct refusal){code, *problem};
+    if (!refusal || regions_put(&session.regions,
+                                (struct region){name, .hooks = &hooks, .context = refusal}, NULL)) {
+        free(refusal);
+        session.regions.incomplete = true;
+    }
+    return call_report_own(code);
+}
+
+int call_protect(const char *call, struct region region)
+{
+    int code = call_admit_region(call);
+    if (code || (code = call_report_own(check_name(call, region.name))))
+        return code;
+    if (!region.hooks && !region.addr && region.bytes > 0)
+        code =
+            fail(problem, FTCKPT_ERR_ARGUMENT, "%s was given NULL for the %zu bytes of \"%.200s\"",
+                 call, region.bytes, region.name);
+    else if (region.bytes > PTRDIFF_MAX / 2)
+        code = fail(problem, FTCKPT_ERR_ARGUMENT, "%s was given a negative size for \"%.200s\"",
+                    call, region.name);
+    if (code || (code = regions_put(&session.regions, region, problem)))
+        return call_refuse_region(region.name, code);
+    checkpoint_warm_up(&session, false);
+    return FTCKPT_OK;
+}
+
+int ftckpt_protect(const char *name, void *addr, size_t bytes)
+{
+    return call_protect(__func__, (struct region){.name = name, .addr = addr, .bytes = bytes});
+}
+
+int ftckpt_unprotect(const char *name)
+{
+    int code = call_admit_region(__func__);
+    if (code || (code = call_report_own(check_name(__func__, name))))
+        return code;
+
+    if (regions_remove(&session.regions, name))
+        return FTCKPT_OK;
+    return call_report_own(
+        fail(problem, FTCKPT_ERR_REGION, "region \"%.200s\" is not protected", name));
+}
+
+static int push(struct cleanup **list, void (*run)(void *), void *arg)
+{
+    struct cleanup *cleanup = malloc(sizeof *cleanup);
+    if (!cleanup)
+        return fail_memory(problem);
+    *cleanup = (struct cleanup){*list, run, arg};
+    *list = cleanup;
+    return FTCKPT_OK;
+}
+
+int ftckpt_defer(void (*cleanup)(void *), void *arg)
+{
+    if (!session.active)
+        return call_admit(__func__);
+    return call_report_own(
+        cleanup ? push(&session.cleanups, cleanup, arg)
+                : fail(problem, FTCKPT_ERR_ARGUMENT, "ftckpt_defer was given no function"));
+}
+
+static int allocate_private(size_t bytes, void **addr)
+{
+    uint8_t *block = calloc(1, bytes + ALLOC_ALIGNMENT);
+    if (!block || push(&session.allocations, free, block)) {
+        free(block);
+        return fail_memory(problem);
+    }
+    *addr = block + ALLOC_ALIGNMENT - (uintptr_t)block % ALLOC_ALIGNMENT;
+    return FTCKPT_OK;
+}
+
+/* The mapping is as large as the store could ever be, so that no address changes as it fills. */
+static int map_resident(void)
+{
+    static const size_t largest = (size_t)1 << 42;
+    struct statvfs space;
+    warmer_stop(&session.warmer);
+    session.warmed_for = 0;
+    if (!session.resident)
+        session.resident = store_take(session.store, PART_DATA, &session.last.generation, problem);
+    if (!session.resident)
+        return FTCKPT_ERR_STORE;
+    size_t capacity =
+        fstatvfs(session.resident->fd, &space) == 0 ? space.f_blocks * space.f_frsize : 0;
+    extent_blank(session.resident);
+    return store_status(
+        extent_map(session.resident, capacity && capacity < largest ? capacity : largest, problem));
+}
+
+static int allocate_resident(size_t bytes, void **addr)
+{
+    size_t start = session.resident_bytes,
+           end = start + bytes + ALLOC_ALIGNMENT - bytes % ALLOC_ALIGNMENT;
+    int code = start == 0 ? map_resident() : FTCKPT_OK;
+    if (code)
+        return code;
+    if (end > session.resident->mapped_bytes)
+        return fail(problem, FTCKPT_ERR_STORE, "%zu bytes are more than the store holds", end);
+    if (extent_reserve(session.resident, end, problem) < 0)
+        return FTCKPT_ERR_STORE;
+    *addr = memset(session.resident->payload + start, 0, end - start);
+    session.resident_bytes = end;
+    return FTCKPT_OK;
+}
+
+int ftckpt_alloc(const char *name, size_t bytes, void **addr)
+{
+    int code = call_admit_region(__func__);
+    if (addr)
+        *addr = NULL;
+    if (code || (code = call_report_own(check_name(__func__, name))))
+        return code;
+    if (!addr || bytes > PTRDIFF_MAX / 2)
+        return call_refuse_region(name,
+                                  fail(problem, FTCKPT_ERR_ARGUMENT,
+                                       "ftckpt_alloc needs a size and a place for the address"));
+    code = session.settings.lean ? allocate_resident(bytes, addr) : allocate_private(bytes, addr);
+    return code ? call_refuse_region(name, code) : ftckpt_protect(name, *addr, bytes);
+}
+
+static bool has_checkpoint(void)
+{
+    return generation_exists(session.last.generation);
+}
+
+int ftckpt_resuming(void)
+{
+    return session.resumed;
+}
+
+int ftckpt_stored_size(const char *name, size_t *bytes)
+{
+    int code = call_admit_region(__func__);
+    if (code || (code = call_report_own(check_name(__func__, name))))
+        return code;
+    struct image_region stored;
+    if (!bytes)
+        code = fail(problem, FTCKPT_ERR_ARGUMENT, "ftckpt_stored_size needs a place for the size");
+    else if (!has_checkpoint())
+        code = FTCKPT_FRESH;
+    else if (!image_find(&session.last.image, name, &stored))
+        code = fail(problem, FTCKPT_ERR_REGION, "region \"%.200s\" is not in the checkpoint", name);
+    else
+        *bytes = stored.bytes;
+    return call_report_own(code);
+}
+
+static int fail_restore(int code)
+{
+    return code == FTCKPT_ERR_FAULT ? call_report(code) : session_give_up(&session, code);
+}
+
+static int choose_again(struct generation ceiling)
+{
+    standby_tell_keepers(&session,
+                         (struct command){.kind = COMMAND_CHOOSE_AGAIN, .ceiling = ceiling});
+    int code = recovery_choose_again(&session, ceiling);
+    return code ? fail_restore(code) : FTCKPT_OK;
+}
+
+/* Collective. Makes session.last safe to read, or returns FTCKPT_FRESH. */
+static int begin_restore(const char *call)
+{
+    int code = call_admit_region(call);
+    if (code)
+        return code;
+    session.failure = FTCKPT_OK;
+    if (call_report(checkpoint_wait(&session)) == FTCKPT_ERR_FAULT)
+        return FTCKPT_ERR_FAULT;
+    if (!has_checkpoint())
+        return FTCKPT_FRESH;
+    /* Memory can have decayed while the application computed. */
+    return session.last.verified ? FTCKPT_OK : choose_again((struct generation){0});
+}
+
+static int end_restore(int code, bool with_output)
+{
+    enum {
+        DECAYED,
+        HAS_OUTPUT,
+        VALUES
+    };
+    CRASH_POINT("recovery.restored");
+    /* Checked after the copy, the bytes have no moment left in which to decay unseen. */
+    int64_t values[VALUES] = {extent_verify_rest(session.last.data, manager_beat),
+                              with_output && output_in_use(&session)};
+    code = team_agree_on(session.crew.working, code, problem, values, VALUES);
+    if (values[DECAYED] && code != FTCKPT_ERR_FAULT) {
+        problem_describe(problem, "the checkpoint was damaged while it was being read");
+        error_record(problem, session_is_leader(&session));
+        code = choose_again((struct generation){0});
+        return code ? code : FTCKPT_ERR_REJECTED;
+    }
+    /* Last of all, since a file cannot be given back what was cut from it. */
+    if (!code && values[HAS_OUTPUT])
+        code = team_agree(session.crew.working, output_restore(&session, problem), problem);
+    if (code == FTCKPT_ERR_REJECTED) {
+        error_record(problem, session_is_leader(&session));
+        int chosen = choose_again(session.last.generation);
+        return chosen ? chosen : code;
+    }
+    if (code)
+        return fail_restore(code);
+    session.must_restore = false;
+    return FTCKPT_OK;
+}
+
+int call_end_restore(int code)
+{
+    session.last.data->summed_bytes = 0;
+    return end_restore(code, false);
+}
+
+static int restore_regions(void)
+{
+    output_remove_region(&session);
+    int code = regions_match(&session.regions, &session.last.image, problem);
+    int mismatch = team_agree(session.crew.working, code, problem);
+    if (!mismatch)
+        code = regions_load(&session.regions, &session.last.image, session.last.data, problem);
+    int added = output_add_region(&session, problem);
+    return mismatch ? fail_restore(mismatch) : end_restore(code ? code : added, true);
+}
+
+int ftckpt_restore(int64_t *step)
+{
+    int code = begin_restore(__func__);
+    if (code)
+        return code;
+    do
+        code = restore_regions();
+    while (code == FTCKPT_ERR_REJECTED && !session.failure);
+    if (!code && step)
+        *step = session.last.step;
+    return code;
+}

@@ -1,0 +1,226 @@
+#include "libftckpt/api/share.h"
+
+#include "common/files.h"
+#include "libftckpt/api/calls.h"
+#include "libftckpt/base/buffer.h"
+#include "libftckpt/output/content.h"
+#include "libftckpt/output/paths.h"
+
+#include <fcntl.h>
+#include <fts.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    CHUNK = 1 << 20,
+    JOINED_SIZE = 2 * PATH_MAX
+};
+
+/* A list holds each of these as its number, its name and a NUL. */
+struct item {
+    uint64_t number; /* a file's size, or the host of a directory */
+    char *name;
+};
+
+static struct problem *const problem = &session.problem;
+
+static int append_item(struct buffer *list, uint64_t number, const char *name)
+{
+    size_t size = strlen(name) + 1;
+    uint8_t *target = buffer_extend(list, sizeof number + size);
+    if (!target)
+        return fail_memory(problem);
+    memcpy(mempcpy(target, &number, sizeof number), name, size);
+    return FTCKPT_OK;
+}
+
+static bool next_item(struct cursor *list, struct item *item)
+{
+    if (list->left == 0)
+        return false;
+    memcpy(&item->number, list->next, sizeof item->number);
+    item->name = (char *)list->next + sizeof item->number;
+    return cursor_take(list, sizeof item->number + strlen(item->name) + 1);
+}
+
+/* Collective. Replaces each rank's list with those of all. */
+static int gather(struct buffer *list, int code)
+{
+    void *all;
+    size_t total;
+    code = team_gather(session.crew.working, code, list->data, list->size, &all, &total, problem);
+    free(list->data);
+    *list = (struct buffer){all, total, total};
+    return code;
+}
+
+static const char *join(const char *directory, const char *name, char path[JOINED_SIZE])
+{
+    snprintf(path, JOINED_SIZE, "%s/%s", directory, name);
+    return path;
+}
+
+static int list_files(struct buffer *list, const char *own)
+{
+    char *roots[] = {(char *)own, NULL};
+    FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    if (!tree)
+        return fail(problem, FTCKPT_ERR_STORE, "cannot list %.500s: %m", own);
+    int code = FTCKPT_OK;
+    for (const FTSENT *found; !code && (found = fts_read(tree));)
+        if (found->fts_info == FTS_F)
+            code = append_item(list, (uint64_t)found->fts_statp->st_size,
+                               found->fts_path + strlen(own) + 1);
+    fts_close(tree);
+    return code;
+}
+
+/* Collective. A name that another rank has too is each rank's own, even where a rank lacks it. */
+static int keep_unique(struct buffer *list, const char *own)
+{
+    struct team *team = session.crew.working;
+    char path[JOINED_SIZE];
+    struct item item;
+    struct buffer unique = {0};
+    size_t count = 0;
+    uint8_t *taken = calloc(list->size, 1);
+    int code = team_agree(team, taken ? FTCKPT_OK : fail_memory(problem), problem);
+    struct cursor items = {list->data, list->size};
+    while (!code && taken && next_item(&items, &item))
+        taken[count++] = team->rank > 0 && access(join(own, item.name, path), F_OK) == 0;
+    if (!code)
+        code = team_check(team, PMPI_Allreduce(MPI_IN_PLACE, taken, (int)count, MPI_UINT8_T,
+                                               MPI_MAX, team->comm));
+    items = (struct cursor){list->data, list->size};
+    for (size_t i = 0; !code && taken && next_item(&items, &item); i++)
+        if (!taken[i])
+            code = append_item(&unique, item.number, item.name);
+    free(taken);
+    free(list->data);
+    *list = unique;
+    return team_agree(team, code, problem);
+}
+
+/* The first rank of each host keeps that host's copy. The files pass down a binary tree of them. */
+struct route {
+    bool is_owner;
+    int parent, children[2], child_count;
+};
+
+static int find_route(struct route *route)
+{
+    const struct crew *crew = &session.crew;
+    int *owners = calloc((size_t)crew->workers, sizeof *owners), count = 0, own = -1;
+    if (!owners)
+        return fail_memory(problem);
+    for (int role = 0; role < crew->workers; role++) {
+        int known = count - 1;
+        while (known >= 0 && crew->hosts[owners[known]] != crew->hosts[role])
+            known--;
+        if (known < 0 && role == crew->role)
+            own = count;
+        if (known < 0)
+            owners[count++] = role;
+    }
+    *route = (struct route){.is_owner = own >= 0, .parent = own > 0 ? owners[(own - 1) / 2] : -1};
+    for (int child = 2 * own + 1; own >= 0 && child <= 2 * own + 2 && child < count; child++)
+        route->children[route->child_count++] = owners[child];
+    free(owners);
+    return FTCKPT_OK;
+}
+
+/* Takes part to the end even if its own file fails, so that no other rank is left waiting. */
+static bool pass_on(const struct route *route, int fd, uint64_t bytes)
+{
+    static uint8_t chunk[CHUNK];
+    struct team *team = session.crew.working;
+    bool whole = fd >= 0;
+    for (uint64_t at = 0; at < bytes && !team->broken; at += CHUNK) {
+        size_t run = MIN(bytes - at, CHUNK);
+        MPI_Request requests[2];
+        if (route->parent < 0) {
+            whole = whole && content_read(fd, chunk, run, at) == 0;
+        } else {
+            requests[0] = team_receive(team, chunk, run, route->parent, TAG_MOVE);
+            whole = !team_wait(team, requests, 1) && whole && !content_write(fd, chunk, run, at);
+        }
+        for (int i = 0; i < route->child_count; i++)
+            requests[i] = team_send(team, chunk, run, route->children[i], TAG_MOVE);
+        team_wait(team, requests, (size_t)route->child_count);
+        manager_beat();
+    }
+    return whole;
+}
+
+static int fill(const char *directory, const char *own, const struct route *route,
+                struct cursor files)
+{
+    char path[JOINED_SIZE], source[JOINED_SIZE];
+    int code = FTCKPT_OK;
+    for (struct item file; next_item(&files, &file);) {
+        paths_make_parents(join(directory, file.name, path));
+        int fd = -1;
+        if (route->parent >= 0)
+            fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+        else if (link(join(own, file.name, source), path) == 0)
+            fd = open(path, O_RDONLY | O_CLOEXEC);
+        if (!pass_on(route, fd, file.number) && !code)
+            code = fail(problem, FTCKPT_ERR_STORE, "cannot make %.500s: %m", path);
+        if (fd >= 0)
+            close(fd);
+    }
+    return code;
+}
+
+static int distribute(struct share *share, const char *own, struct cursor files)
+{
+    struct route route = {0};
+    struct buffer copies = {0};
+    int code = team_agree(session.crew.working, find_route(&route), problem);
+    if (code)
+        return code;
+    if ((share->is_owner = route.is_owner)) {
+        snprintf(share->directory, sizeof share->directory, "%.4000s-shared", own);
+        remove_tree(share->directory); /* that of a process which died */
+        code = fill(share->directory, own, &route, files);
+        code = code ? code : append_item(&copies, session.crew.host, share->directory);
+    }
+    code = gather(&copies, code);
+    struct cursor list = {copies.data, copies.size};
+    for (struct item copy; next_item(&list, &copy);)
+        if (copy.number == session.crew.host)
+            snprintf(share->directory, sizeof share->directory, "%s", copy.name);
+    free(copies.data);
+    /* Most programs never ask for these files, and must not be stopped by a store without room. */
+    if (code == FTCKPT_ERR_STORE) {
+        if (session_is_leader(&session))
+            manager_say(NOTE_NOTICE, 0, "only rank 0 can read its files: %s", problem->text);
+        share_close(share);
+        return FTCKPT_OK;
+    }
+    return code;
+}
+
+int share_open(struct share *share, const char *own)
+{
+    struct buffer files = {0};
+    if (session.crew.workers == 1)
+        return FTCKPT_OK;
+    int code = gather(&files, session_is_leader(&session) ? list_files(&files, own) : FTCKPT_OK);
+    if (!code && files.size > 0)
+        code = keep_unique(&files, own);
+    if (!code && files.size > 0)
+        code = distribute(share, own, (struct cursor){files.data, files.size});
+    free(files.data);
+    return code;
+}
+
+void share_close(struct share *share)
+{
+    if (share->is_owner)
+        remove_tree(share->directory);
+    *share = (struct share){0};
+}

@@ -1,0 +1,157 @@
+#include "libftckpt/base/manager.h"
+
+#include "common/clock.h"
+#include "libftckpt/base/error.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static const double RELAUNCH_PATIENCE = 60;
+
+static struct status_page unwatched_page;
+struct status_page *manager_page = &unwatched_page;
+static int notes = -1;
+static bool claimed;
+/* ftckpt_expect may come before or after the call that begins the long step, so it outlasts one. */
+static _Atomic double expected_next;
+
+static const char *variable(const char *name)
+{
+    const char *text = getenv(name);
+    return text ? text : "";
+}
+
+static struct generation generation_in(const char *name)
+{
+    struct generation generation;
+    return generation_parse(variable(name), &generation) ? generation : (struct generation){0};
+}
+
+static int connect_sidecar(const char *page_path, struct problem *problem)
+{
+    int fd = open(page_path, O_RDWR | O_CLOEXEC);
+    struct status_page *page = MAP_FAILED;
+    if (fd >= 0) {
+        page = mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        close(fd);
+    }
+    if (page != MAP_FAILED && page->version != STATUS_VERSION)
+        return fail(problem, FTCKPT_ERR_SETTING,
+                    "ftrun and libftckpt come from different releases of ftckpt");
+    /* Also for reading, so that a sidecar that has died cannot raise SIGPIPE. */
+    if (page == MAP_FAILED || (notes = open(variable(STATUS_ENV_NOTES), O_RDWR | O_CLOEXEC)) < 0)
+        return fail(problem, FTCKPT_ERR_SETTING, "cannot reach the sidecar at %s: %s", page_path,
+                    strerror(errno));
+    manager_page = page;
+    return FTCKPT_OK;
+}
+
+int manager_attach(struct launch *launch, struct problem *problem)
+{
+    *launch = (struct launch){
+        .born = strtoull(variable(LAUNCH_ENV_BORN), NULL, 10),
+        .commit = generation_in(LAUNCH_ENV_COMMIT),
+        .avoid = generation_in(LAUNCH_ENV_AVOID),
+        .faults = (int)strtol(variable(LAUNCH_ENV_FAULTS), NULL, 10),
+        .seconds = strtod(variable(LAUNCH_ENV_SECONDS), NULL),
+        .keepers = (int)strtol(variable(LAUNCH_ENV_KEEPERS), NULL, 10),
+        .domain = *variable(LAUNCH_ENV_DOMAIN) ? variable(LAUNCH_ENV_DOMAIN) : NULL,
+    };
+    const char *page_path = variable(STATUS_ENV_PAGE);
+    return *page_path && !manager_is_present() ? connect_sidecar(page_path, problem) : FTCKPT_OK;
+}
+
+void manager_claim(void)
+{
+    if (claimed)
+        return;
+    claimed = manager_is_present();
+    manager_page->exiting = false; /* a script may have run another program before this one */
+    manager_page->pid = getpid();
+    manager_send((struct status_note){.kind = NOTE_CLAIMED});
+}
+
+bool manager_is_present(void)
+{
+    return notes >= 0;
+}
+
+static void note_thread_level(void)
+{
+    int level;
+    manager_page->one_caller = !PMPI_Query_thread(&level) && level <= MPI_THREAD_FUNNELED;
+}
+
+void manager_enter(enum status_phase phase)
+{
+    if (!claimed && manager_is_present())
+        manager_claim();
+    if (phase == PHASE_RECOVERING)
+        note_thread_level();
+    if (phase == PHASE_REPAIRING || phase == PHASE_FINISHED)
+        manager_page->expected = expected_next = 0;
+    manager_page->phase = phase;
+    manager_beat();
+}
+
+void manager_beat(void)
+{
+    manager_page->beats++;
+}
+
+void manager_expect(double seconds)
+{
+    manager_page->expected = expected_next = seconds;
+    manager_beat();
+}
+
+void manager_end_step(void)
+{
+    if (manager_page->expected > 0) {
+        manager_page->expected = expected_next;
+        expected_next = 0;
+    }
+}
+
+void manager_send(struct status_note note)
+{
+    note.rank = manager_page->rank;
+    while (manager_is_present() && write(notes, &note, sizeof note) < 0 && errno == EINTR)
+        continue;
+}
+
+void manager_say(enum status_note_kind kind, int code, const char *format, ...)
+{
+    struct status_note note = {.kind = kind, .code = code, .step = manager_page->step};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(note.text.text, sizeof note.text.text, format, arguments);
+    va_end(arguments);
+    if (manager_is_present())
+        manager_send(note);
+    else
+        manager_print(note.text.text);
+}
+
+void manager_print(const char *text)
+{
+    struct problem line;
+    problem_describe(&line, "%s", text);
+    for (char *c = line.text; *c; c++)
+        if ((unsigned char)*c < ' ' || *c == '\x7f')
+            *c = '?';
+    fprintf(stderr, "ftckpt: %s\n", line.text);
+}
+
+void manager_await_relaunch(void)
+{
+    double deadline = clock_now() + RELAUNCH_PATIENCE;
+    while (manager_is_present() && clock_now() < deadline)
+        clock_sleep(0.1);
+}

@@ -1,0 +1,501 @@
+#include "libftckpt/checkpoint/checkpoint.h"
+
+#include "common/clock.h"
+#include "common/crash.h"
+#include "libftckpt/checkpoint/background.h"
+#include "libftckpt/checkpoint/digests.h"
+#include "libftckpt/checkpoint/standby.h"
+#include "libftckpt/redundancy/strays.h"
+#include "libftckpt/store/checksum.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* Blocks that never change are never read back, so each slot is rewritten in full this often. */
+static const unsigned FULL_WRITE_EVERY = 64;
+static const double BACKGROUND_SHARE = 0.25, SHORTEST_SLICE = 50e-6;
+static const size_t WARM_UP_SLACK = 1 << 20, FILL_BETWEEN_PAUSES = 4 << 20;
+
+/* The slot that this group used two generations ago, if it is still there. */
+static struct extent *take_parity(struct session *session, const struct guard *guard,
+                                  struct problem *problem)
+{
+    uint64_t roster = group_roster(&guard->layout->group);
+    for (struct extent *extent = session->store->extents; extent; extent = extent->next) {
+        if (extent->part == PART_PARITY && !extent->taken && !extent->mapping.detached &&
+            extent_holds(extent, session->older) && group_roster(&extent->header.group) == roster) {
+            extent->taken = true;
+            return extent;
+        }
+    }
+    return store_take(session->store, PART_PARITY, &session->last.generation, problem);
+}
+
+static struct extent *take_data(struct session *session, struct problem *problem)
+{
+    return store_take(session->store, PART_DATA, &session->last.generation, problem);
+}
+
+static int reserve(struct extent *extent, size_t bytes, struct problem *problem)
+{
+    return extent ? store_status(extent_reserve(extent, bytes, problem)) : FTCKPT_ERR_STORE;
+}
+
+static int reserve_data(struct session *session, struct problem *problem)
+{
+    struct writing *writing = &session->writing;
+    size_t bytes = writing->snapshot.bytes;
+    if (!session->settings.lean)
+        return reserve(writing->data = take_data(session, problem), bytes, problem);
+    if (!session->resident)
+        session->resident = take_data(session, problem);
+    writing->data = session->resident;
+    if (session->resident_bytes && bytes > writing->data->mapped_bytes)
+        return fail(problem, FTCKPT_ERR_STORE, "%zu bytes are more than the store holds", bytes);
+    int code = reserve(writing->data, bytes, problem);
+    if (code)
+        return code;
+    struct extent *previous = session->last.data;
+    writing->copy =
+        previous && !previous->mapping.detached && (previous->path || !session->store->named)
+            ? previous
+            : take_data(session, problem);
+    code = reserve(writing->copy, bytes, problem);
+    /* The mapping may have moved. */
+    if (previous)
+        image_open(&session->last.image, previous->payload, previous->header.bytes);
+    return code;
+}
+
+/* Sets the guards up to encode everything. */
+static void aim_guards(struct session *session)
+{
+    guards_each (guard, &session->guards) {
+        memset(guard->holdings.missing[PART_DATA], false, CODE_MAX_COLUMNS);
+        memset(guard->holdings.missing[PART_PARITY], true, CODE_MAX_COLUMNS);
+        guard->memory[PART_DATA] = session->writing.data ? session->writing.data->payload : NULL;
+        guard->memory[PART_PARITY] = guard->target ? guard->target->payload : NULL;
+        guard->sums_target = true;
+        guard->changed = NULL;
+    }
+}
+
+static int reserve_all(struct session *session, struct problem *problem)
+{
+    int code = crew_is_worker(&session->crew) ? reserve_data(session, problem) : FTCKPT_OK;
+    guards_each (guard, &session->guards) {
+        layout_fit(guard->layout, session->crew.reach);
+        if (!code && guard_parity_bytes(guard) > 0)
+            code = reserve(guard->target = take_parity(session, guard, problem),
+                           guard_parity_bytes(guard), problem);
+    }
+    aim_guards(session);
+    return code ? code
+                : exchange_plan(&session->exchange, &session->guards, PART_PARITY,
+                                session->crew.reach, problem);
+}
+
+static bool is_older_slot(const struct session *session, struct extent *extent, size_t bytes)
+{
+    return !extent || (extent_holds(extent, session->older) && extent->header.bytes == bytes &&
+                       !extent_probe(extent));
+}
+
+/* Only slots that this process wrote in one go, and in the same shape, can take differences. */
+static bool can_write_partly(struct session *session)
+{
+    struct writing *writing = &session->writing;
+    if (!session->settings.incremental || session->commits_in_a_row % FULL_WRITE_EVERY < 2 ||
+        snapshot_is_on_gpu(&writing->snapshot) ||
+        !is_older_slot(session, writing->data, writing->snapshot.bytes))
+        return false;
+    guards_each (guard, &session->guards)
+        if (!is_older_slot(session, guard->target, guard_parity_bytes(guard)))
+            return false;
+    bool was_blocked = mapping_catch_faults();
+    bool few = incremental_scan(&session->incremental, &writing->snapshot, writing->data,
+                                &session->guards);
+    mapping_release_faults(was_blocked);
+    return few;
+}
+
+static int agree_to_write(struct session *session, int64_t step, int code, struct problem *problem)
+{
+    enum {
+        HIGHEST_STEP,
+        LOWEST_STEP,
+        IN_FULL,
+        RESIZED,
+        VALUES
+    };
+    struct team *team = &session->crew.team;
+    size_t state_bytes = session->writing.snapshot.state_bytes;
+    CRASH_POINT("checkpoint.reserved");
+    bool partial = !code && can_write_partly(session);
+    int64_t values[VALUES] = {step, ~step, !partial,
+                              state_bytes != session->cost.state_bytes ||
+                                  !session->commits_in_a_row};
+    if ((code = team_agree_on(team, code, problem, values, VALUES)))
+        return code;
+    if (values[HIGHEST_STEP] != ~values[LOWEST_STEP])
+        return fail(problem, FTCKPT_ERR_ARGUMENT, "one rank is at step %lld and another at %lld",
+                    (long long)~values[LOWEST_STEP], (long long)values[HIGHEST_STEP]);
+    session->writing.partial = !values[IN_FULL];
+    if (values[RESIZED]) {
+        int64_t total = (int64_t)state_bytes;
+        code = team_sum(team, &total);
+        session->job_bytes = (uint64_t)total;
+    }
+    return code;
+}
+
+static void say_what_a_gpu_rules_out(const struct session *session)
+{
+    static bool said;
+    if (said || !snapshot_is_on_gpu(&session->writing.snapshot))
+        return;
+    said = true;
+    if (session->settings.incremental)
+        manager_say(NOTE_NOTICE, 0,
+                    "--incremental cannot compare the regions that rank %d has on a GPU, so "
+                    "checkpoints are written in full",
+                    session->crew.role);
+    if (session->settings.lean)
+        manager_say(NOTE_NOTICE, 0,
+                    "--lean still keeps two copies of the regions that rank %d has on a GPU",
+                    session->crew.role);
+}
+
+static int prepare(struct session *session, int64_t step, int code, struct problem *problem)
+{
+    struct writing *writing = &session->writing;
+    struct crew *crew = &session->crew;
+    guards_each (guard, &session->guards)
+        guard->target = NULL;
+    code = code ? code : store_status(store_scan(session->store, problem));
+    if (!code && crew_is_worker(crew))
+        code = snapshot_take(&writing->snapshot, &session->regions,
+                             session->resident ? session->resident->payload : NULL,
+                             session->resident_bytes, problem);
+    say_what_a_gpu_rules_out(session);
+    if (guards_share_members(&session->guards, &crew->team, writing->snapshot.bytes, 0))
+        return FTCKPT_ERR_FAULT;
+    writing->header = (struct extent_header){
+        .rank = crew->role,
+        .workers = crew->workers,
+        .generation = {crew->memory.run, crew->memory.epoch, session->number, ++session->sequence},
+        .step = step,
+        .bytes = writing->snapshot.bytes,
+        .identity = session->identity};
+    return agree_to_write(session, step, code ? code : reserve_all(session, problem), problem);
+}
+
+static void blank_slots(struct session *session)
+{
+    struct writing *writing = &session->writing;
+    if (writing->data) {
+        extent_blank(writing->data);
+        extent_trim(writing->data, writing->header.bytes);
+    }
+    guards_each (guard, &session->guards) {
+        if (guard->target) {
+            extent_blank(guard->target);
+            extent_trim(guard->target, guard_parity_bytes(guard));
+        }
+    }
+}
+
+/* Copies the regions just as the exchange asks for them, unless that is done already. */
+static void fill(void *context, size_t bytes)
+{
+    struct writing *writing = context;
+    snapshot_fill(&writing->snapshot, writing->data, bytes);
+}
+
+static int encode(struct session *session)
+{
+    struct writing *writing = &session->writing;
+    struct team *team = &session->crew.team;
+    if (writing->partial) {
+        CRASH_POINT("checkpoint.incremental-copied");
+        incremental_share_changes(&session->guards, team);
+        int64_t damaged = !exchange_run(&session->exchange, team, NULL, NULL) &&
+                          !incremental_fold(&session->incremental, &session->guards);
+        CRASH_POINT("checkpoint.incremental-folded");
+        if (team_max(team, &damaged, 1) || !damaged)
+            return team_status(team);
+        guards_each (guard, &session->guards) {
+            syndrome_clear(guard->syndrome);
+            if (guard->target)
+                extent_blank(guard->target);
+        }
+    }
+    aim_guards(session);
+    int code = exchange_run(&session->exchange, team, fill, writing);
+    while (!code && writing->data && writing->data->summed_bytes < writing->header.bytes) {
+        fill(writing,
+             MIN(writing->data->summed_bytes + FILL_BETWEEN_PAUSES, writing->header.bytes));
+        if (team->pause)
+            team->pause();
+    }
+    return code;
+}
+
+static int seal(struct session *session, struct problem *problem)
+{
+    struct writing *writing = &session->writing;
+    struct extent_header *header = &writing->header;
+    if (writing->data)
+        header->digest = checksum_digest(writing->data->sums, header->bytes);
+    guards_each (guard, &session->guards) {
+        syndrome_add(guard->syndrome, PART_DATA, writing->data);
+        syndrome_add(guard->syndrome, PART_PARITY, guard->target);
+    }
+    int code = guards_check(&session->guards, &session->crew.team, header->digest, problem);
+    code = code ? code : download_end(&writing->snapshot.download, problem);
+    if (!code && writing->data)
+        code = store_status(extent_seal(writing->data, header, problem));
+    CRASH_POINT("checkpoint.data-sealed");
+    guards_each (guard, &session->guards)
+        if (!code && guard->target)
+            code = guard_seal_parity(guard, header, problem);
+    return code;
+}
+
+/* At every instant the application's own memory or its copy is a sealed, whole generation. */
+static void overwrite_only_copy(struct session *session)
+{
+    struct extent *copy = session->writing.copy, *live = session->writing.data;
+    extent_blank(copy);
+    extent_trim(copy, live->header.bytes);
+    CRASH_POINT("checkpoint.lean-copy-blanked");
+    memcpy(copy->payload, live->payload, live->header.bytes);
+    memcpy(copy->sums, live->sums, checksum_block_count(live->header.bytes) * sizeof *live->sums);
+    copy->summed_bytes = live->header.bytes;
+    /* The generation is committed, so a page that was lost meanwhile is damage for its parity. */
+    copy->mapping.faulted = false;
+    CRASH_POINT("checkpoint.lean-copy-written");
+    extent_seal(copy, &live->header, NULL);
+    CRASH_POINT("checkpoint.lean-copy-sealed");
+    extent_blank(live);
+}
+
+static void commit(struct session *session)
+{
+    struct writing *writing = &session->writing;
+    CRASH_POINT("checkpoint.agreed");
+    /* A mark that cannot be written does no harm: any other proves the commit. */
+    if (writing->data)
+        extent_commit(writing->data, NULL);
+    CRASH_POINT("checkpoint.data-marked");
+    guards_each (guard, &session->guards)
+        if (guard->target)
+            extent_commit(guard->target, NULL);
+    manager_page->committed = writing->header.generation;
+    manager_page->committed_step = writing->header.step;
+    CRASH_POINT("checkpoint.marked");
+    if (writing->copy)
+        overwrite_only_copy(session);
+}
+
+/* All that needs the other ranks. With --async it runs beside the application. */
+static void complete(void *context)
+{
+    struct session *session = context;
+    struct writing *writing = &session->writing;
+    bool was_blocked = mapping_catch_faults();
+    int code = encode(session);
+    CRASH_POINT("checkpoint.encoded");
+    code = code ? code : seal(session, &writing->problem);
+    CRASH_POINT("checkpoint.sealed");
+    writing->code = team_agree(&session->crew.team, code, &writing->problem);
+    if (!writing->code)
+        commit(session);
+    mapping_release_faults(was_blocked);
+}
+
+static void give_back(struct session *session, struct extent *extent, bool stored)
+{
+    if (!extent || extent == session->resident || extent == session->last.data)
+        return;
+    extent->taken = false;
+    /* A store that is full must not stay so for the sake of a checkpoint that failed. */
+    if (!stored)
+        extent_trim(extent, extent->header.bytes);
+}
+
+static void drop_leftovers(struct session *session)
+{
+    strays_erase(&session->strays);
+    for (struct extent *extent = session->store->extents, *next; extent; extent = next) {
+        next = extent->next;
+        bool is_next_slot = extent->state == EXTENT_BLANK && !generation_exists(session->older);
+        if (!extent->taken && !is_next_slot && !extent_holds(extent, session->last.generation) &&
+            !extent_holds(extent, session->older))
+            store_drop(session->store, extent);
+    }
+}
+
+static void adopt(struct session *session)
+{
+    struct writing *writing = &session->writing;
+    struct checkpoint last = {writing->header.generation, writing->header.step,
+                              .data = writing->copy ? writing->copy : writing->data};
+    if (last.data && image_open(&last.image, last.data->payload, writing->header.bytes))
+        digests_append(session, &last.image, writing->header.rank, last.step);
+    if (session->last.data && session->last.data != last.data)
+        session->last.data->taken = false;
+    session->older = session->last.generation;
+    session->last = last;
+    session_committed(session);
+    session->commits_in_a_row++;
+}
+
+static void record_cost(struct session *session)
+{
+    struct writing *writing = &session->writing;
+    uint64_t store_bytes = 0;
+    for (const struct extent *extent = session->store->extents; extent; extent = extent->next)
+        store_bytes +=
+            extent_file_bytes(extent->touched_bytes > extent->header.bytes ? extent->touched_bytes
+                                                                           : extent->header.bytes);
+    session->cost =
+        (struct ftckpt_cost){writing->stood_still, writing->snapshot.state_bytes,
+                             session->crew.team.sent_bytes - writing->sent_before, store_bytes};
+    pacing_measured(&session->pacing, writing->stood_still);
+    if (session_is_leader(session))
+        manager_send((struct status_note){.kind = NOTE_COMMITTED,
+                                          .generation = session->last.generation,
+                                          .step = session->last.step,
+                                          .bytes = session->job_bytes,
+                                          .seconds = writing->stood_still});
+}
+
+static int settle(struct session *session)
+{
+    struct writing *writing = &session->writing;
+    int code = writing->code;
+    snapshot_release(&writing->snapshot);
+    download_end(&writing->snapshot.download, NULL);
+    incremental_settle(&session->incremental);
+    if (code)
+        session->commits_in_a_row = 0;
+    else
+        adopt(session);
+    give_back(session, writing->data, !code);
+    give_back(session, writing->copy, !code);
+    guards_each (guard, &session->guards)
+        give_back(session, guard->target, !code);
+    writing->active = false;
+    if (code) {
+        problem_describe(&session->problem, "the checkpoint of step %lld was not stored: %s",
+                         (long long)writing->header.step, writing->problem.text);
+        return code;
+    }
+    drop_leftovers(session);
+    record_cost(session);
+    CRASH_POINT("checkpoint.settled");
+    if (session->commits_in_a_row == 1) {
+        session->warmed_for = 0;
+        checkpoint_warm_up(session, true);
+        standby_tell_spares(session);
+    }
+    return FTCKPT_OK;
+}
+
+/* Blanks the slots, and copies what must be copied before the exchange. */
+static void begin_writing(struct session *session, bool overlaps)
+{
+    struct writing *writing = &session->writing;
+    bool was_blocked = mapping_catch_faults();
+    blank_slots(session);
+    CRASH_POINT("checkpoint.blanked");
+    if (writing->data)
+        snapshot_begin(&writing->snapshot, writing->data);
+    if (writing->partial) {
+        guards_each (guard, &session->guards) {
+            syndrome_add_base(guard->syndrome, PART_DATA, writing->data);
+            syndrome_add_base(guard->syndrome, PART_PARITY, guard->target);
+        }
+        incremental_copy(&session->incremental, &writing->snapshot, writing->data);
+    } else if (overlaps) {
+        snapshot_detach(&writing->snapshot, writing->data);
+    }
+    mapping_release_faults(was_blocked);
+}
+
+int checkpoint_take(struct session *session, int64_t step, int code)
+{
+    struct writing *writing = &session->writing;
+    double started = clock_now();
+    warmer_stop(&session->warmer);
+    *writing = (struct writing){
+        .active = true, .sent_before = session->crew.team.sent_bytes, .problem = session->problem};
+    writing->code = prepare(session, step, code, &writing->problem);
+    if (writing->code)
+        return settle(session);
+
+    bool overlaps = session->settings.async && writing->data;
+    begin_writing(session, overlaps);
+    if (overlaps) {
+        CRASH_POINT("checkpoint.async-copied");
+        snapshot_release(&writing->snapshot);
+        background_start(&session->crew.team, complete, session);
+    } else {
+        complete(session);
+    }
+    writing->stood_still = clock_now() - started;
+    return overlaps ? FTCKPT_OK : settle(session);
+}
+
+int checkpoint_wait(struct session *session)
+{
+    if (!session->writing.active)
+        return FTCKPT_OK;
+    background_finish();
+    return settle(session);
+}
+
+int checkpoint_advance(struct session *session)
+{
+    double slice = fmax(session->pacing.step_seconds * BACKGROUND_SHARE, SHORTEST_SLICE);
+    return session->writing.active && background_advance(slice) ? checkpoint_wait(session)
+                                                                : FTCKPT_OK;
+}
+
+/* Members whose sizes are not yet known are taken to be like us. */
+static struct layout expected_layout(const struct session *session, const struct guard *guard,
+                                     size_t own_bytes)
+{
+    struct layout guess = *guard->layout;
+    for (uint32_t i = 0; i < guess.group.count; i++)
+        if (!guess.group.members[i].guest && !guess.group.members[i].bytes)
+            guess.group.members[i].bytes = own_bytes;
+    layout_fit(&guess, session->crew.reach);
+    return guess;
+}
+
+void checkpoint_warm_up(struct session *session, bool exactly)
+{
+    size_t bytes = session->regions.bytes > session->cost.state_bytes ? session->regions.bytes
+                                                                      : session->cost.state_bytes;
+    /* Every ftckpt_alloc ends here. */
+    if (session->resident)
+        extent_set_live(session->resident, session->resident_bytes);
+    size_t slack = WARM_UP_SLACK + (exactly ? 0 : session->warmed_for / 16);
+    if (session->writing.active || session->must_restore || bytes < session->warmed_for + slack)
+        return;
+    session->warmed_for = bytes;
+    warmer_stop(&session->warmer);
+    if (!session->settings.lean || !session->last.data)
+        warmer_add(&session->warmer, take_data(session, NULL), bytes);
+    guards_each (guard, &session->guards) {
+        struct layout expected = expected_layout(session, guard, bytes);
+        exchange_warm_up(&session->exchange, &expected, session->crew.reach);
+        size_t parity_bytes = layout_bytes(&expected, guard->member, PART_PARITY);
+        if (parity_bytes > 0)
+            warmer_add(&session->warmer, take_parity(session, guard, NULL), parity_bytes);
+    }
+    warmer_start(&session->warmer);
+}

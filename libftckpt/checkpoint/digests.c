@@ -1,0 +1,53 @@
+#include "libftckpt/checkpoint/digests.h"
+
+#include "common/status.h"
+#include "libftckpt/store/checksum.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_wanted(const struct session *session, const char *region, int rank, int64_t step,
+                      uint64_t sum)
+{
+    char *rest = getenv(LAUNCH_ENV_DUMP);
+    return rest && strtol(rest, &rest, 10) == rank && strtol(rest, &rest, 10) == session->number &&
+           strtoll(rest, &rest, 10) == step && strtoull(rest, &rest, 16) != sum && *rest == ' ' &&
+           strcmp(rest + 1, region) == 0;
+}
+
+/* Part of a region would look like a difference, so it is all or nothing. */
+static void dump(const char *directory, struct image_region region)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" LAUNCH_DUMP_FILE, directory);
+    FILE *file = fopen(path, "we");
+    if (!file)
+        return;
+    bool whole = fwrite(region.data, 1, region.bytes, file) == region.bytes;
+    if (fclose(file) != 0 || !whole)
+        remove(path);
+}
+
+void digests_append(const struct session *session, const struct image *image, int rank,
+                    int64_t step)
+{
+    const char *directory = getenv(LAUNCH_ENV_DIGESTS);
+    if (!directory)
+        return;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%d", directory, rank);
+    FILE *file = fopen(path, "ae");
+    if (!file)
+        return; /* ftrun reports the file as missing */
+    for (size_t i = 0; i < image->count; i++) {
+        struct image_region region = image_region(image, i);
+        uint64_t sum = checksum_record(region.bytes, region.data, region.bytes);
+        fprintf(file, "%d %d %" PRId64 " %016" PRIx64 " %s%c", session->number, session->has_body,
+                step, sum, region.name, '\0');
+        if (is_wanted(session, region.name, rank, step, sum))
+            dump(directory, region);
+    }
+    fclose(file);
+}

@@ -1,0 +1,88 @@
+#include "libftckpt/checkpoint/earlier.h"
+
+#include "libftckpt/store/room.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* Of the host's free memory, earlier sessions may take one part in so many. */
+static const uint64_t MEMORY_SHARE = 4;
+
+static struct generation last_checkpoint; /* of an earlier session, in the rank's own directory */
+static uint64_t kept_bytes;               /* in the subdirectories */
+
+char *earlier_path(const char *rank_path, unsigned number)
+{
+    char *path;
+    return asprintf(&path, "%s/session-%u", rank_path, number) < 0 ? NULL : path;
+}
+
+/* If that fails, the file is lost, and its session is rebuilt or runs from its start. */
+static void move_out(struct store *store, struct extent *extent)
+{
+    char *directory = earlier_path(store->path, extent->header.generation.session), *path;
+    char generation[GENERATION_TEXT_SIZE];
+    if (directory && extent->path &&
+        asprintf(&path, "%s/%s-%s", directory, basename(extent->path),
+                 generation_format(extent->header.generation, generation)) >= 0) {
+        mkdir(directory, 0700);
+        rename(extent->path, path);
+        free(path);
+    }
+    free(directory);
+    store_drop(store, extent);
+}
+
+void earlier_reserve(struct session *session)
+{
+    for (struct extent *extent = session->store->extents; extent; extent = extent->next)
+        extent->taken |= extent_holds(extent, last_checkpoint);
+}
+
+void earlier_retire(struct session *session)
+{
+    if (!generation_exists(last_checkpoint) || session->crew.memory.replaying)
+        return;
+    uint64_t neighbours = (uint64_t)crew_count_neighbours(&session->crew);
+    for (struct extent *extent = session->store->extents, *next; extent; extent = next) {
+        next = extent->next;
+        if (!extent_holds(extent, last_checkpoint))
+            continue;
+        uint64_t bytes = kept_bytes + EXTENT_HEADER_BYTES + extent->header.bytes;
+        if (bytes * neighbours > room_for_file(extent->fd) / MEMORY_SHARE) {
+            store_drop(session->store, extent);
+        } else {
+            kept_bytes = bytes;
+            move_out(session->store, extent);
+        }
+    }
+    last_checkpoint = (struct generation){0};
+}
+
+void earlier_collect(struct session *session, struct store *store)
+{
+    for (struct extent *extent = store->extents, *next; extent; extent = next) {
+        next = extent->next;
+        if (extent->state == EXTENT_SEALED && extent->header.generation.session == session->number)
+            move_out(store, extent);
+    }
+}
+
+void earlier_remember(struct session *session)
+{
+    if (!session->store || !generation_exists(session->last.generation))
+        return;
+    if (!session->crew.memory.replaying) {
+        last_checkpoint = session->last.generation;
+        return;
+    }
+    for (struct extent *extent = session->store->extents, *next; extent; extent = next) {
+        next = extent->next;
+        if (extent_holds(extent, session->last.generation))
+            kept_bytes += EXTENT_HEADER_BYTES + extent->header.bytes;
+        else
+            store_drop(session->store, extent);
+    }
+}

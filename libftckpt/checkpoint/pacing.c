@@ -1,0 +1,284 @@
+#include "libftckpt/checkpoint/pacing.h"
+
+#include "common/clock.h"
+
+#include <math.h>
+
+enum ballot {
+    BALLOT_DUE,
+    BALLOT_REQUEST,
+    BALLOT_HALT,
+    BALLOT_STEP_NANOSECONDS,
+    BALLOT_HIGHEST_STEP,
+    BALLOT_LOWEST_STEP, /* inverted, since the poll takes maxima */
+    BALLOT_SIZE
+};
+
+static const double LONGEST_PERIOD = 128;
+static const double POLL_SECONDS = 0.02;
+/* A round that is this late shows that the steps have turned slow. */
+static const double LATE_SECONDS = 0.2;
+/* The interval while one in steps cannot pass, since the step stays the same. */
+static const double STANDSTILL_SECONDS = 60;
+static const double ASSUMED_MTBF = 3600;
+/* The first checkpoint measures the cost. It comes when a guess at that is 2% of the time spent. */
+static const double GUESSED_BYTES_PER_SECOND = 1e9, GUESSED_LATENCY = 2e-3, FIRST_SHARE = 0.02;
+
+_Static_assert((int)BALLOT_SIZE <= (int)VOTE_VALUES, "the ballot fits");
+
+double pacing_optimum(double cost, double mtbf)
+{
+    if (cost >= 2 * mtbf)
+        return mtbf;
+    double ratio = cost / (2 * mtbf);
+    return sqrt(2 * cost * mtbf) * (1 + sqrt(ratio) / 3 + ratio / 9) - cost;
+}
+
+void pacing_init(struct pacing *pacing, const struct settings *settings,
+                 const struct launch *launch)
+{
+    *pacing = (struct pacing){.interval = settings->interval,
+                              .given_mtbf = settings->mtbf,
+                              .job_started = clock_now() - launch->seconds};
+}
+
+void pacing_restart(struct pacing *pacing, int faults)
+{
+    pacing->faults = faults;
+    pacing->started = pacing->halt_failed = false;
+    pacing->attempts = 0;
+    pacing->calls = 0;
+    pacing->offset = 0;
+    pacing->period = pacing->countdown = 1;
+    pacing->step_seconds = 0;
+}
+
+static int64_t position_of(const struct pacing *pacing, int64_t step)
+{
+    return (int64_t)((uint64_t)step + pacing->offset);
+}
+
+void pacing_attempted(struct pacing *pacing, int64_t step)
+{
+    double now = clock_now();
+    pacing->attempts++;
+    pacing->last_position = position_of(pacing, step);
+    pacing->last_time = now;
+}
+
+void pacing_measured(struct pacing *pacing, double seconds)
+{
+    seconds += pacing->preparation;
+    pacing->cost = pacing->cost > 0 ? (pacing->cost + seconds) / 2 : seconds;
+    pacing->polled_at += seconds;
+}
+
+static double mtbf(const struct pacing *pacing, double now)
+{
+    double uptime = now - pacing->job_started;
+    if (pacing->given_mtbf > 0)
+        return pacing->given_mtbf;
+    return pacing->faults > 0 ? uptime / pacing->faults : fmax(uptime, ASSUMED_MTBF);
+}
+
+static bool stands_still(const struct pacing *pacing)
+{
+    return pacing->interval.kind == INTERVAL_STEPS && pacing->repeats >= pacing->interval.steps;
+}
+
+static double choose_interval(struct pacing *pacing, double now, size_t state_bytes)
+{
+    if (stands_still(pacing))
+        return STANDSTILL_SECONDS;
+    if (pacing->interval.kind != INTERVAL_AUTO)
+        return pacing->interval.kind == INTERVAL_SECONDS ? pacing->interval.seconds : INFINITY;
+    double between_faults = mtbf(pacing, now);
+    if (pacing->cost == 0) {
+        double guess = GUESSED_LATENCY + (double)state_bytes / GUESSED_BYTES_PER_SECOND;
+        return fmin(guess / FIRST_SHARE, pacing_optimum(guess, between_faults));
+    }
+    double chosen = pacing_optimum(pacing->cost, between_faults);
+    if (chosen > 3 * pacing->announced || chosen < pacing->announced / 3) {
+        pacing->announced = chosen;
+        manager_say(NOTE_NOTICE, 0,
+                    "checkpointing every %.3g s, the Young and Daly optimum for a cost of %.3g s "
+                    "and a fault every %.4g s (%s)",
+                    chosen, pacing->cost, between_faults,
+                    pacing->given_mtbf > 0 ? "given"
+                    : pacing->faults > 0   ? "observed"
+                                           : "assumed; see --mtbf");
+    }
+    return chosen;
+}
+
+static void finish_poll(struct pacing *pacing, struct team *workers)
+{
+    while (vote_is_open(&pacing->poll))
+        vote_advance(&pacing->poll, workers);
+}
+
+int pacing_stop(struct pacing *pacing, struct team *workers)
+{
+    finish_poll(pacing, workers);
+    if (pacing->calls > 0)
+        invitation_close(&pacing->invitation, workers);
+    pacing->calls = 0;
+    return team_status(workers);
+}
+
+static int count_ballots(struct pacing *pacing, enum pace *pace, struct problem *problem)
+{
+    const int64_t *ballot = pacing->poll.values;
+    if (ballot[BALLOT_HIGHEST_STEP] != ~ballot[BALLOT_LOWEST_STEP])
+        return fail(problem, FTCKPT_ERR_ARGUMENT,
+                    "ftckpt_step was given step %lld on one rank and %lld on another",
+                    (long long)~ballot[BALLOT_LOWEST_STEP], (long long)ballot[BALLOT_HIGHEST_STEP]);
+    if (ballot[BALLOT_REQUEST] > pacing->served_request)
+        pacing->served_request = (uint32_t)ballot[BALLOT_REQUEST];
+    if (ballot[BALLOT_REQUEST] ||
+        (ballot[BALLOT_DUE] && pacing->polled_attempts == pacing->attempts))
+        *pace = PACE_CHECKPOINT;
+    if (ballot[BALLOT_HALT] && (!pacing->halt_failed || *pace == PACE_CHECKPOINT))
+        *pace = PACE_HALT;
+
+    pacing->step_seconds = (double)ballot[BALLOT_STEP_NANOSECONDS] * 1e-9;
+    double fitting = pacing->step_seconds > 0 ? POLL_SECONDS / pacing->step_seconds : 1;
+    pacing->period = (int)fmax(1, fmin(fitting, fmin(2.0 * pacing->period, LONGEST_PERIOD)));
+    return FTCKPT_OK;
+}
+
+static void open_poll(struct pacing *pacing, struct team *workers, int64_t step, size_t state_bytes,
+                      bool checkpoints_now, double step_seconds)
+{
+    /* The interval is judged as of the later call at which the poll will be counted. */
+    double now = clock_now();
+    double elapsed = (checkpoints_now ? 0 : now - pacing->last_time) +
+                     vote_rounds(workers) * pacing->period * step_seconds;
+    uint32_t request = manager_page->checkpoint_request;
+    int64_t ballot[BALLOT_SIZE] = {
+        [BALLOT_DUE] = workers->rank == 0 && elapsed >= choose_interval(pacing, now, state_bytes),
+        [BALLOT_REQUEST] = request > pacing->served_request ? request : 0,
+        [BALLOT_HALT] = manager_page->halt_request,
+        [BALLOT_STEP_NANOSECONDS] = (int64_t)(step_seconds * 1e9),
+        [BALLOT_HIGHEST_STEP] = step,
+        [BALLOT_LOWEST_STEP] = ~step,
+    };
+    pacing->polled_attempts = pacing->attempts + checkpoints_now;
+    pacing->polled_at = now;
+    vote_begin(&pacing->poll, workers, ballot, BALLOT_SIZE);
+}
+
+static int advance_poll(struct pacing *pacing, struct team *workers, int64_t step,
+                        size_t state_bytes, enum pace *pace, struct problem *problem)
+{
+    double step_seconds =
+        fmax(0, clock_now() - pacing->polled_at) / pacing->period / vote_rounds(workers);
+    if (vote_is_open(&pacing->poll) && vote_advance(&pacing->poll, workers)) {
+        int code = workers->broken ? FTCKPT_ERR_FAULT : count_ballots(pacing, pace, problem);
+        if (code)
+            return code;
+    }
+    if (!vote_is_open(&pacing->poll))
+        open_poll(pacing, workers, step, state_bytes, *pace != PACE_GO_ON, step_seconds);
+    pacing->countdown = pacing->period;
+    pacing->round_at = clock_now();
+    pacing->invitation.refusals = 0;
+    return team_status(workers);
+}
+
+/* All ranks are known to be at this call, so they can wait for a whole poll. */
+static int poll_now(struct pacing *pacing, struct team *workers, int64_t step, size_t state_bytes,
+                    enum pace *pace, struct problem *problem)
+{
+    finish_poll(pacing, workers);
+    open_poll(pacing, workers, step, state_bytes, *pace != PACE_GO_ON, 0);
+    finish_poll(pacing, workers);
+    int code = workers->broken ? FTCKPT_ERR_FAULT : count_ballots(pacing, pace, problem);
+    pacing->period = pacing->countdown = 1;
+    return code;
+}
+
+/* It is read at every step, and the precise clock costs several times as much. */
+static double coarse_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+static bool wants_checkpoint(struct pacing *pacing, double now, size_t state_bytes)
+{
+    return (manager_page->halt_request && !pacing->halt_failed) ||
+           manager_page->checkpoint_request > pacing->served_request ||
+           now - pacing->last_time >= choose_interval(pacing, now, state_bytes);
+}
+
+/* The others start to listen before the first rank starts to propose. */
+static void hasten_poll(struct pacing *pacing, struct team *workers, size_t state_bytes)
+{
+    double now = coarse_now(), late = now - pacing->round_at;
+    if (late < LATE_SECONDS / 2)
+        return;
+    invitation_check(&pacing->invitation, workers, pacing->calls);
+    if (workers->rank == 0 && late >= LATE_SECONDS && wants_checkpoint(pacing, now, state_bytes))
+        invitation_propose(&pacing->invitation, workers, pacing->calls);
+}
+
+static bool should_warn(struct pacing *pacing, const struct team *workers)
+{
+    bool is_first = !pacing->warned;
+    pacing->warned = true;
+    return is_first && workers->rank == 0;
+}
+
+static void follow_step(struct pacing *pacing, const struct team *workers, int64_t step)
+{
+    if (!pacing->started) {
+        pacing->started = true;
+        pacing->last_position = step;
+        pacing->last_time = pacing->polled_at = pacing->round_at = clock_now();
+    } else if (step < pacing->previous_step) {
+        pacing->offset += (uint64_t)pacing->previous_step - (uint64_t)step + 1;
+        if (should_warn(pacing, workers))
+            manager_say(NOTE_NOTICE, 0,
+                        "ftckpt_step was given step %lld after step %lld; checkpoints go on, and "
+                        "going back counts as one step",
+                        (long long)step, (long long)pacing->previous_step);
+    }
+    pacing->repeats = pacing->calls > 0 && step == pacing->previous_step ? pacing->repeats + 1 : 0;
+    if (stands_still(pacing) && should_warn(pacing, workers))
+        manager_say(NOTE_NOTICE, 0,
+                    "ftckpt_step is given step %lld over and over; until the steps rise, there is "
+                    "a checkpoint every %.0f s",
+                    (long long)step, STANDSTILL_SECONDS);
+    pacing->previous_step = step;
+    pacing->calls++;
+}
+
+static int64_t intervals_before(int64_t position, int64_t interval)
+{
+    return position / interval - (position % interval < 0);
+}
+
+static bool is_due_by_steps(struct pacing *pacing, int64_t step)
+{
+    int64_t position = position_of(pacing, step), steps = pacing->interval.steps;
+    if (position < pacing->last_position) /* ftckpt_checkpoint was given a step far ahead */
+        pacing->last_position = position;
+    return pacing->interval.kind == INTERVAL_STEPS &&
+           intervals_before(position, steps) > intervals_before(pacing->last_position, steps);
+}
+
+int pacing_step(struct pacing *pacing, struct team *workers, int64_t step, size_t state_bytes,
+                enum pace *pace, struct problem *problem)
+{
+    follow_step(pacing, workers, step);
+    *pace = is_due_by_steps(pacing, step) ? PACE_CHECKPOINT : PACE_GO_ON;
+    if (pacing->period > 1)
+        hasten_poll(pacing, workers, state_bytes);
+    if (pacing->invitation.call == pacing->calls && invitation_decide(&pacing->invitation, workers))
+        return poll_now(pacing, workers, step, state_bytes, pace, problem);
+    if (--pacing->countdown <= 0)
+        return advance_poll(pacing, workers, step, state_bytes, pace, problem);
+    return team_status(workers);
+}

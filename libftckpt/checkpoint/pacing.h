@@ -1,0 +1,65 @@
+/*
+ * When ftckpt_step checkpoints. Clocks and requests differ between ranks, so every few calls the
+ * ranks start a nonblocking poll, and all act on its result at the same later call. If steps
+ * turn slow, that call is too far off, and the first rank invites the others to an earlier one.
+ */
+#ifndef LIBFTCKPT_CHECKPOINT_PACING_H
+#define LIBFTCKPT_CHECKPOINT_PACING_H
+
+#include "common/settings.h"
+#include "libftckpt/base/manager.h"
+#include "libftckpt/checkpoint/invitation.h"
+#include "libftckpt/comm/vote.h"
+
+enum pace {
+    PACE_GO_ON,
+    PACE_CHECKPOINT,
+    PACE_HALT
+};
+
+struct pacing {
+    /* These outlast a repair. */
+    struct interval interval;
+    double given_mtbf;
+    double job_started; /* as if earlier launches had run just before this one */
+    int faults;
+    double cost;        /* of a checkpoint, smoothed; 0 until one is measured */
+    double preparation; /* the part of the next one that the application spent writing files */
+    double announced;
+    uint32_t served_request;
+    bool warned; /* of steps that do not rise */
+
+    bool started, halt_failed;
+    int64_t calls;
+    int64_t previous_step, repeats;
+    uint64_t offset;       /* added to a step, it gives a position, which never falls */
+    int64_t last_position; /* of the last attempt, or where the loop began */
+    double last_time;
+    uint32_t attempts, polled_attempts;
+    int period, countdown; /* calls between the rounds of a poll */
+    double polled_at, round_at;
+    double step_seconds;
+    struct vote poll;
+    struct invitation invitation;
+};
+
+void pacing_init(struct pacing *pacing, const struct settings *settings,
+                 const struct launch *launch);
+
+/* For each new start of the application, with no poll in flight. */
+void pacing_restart(struct pacing *pacing, int faults);
+
+int pacing_step(struct pacing *pacing, struct team *workers, int64_t step, size_t state_bytes,
+                enum pace *pace, struct problem *problem);
+
+/* After every attempt at a checkpoint, stored or not. */
+void pacing_attempted(struct pacing *pacing, int64_t step);
+void pacing_measured(struct pacing *pacing, double seconds);
+
+/* Collective: ends the poll and the invitation in flight. */
+int pacing_stop(struct pacing *pacing, struct team *workers);
+
+/* Daly's refinement of Young's optimum: the compute time between checkpoints. */
+double pacing_optimum(double cost, double mtbf);
+
+#endif

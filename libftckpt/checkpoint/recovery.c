@@ -1,0 +1,262 @@
+#include "libftckpt/checkpoint/recovery.h"
+
+#include "common/clock.h"
+#include "common/crash.h"
+#include "libftckpt/checkpoint/earlier.h"
+#include "libftckpt/checkpoint/groups.h"
+#include "libftckpt/checkpoint/numa.h"
+#include "libftckpt/checkpoint/ownership.h"
+#include "libftckpt/checkpoint/stores.h"
+#include "libftckpt/redundancy/regroup.h"
+#include "libftckpt/redundancy/rescue.h"
+#include "libftckpt/redundancy/strays.h"
+#include "libftckpt/redundancy/verify.h"
+
+static void consider(const struct session *session, struct generation *best,
+                     struct generation other, struct generation ceiling)
+{
+    if (other.run >= session->launch.born && generation_compare(other, *best) > 0 &&
+        (!generation_exists(ceiling) || generation_compare(other, ceiling) < 0))
+        *best = other;
+}
+
+/* The newest generation of this computation before `ceiling` that this rank knows is committed. */
+static struct generation newest_known(const struct session *session, struct generation ceiling)
+{
+    struct generation best = {0};
+    consider(session, &best, session->crew.memory.committed, ceiling);
+    for (int i = 0; i < session_store_count(session); i++)
+        for (const struct extent *extent = session_store_at(session, i)->extents; extent;
+             extent = extent->next)
+            if (extent->state == EXTENT_SEALED && extent->header.committed &&
+                ownership_covers(session, &extent->header))
+                consider(session, &best, extent->header.generation, ceiling);
+    return best;
+}
+
+/* If a later session has a checkpoint, this one gets stores of its own; see earlier.h. */
+static int open_session(struct session *session, int code, struct problem *problem)
+{
+    struct crew_memory *memory = &session->crew.memory;
+    code = stores_open(session, code, problem);
+    if (code || (code = ownership_establish(session, problem)) || memory->replaying)
+        return code;
+    int64_t latest = newest_known(session, (struct generation){0}).session;
+    if ((code = team_max(&session->crew.team, &latest, 1)) || latest <= session->number) {
+        earlier_reserve(session);
+        return code;
+    }
+    for (int i = 0; i < session_store_count(session); i++)
+        earlier_collect(session, session_store_at(session, i));
+    store_close(session->store);
+    session->store = NULL;
+    memory->replaying = true;
+    memory->committed = (struct generation){0};
+    return stores_open(session, FTCKPT_OK, problem);
+}
+
+/* The session's newest generation before `ceiling` that any rank, or ftrun, knows is committed. */
+static int next_candidate(struct session *session, struct generation ceiling,
+                          struct generation *candidate)
+{
+    struct generation best = newest_known(session, ceiling);
+    if (best.session != session->number)
+        best = (struct generation){0};
+    int64_t run = (int64_t)best.run;
+    team_max(&session->crew.team, &run, 1);
+    int64_t rest = run == (int64_t)best.run ? (int64_t)best.epoch << 32 | best.sequence : 0;
+    team_max(&session->crew.team, &rest, 1);
+    *candidate =
+        (struct generation){(uint64_t)run, (uint16_t)(rest >> 32), session->number, (uint32_t)rest};
+    return team_status(&session->crew.team);
+}
+
+static int check_workers(const struct session *session, const struct extent_header *generation,
+                         struct problem *problem)
+{
+    if (generation->workers && generation->workers != session->crew.workers)
+        return fail(problem, FTCKPT_ERR_SETTING,
+                    "the job's checkpoint was written by %d ranks and cannot be restored on %d; "
+                    "run it on %d, or give this job another name",
+                    generation->workers, session->crew.workers, generation->workers);
+    return FTCKPT_OK;
+}
+
+static int adopt(struct session *session, const struct extent_header *generation,
+                 struct problem *problem)
+{
+    struct checkpoint last = {generation->generation, generation->step,
+                              store_find_data(session->store, generation->generation),
+                              .verified = true};
+    if (last.data && !image_open(&last.image, last.data->payload, last.data->header.bytes))
+        return fail(problem, FTCKPT_ERR_STORE, "the checkpoint's table of regions makes no sense");
+    if (last.data)
+        last.data->taken = true;
+    session->last = last;
+    return FTCKPT_OK;
+}
+
+static int try_generation(struct session *session, struct generation candidate,
+                          struct problem *rebuilt, struct problem *problem)
+{
+    struct extent_header generation = {.committed = 1,
+                                       .rank = session->crew.role,
+                                       .generation = candidate,
+                                       .identity = session->identity};
+    struct crew *crew = &session->crew;
+    struct redundancy context = {.team = &crew->team,
+                                 .rank = crew->role,
+                                 .has_data = crew_is_worker(crew),
+                                 .store = session->store,
+                                 .guards = &session->guards,
+                                 .exchange = &session->exchange,
+                                 .reach = crew->reach};
+    int code = strays_bring_home(&context, &session->strays, candidate, problem);
+    code = code ? code : verify_generation(&context, &generation, problem);
+    code = code ? code : check_workers(session, &generation, problem);
+    code = code ? code : rescue_generation(&context, &generation, rebuilt, problem);
+    if (code == FTCKPT_ERR_LOST && generation.workers)
+        problem_describe(problem, "the checkpoint of step %lld cannot be restored: %s",
+                         (long long)generation.step, problem->text);
+    else if (code == FTCKPT_ERR_LOST)
+        problem_describe(problem, "the last checkpoint is gone from memory: %s", problem->text);
+    code = code ? code : regroup_encode(&context, &generation, problem);
+    return code ? code
+                : team_agree(&session->crew.team, adopt(session, &generation, problem), problem);
+}
+
+/* A damaged header may have been the last trace of a commit. */
+static int check_first_start(struct session *session, struct problem *problem)
+{
+    int code = FTCKPT_OK;
+    for (const struct extent *extent = session->store->extents; extent; extent = extent->next)
+        if (extent->state == EXTENT_DAMAGED && !session->launch.born && session->number == 0)
+            code = fail(problem, FTCKPT_ERR_LOST,
+                        "%s is damaged, and no checkpoint can be restored; --fresh starts over",
+                        extent->path);
+    return team_agree(&session->crew.team, code, problem);
+}
+
+/* It only costs time: the later session's checkpoint is whole, and the job goes on from there. */
+static int replay_from_start(const struct session *session)
+{
+    static bool said;
+    if (session_is_leader(session) && !said)
+        manager_say(NOTE_NOTICE, 0,
+                    "no checkpoint is kept from call %d of ftckpt_init or ftckpt_run, so that part "
+                    "of the program runs again from its start, before a later one resumes",
+                    session->number + 1);
+    said = true;
+    return FTCKPT_OK;
+}
+
+static void say_fallback(const struct session *session, const struct problem *why)
+{
+    if (session_is_leader(session) && why->text[0])
+        manager_say(NOTE_NOTICE, 0, "%s; going back to step %lld", why->text,
+                    (long long)session->last.step);
+}
+
+/* Tries the generations before `ceiling` from the newest down, and one to be avoided last of all.
+ */
+static int choose(struct session *session, struct generation ceiling, struct problem *rebuilt,
+                  struct problem *problem)
+{
+    struct problem why = {""};
+    struct generation candidate, avoided = {0}, limit = ceiling;
+    if (generation_exists(ceiling))
+        problem_describe(&why, "the application rejected the newest checkpoint");
+    for (; !next_candidate(session, ceiling, &candidate) && generation_exists(candidate);
+         ceiling = candidate) {
+        if (generation_compare(candidate, session->launch.avoid) == 0) {
+            avoided = candidate;
+            continue;
+        }
+        int code = try_generation(session, candidate, rebuilt, problem);
+        if (!code && generation_exists(avoided))
+            problem_describe(&why, "the job keeps crashing from its newest checkpoint");
+        if (!code)
+            say_fallback(session, &why);
+        if (code != FTCKPT_ERR_LOST)
+            return code;
+        if (session->crew.memory.displaced && manager_is_present())
+            return fail(problem, FTCKPT_ERR_FAULT,
+                        "a rank has moved away from its store, which only a relaunch can reach");
+        if (!why.text[0])
+            why = *problem;
+    }
+    if (session->crew.team.broken)
+        return FTCKPT_ERR_FAULT;
+    if (session->crew.memory.replaying && !generation_exists(avoided) && !generation_exists(limit))
+        return replay_from_start(session);
+    if (generation_exists(avoided))
+        return try_generation(session, avoided, rebuilt, problem);
+    if (why.text[0])
+        return fail(problem, FTCKPT_ERR_LOST, "%s; no older checkpoint is whole", why.text);
+    return check_first_start(session, problem);
+}
+
+static void let_go(struct session *session)
+{
+    warmer_stop(&session->warmer);
+    if (session->last.data)
+        session->last.data->taken = false;
+    session->last = (struct checkpoint){0};
+    session->older = (struct generation){0};
+    session->commits_in_a_row = 0;
+}
+
+static int finish(struct session *session, int code)
+{
+    session->must_restore = generation_exists(session->last.generation);
+    return code;
+}
+
+int recovery_start(struct session *session, int code, double since)
+{
+    struct problem *problem = &session->problem;
+    struct crew *crew = &session->crew;
+    struct status_note ready = {.kind = NOTE_READY, .code = crew->memory.epoch > 0};
+    manager_enter(PHASE_RECOVERING);
+    let_go(session);
+    session->sequence = 0;
+    crew->team.nonblocking = session->settings.async;
+    pacing_restart(&session->pacing, session->launch.faults + (int)crew->memory.epoch);
+
+    struct generation newest;
+    code = open_session(session, code, problem);
+    code = code ? code : next_candidate(session, (struct generation){0}, &newest);
+    if (code)
+        return code;
+    bool recovering = generation_exists(newest) || session->pacing.faults > 0;
+    code = team_agree(&crew->team, groups_form(session, recovering, problem), problem);
+    if ((code = finish(
+             session, code ? code : choose(session, (struct generation){0}, &ready.text, problem))))
+        return code;
+    CRASH_POINT("recovery.adopted");
+    crew->memory.displaced = false;
+    session->resumed = generation_exists(session->last.generation);
+    numa_bring_near(session->store);
+
+    ready.generation = session->last.generation;
+    ready.generation.session = session->number;
+    ready.origin = session_spans_the_job(session) ? session->identity.origin : 0;
+    ready.step = session->last.step;
+    ready.seconds = clock_now() - since;
+    if (session_is_leader(session))
+        manager_send(ready);
+    if (session_is_leader(session) && !session->settings.job && crew->memory.epoch == 0 &&
+        session->number == 0)
+        manager_print("this job has no FTCKPT_JOB, so it cannot resume; ftrun sets one");
+    manager_enter(PHASE_SETTING_UP);
+    return FTCKPT_OK;
+}
+
+int recovery_choose_again(struct session *session, struct generation ceiling)
+{
+    struct problem rebuilt;
+    let_go(session);
+    int code = store_status(store_scan(session->store, &session->problem));
+    code = team_agree(&session->crew.team, code, &session->problem);
+    return finish(session, code ? code : choose(session, ceiling, &rebuilt, &session->problem));
+}

@@ -1,0 +1,322 @@
+#include "libftckpt/checkpoint/session.h"
+
+#include "libftckpt/base/segments.h"
+#include "libftckpt/checkpoint/earlier.h"
+#include "libftckpt/comm/ulfm.h"
+#include "libftckpt/intercept/overrides.h"
+#include "libftckpt/redundancy/strays.h"
+#include "libftckpt/store/checksum.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+/* What one session hands on to the next. */
+static struct {
+    uint32_t sessions;
+    bool warned_of_file;
+    uint8_t injected[INJECT_MAX / CHAR_BIT];
+} process;
+
+static uint64_t hash_text(const char *text)
+{
+    return checksum_record(0, text, strlen(text));
+}
+
+static int check_modes(struct session *session, const struct settings *settings,
+                       struct problem *problem)
+{
+    if (!session->has_body && settings->spares > 0)
+        return fail(problem, FTCKPT_ERR_SETTING,
+                    "--spares needs a program that uses ftckpt_run; this one calls ftckpt_init, "
+                    "which recovers by relaunch");
+    if (!session->has_body && settings->scheme == SCHEME_RAID4)
+        return fail(problem, FTCKPT_ERR_SETTING,
+                    "raid4 needs a program that uses ftckpt_run; this one calls ftckpt_init");
+    if (settings->spares > 0 && !ulfm_is_on())
+        return fail(problem, FTCKPT_ERR_SETTING,
+                    "--spares needs Open MPI 5 with ULFM switched on, as ftrun does; without it "
+                    "only relaunch recovery is available");
+    if (settings->lean && (settings->async || settings->incremental))
+        return fail(problem, FTCKPT_ERR_SETTING,
+                    "--lean keeps a single copy, so it cannot be combined with --%s",
+                    settings->async ? "async" : "incremental");
+    if (settings->scheme == SCHEME_RAID4 && settings->stride)
+        return fail(problem, FTCKPT_ERR_SETTING, "raid4 finds its own groups: leave --stride out");
+    return FTCKPT_OK;
+}
+
+static int count_roles(struct session *session, int size, struct crew *crew,
+                       struct problem *problem)
+{
+    const struct settings *settings = &session->settings;
+    int roles = size - settings->spares, keepers = 0;
+    if (settings->scheme == SCHEME_RAID4)
+        keepers = session->launch.keepers
+                      ? session->launch.keepers
+                      : (roles + settings->group_size) / (settings->group_size + 1);
+    if (keepers < 0 || roles - keepers < 1)
+        return fail(problem, FTCKPT_ERR_SETTING,
+                    "%d processes leave no worker beside %d spares and %d parity keepers", size,
+                    settings->spares, keepers);
+    crew->workers = roles - keepers;
+    crew->keepers = keepers;
+    crew->repairable = settings->spares > 0;
+    crew->separate_workers = settings->async || keepers > 0;
+    return FTCKPT_OK;
+}
+
+static int configure(struct session *session, int size, struct problem *problem)
+{
+    int code = manager_attach(&session->launch, problem);
+    if (code)
+        return code;
+    if (process.sessions > UINT16_MAX)
+        return fail(problem, FTCKPT_ERR_ORDER,
+                    "a program may call ftckpt_init or ftckpt_run at most %d times",
+                    UINT16_MAX + 1);
+    if (settings_from_environment(&session->settings, problem) < 0 ||
+        (session->injection_count =
+             inject_parse(session->settings.inject, session->injections, problem)) < 0)
+        return FTCKPT_ERR_SETTING;
+    code = check_modes(session, &session->settings, problem);
+    return code ? code : count_roles(session, size, &session->crew, problem);
+}
+
+static int name_roles(struct session *session, MPI_Comm comm, int size, struct problem *problem)
+{
+    session->names = calloc(2 * (size_t)size, sizeof *session->names);
+    if (!session->names)
+        return fail_memory(problem);
+    int *roles = session->names + size;
+    for (int role = 0; role < size; role++)
+        roles[role] = role;
+    MPI_Group group, world;
+    PMPI_Comm_group(comm, &group);
+    PMPI_Comm_group(MPI_COMM_WORLD, &world);
+    PMPI_Group_translate_ranks(group, size, roles, world, session->names);
+    PMPI_Group_free(&group);
+    PMPI_Group_free(&world);
+    return FTCKPT_OK;
+}
+
+bool session_spans_the_job(const struct session *session)
+{
+    int size, world_size;
+    PMPI_Comm_size(session->crew.parent, &size);
+    PMPI_Comm_size(MPI_COMM_WORLD, &world_size);
+    return size == world_size;
+}
+
+uint64_t session_own_run(const struct session *session, uint64_t earliest)
+{
+    enum {
+        SIGNATURES = 4096
+    };
+    if (session_spans_the_job(session) || !session->names)
+        return earliest;
+    return earliest + ((uint64_t)session->names[0] - earliest) % SIGNATURES;
+}
+
+static void introduce(struct session *session, struct crew *crew, MPI_Comm comm, int rank)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    struct timespec now;
+    gethostname(host, sizeof host - 1);
+    clock_gettime(CLOCK_REALTIME, &now);
+    crew->parent = comm;
+    crew->role = rank < crew->workers + crew->keepers ? rank : STATUS_SPARE;
+    crew->host = hash_text(host);
+    crew->domain = session->launch.domain ? hash_text(session->launch.domain) : crew->host;
+    crew->memory.run = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+    crew->memory.session = (uint16_t)process.sessions;
+    memcpy(crew->memory.injected, process.injected, sizeof process.injected);
+    if (session_own_run(session, session->launch.commit.run) == session->launch.commit.run)
+        crew->memory.committed = session->launch.commit;
+}
+
+/*
+ * A setting that one rank lacks would have the ranks wait for each other for ever, in the first
+ * meeting already. So this comes before it, on the program's own communicator.
+ */
+static int compare_settings(struct session *session, struct team *team, int code,
+                            struct problem *problem)
+{
+    const struct settings *settings = &session->settings;
+    int64_t shared[] = {
+        settings->scheme,         settings->stride,
+        settings->group_size,     settings->parity,
+        settings->spares,         settings->fresh + 2 * settings->resume_anyway,
+        settings->interval.steps, settings->async + 2 * settings->incremental + 4 * settings->lean,
+        session->injection_count, (int64_t)hash_text(settings->job ? settings->job : "")};
+    int64_t hash = (int64_t)checksum_record(0, shared, sizeof shared), extremes[] = {hash, ~hash};
+    code = team_agree_on(team, code, problem, extremes, 2);
+    if (!code && extremes[0] != ~extremes[1])
+        return fail(problem, FTCKPT_ERR_SETTING,
+                    "the ranks have different FTCKPT_* settings; mpirun passes one on with -x");
+    return code;
+}
+
+int session_meet(struct session *session, struct problem *problem)
+{
+    struct crew *crew = &session->crew;
+    bool was_spare = crew->role == STATUS_SPARE;
+    int code = crew_meet(crew, problem);
+    if (was_spare && crew->role != STATUS_SPARE && session->names) {
+        manager_page->rank = session->names[crew->role];
+        manager_send((struct status_note){.kind = NOTE_PROMOTED});
+    }
+    return code;
+}
+
+int session_begin(struct session *session, MPI_Comm comm, bool has_body)
+{
+    *session = (struct session){.active = true, .has_body = has_body};
+    struct problem *problem = &session->problem;
+    int rank, size;
+    PMPI_Comm_rank(comm, &rank);
+    PMPI_Comm_size(comm, &size);
+    session->crew.workers = size;
+    int code = configure(session, size, problem);
+    if (name_roles(session, comm, size, problem))
+        code = FTCKPT_ERR_MEMORY;
+    introduce(session, &session->crew, comm, rank);
+    pacing_init(&session->pacing, &session->settings, &session->launch);
+    manager_page->rank =
+        session->crew.role == STATUS_SPARE || !session->names ? STATUS_SPARE : session->names[rank];
+    manager_enter(PHASE_RECOVERING);
+
+    struct team all = {.comm = comm, .rank = rank, .size = size};
+    /* A rank that has died already is a matter for the meeting. */
+    code = compare_settings(session, &all, code, problem);
+    if (code && code != FTCKPT_ERR_FAULT)
+        return code;
+    if (session_meet(session, problem))
+        return FTCKPT_ERR_FAULT;
+    session->number = session->crew.memory.session;
+    process.sessions = session->number + 1U;
+    if (manager_is_present() && session_spans_the_job(session))
+        segments_unname();
+    return FTCKPT_OK;
+}
+
+char *session_store_path(const struct session *session, int name)
+{
+    char *path = store_path(session->settings.store, session->settings.job, name);
+    if (!path || !session->crew.memory.replaying)
+        return path;
+    char *subdirectory = earlier_path(path, session->number);
+    free(path);
+    return subdirectory;
+}
+
+void session_committed(struct session *session)
+{
+    session->crew.memory.committed = session->last.generation;
+    overrides_forget_idup();
+    earlier_retire(session);
+    if (process.warned_of_file || !session_is_leader(session) || !overrides_writes_file())
+        return;
+    process.warned_of_file = true;
+    manager_say(NOTE_NOTICE, 0,
+                "warning: an MPI_File is open for writing at a checkpoint. It does not roll back, "
+                "and a fault during a write can ruin all of an HDF5 or netCDF file; write each "
+                "output to a file of its own");
+}
+
+static void run_all(struct cleanup **list)
+{
+    while (*list) {
+        struct cleanup cleanup = **list;
+        free(*list);
+        *list = cleanup.next;
+        cleanup.run(cleanup.arg);
+    }
+}
+
+void session_run_cleanups(struct session *session)
+{
+    run_all(&session->cleanups);
+}
+
+void session_forget(struct session *session)
+{
+    regions_clear(&session->regions);
+    run_all(&session->allocations);
+    if (session->resident)
+        session->resident->taken = false;
+    session->resident = NULL;
+    session->resident_bytes = session->warmed_for = 0;
+    session->failure = FTCKPT_OK;
+    session->halted = false;
+}
+
+void session_end(struct session *session)
+{
+    warmer_stop(&session->warmer);
+    session_forget(session);
+    earlier_remember(session);
+    memcpy(process.injected, session->crew.memory.injected, sizeof process.injected);
+    exchange_release(&session->exchange);
+    incremental_release(&session->incremental);
+    guards_clear(&session->guards);
+    strays_close(&session->strays);
+    store_close(session->store);
+    store_close(session->prepared);
+    crew_disband(&session->crew);
+    free(session->names);
+    *session = (struct session){0};
+    manager_enter(PHASE_FINISHED);
+}
+
+bool session_is_reporter(const struct session *session)
+{
+    int started = 0, ended = 0, rank = 0;
+    if (session->active)
+        return session_is_leader(session);
+    MPI_Initialized(&started);
+    MPI_Finalized(&ended);
+    if (started && !ended)
+        PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    return rank == 0;
+}
+
+int session_handle_fault(struct session *session)
+{
+    if (session->repair)
+        session->repair(session);
+    problem_describe(&session->problem, "a rank failed, and the job has no spares");
+    return session_give_up(session, FTCKPT_ERR_FAULT);
+}
+
+static enum status_note_kind note_for(int code)
+{
+    switch (code) {
+    case FTCKPT_ERR_FAULT:
+        return NOTE_RELAUNCH;
+    case FTCKPT_ERR_LOST:
+        return NOTE_LOST;
+    case FTCKPT_ERR_STORE:
+    case FTCKPT_ERR_MEMORY:
+    case FTCKPT_ERR_REJECTED:
+        return NOTE_FAILED;
+    default:
+        return NOTE_MISUSED;
+    }
+}
+
+int session_give_up(struct session *session, int code)
+{
+    session->failure = code;
+    error_record(&session->problem, false);
+    bool lost_rank = code == FTCKPT_ERR_FAULT;
+    /* After a fault, rank 0 may be the one that is gone. */
+    if (lost_rank ? session->crew.everyone.rank == 0 || manager_is_present()
+                  : session_is_reporter(session))
+        manager_say(session->cannot_regroup ? NOTE_FAILED : note_for(code), 0, "%s",
+                    session->problem.text);
+    if (lost_rank)
+        manager_await_relaunch();
+    return code;
+}

@@ -1,0 +1,144 @@
+/* All that the library knows, from ftckpt_init or ftckpt_run to their end. The API has no handle.
+ */
+#ifndef LIBFTCKPT_CHECKPOINT_SESSION_H
+#define LIBFTCKPT_CHECKPOINT_SESSION_H
+
+#include "libftckpt/checkpoint/pacing.h"
+#include "libftckpt/checkpoint/warmer.h"
+#include "libftckpt/comm/crew.h"
+#include "libftckpt/redundancy/exchange.h"
+#include "libftckpt/redundancy/incremental.h"
+#include "libftckpt/redundancy/strays.h"
+#include "libftckpt/store/store.h"
+
+struct cleanup {
+    struct cleanup *next;
+    void (*run)(void *);
+    void *arg;
+};
+
+/* The checkpoint that a restore would give. */
+struct checkpoint {
+    struct generation generation;
+    int64_t step;
+    struct extent *data; /* NULL on a parity keeper */
+    struct image image;
+    bool verified; /* and the application has not computed since */
+};
+
+/* The checkpoint being written. */
+struct writing {
+    bool active;
+    bool partial;
+    struct extent_header header;
+    struct snapshot snapshot;
+    struct extent *data;
+    struct extent *copy; /* with --lean, where `data` goes once it is committed */
+    double stood_still;
+    uint64_t sent_before;
+    int code;
+    struct problem problem;
+};
+
+struct session {
+    bool active;
+    bool has_body;
+    struct settings settings;
+    struct launch launch;
+    struct crew crew;
+    int *names; /* the world rank that each role began as, which names its directory */
+    struct problem problem;
+    uint16_t number; /* sessions that the program had before this one */
+    struct identity identity;
+
+    struct store *store;
+    struct store *prepared; /* on a spare: warm files for the day it takes over */
+    struct strays strays;
+
+    bool cannot_regroup; /* the scheme fitted the job until it lost hosts */
+    struct guards guards;
+    struct exchange exchange;
+    struct incremental incremental;
+    struct warmer warmer;
+    size_t warmed_for;
+
+    struct regions regions;
+    struct cleanup *cleanups;
+    struct cleanup *allocations;
+    struct extent *resident; /* with --lean, the memory of ftckpt_alloc */
+    size_t resident_bytes;
+
+    struct checkpoint last;
+    struct generation older;
+    uint32_t sequence;
+    unsigned commits_in_a_row;
+    struct writing writing;
+    struct ftckpt_cost cost;
+    uint64_t job_bytes;
+
+    struct pacing pacing;
+    struct injection injections[INJECT_MAX];
+    int injection_count;
+
+    bool resumed; /* the application was last started from a checkpoint */
+    bool must_restore;
+    bool halted;
+    int failure; /* of init or a restore: every later collective call returns it */
+    void (*repair)(struct session *
+                       session); /* does not return; set while a fault can be repaired in the job */
+};
+
+/* Reads the settings and holds the first meeting. Call session_end whatever it returns. */
+int session_begin(struct session *session, MPI_Comm comm, bool has_body);
+void session_end(struct session *session);
+
+/* crew_meet. A spare that gets a role, even at the first meeting, tells ftrun. */
+int session_meet(struct session *session, struct problem *problem);
+
+static inline bool session_is_leader(const struct session *session)
+{
+    return session->crew.role == 0;
+}
+
+/*
+ * The first run from `earliest` on that this session may use. Parts of the world that checkpoint on
+ * their own sign their runs, since ftrun tells all of them the last commit of any.
+ */
+uint64_t session_own_run(const struct session *session, uint64_t earliest);
+
+/* Whether the session has all ranks of the job. */
+bool session_spans_the_job(const struct session *session);
+
+/* The rank's own store, and then the strays that it looks after. */
+static inline int session_store_count(const struct session *session)
+{
+    return 1 + session->strays.count;
+}
+
+static inline struct store *session_store_at(const struct session *session, int index)
+{
+    return index == 0 ? session->store : session->strays.stores[index - 1];
+}
+
+/* The directory of this session's files for the rank of that name, to be freed. */
+char *session_store_path(const struct session *session, int name);
+
+/* Call it when session->last has become a newly committed checkpoint. */
+void session_committed(struct session *session);
+
+void session_run_cleanups(struct session *session);
+
+/* Drops what the application gave or was given: its regions and its allocations. */
+void session_forget(struct session *session);
+
+/* Whether this process prints an error that all share: the first worker, or without a session the
+ * first process. */
+bool session_is_reporter(const struct session *session);
+
+/* Repairs the job, and then does not return; or gives it up with FTCKPT_ERR_FAULT. */
+int session_handle_fault(struct session *session);
+
+/* Reports an error that ends the job, and tells ftrun. Its cause is `problem`. Returns the code. */
+int session_give_up(struct session *session, int code);
+
+#endif

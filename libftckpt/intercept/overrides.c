@@ -1,0 +1,94 @@
+#include "libftckpt/intercept/overrides.h"
+
+#include "libftckpt/base/abort.h"
+#include "libftckpt/base/manager.h"
+#include "libftckpt/intercept/intercept.h"
+#include "libftckpt/intercept/world.h"
+#include "libftckpt/ompi/handles.h"
+
+static _Atomic int written_files;
+static _Atomic bool saw_idup;
+
+int override_Init(int *argc, char ***argv)
+{
+    manager_claim();
+    return PMPI_Init(argc, argv);
+}
+
+int override_Init_thread(int *argc, char ***argv, int required, int *provided)
+{
+    manager_claim();
+    return PMPI_Init_thread(argc, argv, required, provided);
+}
+
+int override_Abort(MPI_Comm comm, int status)
+{
+    abort_announce(status);
+    return PMPI_Abort(comm, status);
+}
+
+int override_Comm_rank(MPI_Comm comm, int *rank)
+{
+    int result = PMPI_Comm_rank(comm, rank);
+    if (result == MPI_SUCCESS && comm == MPI_COMM_WORLD)
+        *rank = world_rank(*rank);
+    return result;
+}
+
+/* MPI keeps MPI_TAG_UB and its like on the real world alone. */
+int override_Comm_get_attr(MPI_Comm comm, int key, void *value, int *found)
+{
+    int result = PMPI_Comm_get_attr(comm, key, value, found);
+    if (result == MPI_SUCCESS && !*found && world_stands_for(comm) &&
+        (key == MPI_TAG_UB || key == MPI_IO || key == MPI_WTIME_IS_GLOBAL || key == MPI_APPNUM ||
+         key == MPI_UNIVERSE_SIZE || key == MPI_LASTUSEDCODE))
+        result = PMPI_Comm_get_attr(MPI_COMM_WORLD, key, value, found);
+    return result;
+}
+
+int override_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler handler)
+{
+    return intercept_set_handler(comm, handler);
+}
+
+int override_Comm_split(MPI_Comm comm, int colour, int key, MPI_Comm *part)
+{
+    return ompi_split(comm, colour, key, part);
+}
+
+int override_Comm_idup(MPI_Comm comm, MPI_Comm *copy, MPI_Request *request)
+{
+    saw_idup = true;
+    return PMPI_Comm_idup(comm, copy, request);
+}
+
+int override_File_open(MPI_Comm comm, const char *name, int mode, MPI_Info info, MPI_File *file)
+{
+    int result = PMPI_File_open(comm, name, mode, info, file);
+    written_files += result == MPI_SUCCESS && !(mode & MPI_MODE_RDONLY);
+    return result;
+}
+
+int override_File_close(MPI_File *file)
+{
+    int mode = MPI_MODE_RDONLY;
+    if (file && *file != MPI_FILE_NULL)
+        PMPI_File_get_amode(*file, &mode);
+    written_files -= !(mode & MPI_MODE_RDONLY);
+    return PMPI_File_close(file);
+}
+
+bool overrides_writes_file(void)
+{
+    return written_files > 0;
+}
+
+bool overrides_saw_idup(void)
+{
+    return saw_idup;
+}
+
+void overrides_forget_idup(void)
+{
+    saw_idup = false;
+}

@@ -1,0 +1,29 @@
+/* The wrapper of MPI_X calls override_X, where there is one, in place of PMPI_X. */
+#ifndef LIBFTCKPT_INTERCEPT_OVERRIDES_H
+#define LIBFTCKPT_INTERCEPT_OVERRIDES_H
+
+#include <mpi.h>
+#include <stdbool.h>
+
+int override_Init(int *argc, char ***argv);
+int override_Init_thread(int *argc, char ***argv, int required, int *provided);
+int override_Abort(MPI_Comm comm, int status);
+
+int override_Comm_rank(MPI_Comm comm, int *rank);
+int override_Comm_get_attr(MPI_Comm comm, int key, void *value, int *found);
+int override_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler handler);
+int override_Comm_split(MPI_Comm comm, int colour, int key, MPI_Comm *part);
+int override_Comm_idup(MPI_Comm comm, MPI_Comm *copy, MPI_Request *request);
+
+int override_File_open(MPI_Comm comm, const char *name, int mode, MPI_Info info, MPI_File *file);
+int override_File_close(MPI_File *file);
+
+/* Whether this rank has an MPI_File open for writing. */
+bool overrides_writes_file(void);
+
+/* A communicator may be half made from MPI_Comm_idup until the next checkpoint, which forgets it.
+ */
+bool overrides_saw_idup(void);
+void overrides_forget_idup(void);
+
+#endif

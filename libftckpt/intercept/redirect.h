@@ -1,0 +1,35 @@
+/*
+ * Sends a running program's calls of some functions through the library, by rewriting the
+ * entries that the dynamic linker made for them. Defining MPI_* ourselves would depend on the link
+ * order, and would collide with profilers; this way they still see every call.
+ */
+#ifndef LIBFTCKPT_INTERCEPT_REDIRECT_H
+#define LIBFTCKPT_INTERCEPT_REDIRECT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct redirect {
+    const char *name; /* for an MPI call the PMPI_ form, which the replacement must call */
+    void (*replacement)(void);
+};
+
+enum {
+    OBJECT_NAME_SIZE = 128
+};
+
+/* What has come of redirecting one table of calls. Zero at first. */
+struct redirection {
+    unsigned long long loads;       /* the dynamic linker's count of objects, as last seen */
+    size_t rewritten;               /* entries in all */
+    char latest[OBJECT_NAME_SIZE];  /* the object with the last of them */
+    char refused[OBJECT_NAME_SIZE]; /* an object whose entries could not be written */
+};
+
+/*
+ * Lasts for the life of the process, and covers the objects that are loaded now. False if none has
+ * been loaded since the last call.
+ */
+bool redirect_calls(const struct redirect *redirects, size_t count, struct redirection *state);
+
+#endif

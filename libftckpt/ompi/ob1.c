@@ -1,0 +1,67 @@
+#include "libftckpt/ompi/ob1.h"
+
+#include <dlfcn.h>
+#include <mpi.h>
+#include <stdbool.h>
+
+typedef void (*death_hook_f)(MPI_Comm comm, int rank, bool remote);
+
+static struct {
+    death_hook_f next_hook;
+    int (*progress)(void);
+    int (*set_event_flag)(int flag);
+} drain;
+
+/* With the event loop off, since this is called from it. */
+static void drain_shared_memory(MPI_Comm comm, int rank, bool remote)
+{
+    enum {
+        MOST_PASSES = 64
+    };
+    if (drain.next_hook)
+        drain.next_hook(comm, rank, remote);
+    int flag = drain.set_event_flag(0);
+    for (int pass = 0; pass < MOST_PASSES && drain.progress() > 0; pass++)
+        continue;
+    drain.set_event_flag(flag);
+}
+
+/*
+ * Open MPI 5.0.8 to 5.0.11: news of a death can overtake the dead rank's last acknowledgement,
+ * which still lies in shared memory. ob1 then cancels the send, and when it reads the
+ * acknowledgement it crashes, or aborts with "Send error after request freed". So we have it read
+ * shared memory first, from the hook that Open MPI calls when it learns of a death.
+ */
+void ompi_drain_at_deaths(void)
+{
+    death_hook_f *hook = dlsym(RTLD_DEFAULT, "ompi_rank_failure_cbfunc");
+    drain.progress = (int (*)(void))dlsym(RTLD_DEFAULT, "opal_progress");
+    drain.set_event_flag = (int (*)(int))dlsym(RTLD_DEFAULT, "opal_progress_set_event_flag");
+    if (!hook || !drain.progress || !drain.set_event_flag || *hook == drain_shared_memory)
+        return;
+    drain.next_hook = *hook;
+    *hook = drain_shared_memory;
+}
+
+/*
+ * Open MPI 5.0.8 to 5.0.11: ob1 keeps one request for all blocking sends. If the receiver of a long
+ * message dies, that request still has the rest of it scheduled, and the next long send waits
+ * behind that for ever. So we take the request away, and ob1 allocates another.
+ *
+ * With MPI_THREAD_MULTIPLE the request has gone back to the top of a free list, perhaps under a few
+ * others of the same collective. Persistent sends that are never started or freed take those out.
+ */
+void ompi_retire_send_request(void)
+{
+    enum {
+        TOP_OF_FREE_LIST = 8
+    };
+    int level;
+    PMPI_Query_thread(&level);
+    MPI_Request taken;
+    for (int i = 0; level == MPI_THREAD_MULTIPLE && i < TOP_OF_FREE_LIST; i++)
+        PMPI_Send_init(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_SELF, &taken);
+    void **cached = dlsym(RTLD_DEFAULT, "mca_pml_ob1_sendreq");
+    if (cached)
+        *cached = NULL;
+}

@@ -1,0 +1,19 @@
+/* All that rebuilding, verifying and moving a checkpoint need to know of a rank. */
+#ifndef LIBFTCKPT_REDUNDANCY_CONTEXT_H
+#define LIBFTCKPT_REDUNDANCY_CONTEXT_H
+
+#include "libftckpt/redundancy/exchange.h"
+#include "libftckpt/store/store.h"
+
+/* It owns nothing. */
+struct redundancy {
+    struct team *team; /* all ranks that hold data or parity */
+    int rank;
+    bool has_data; /* false on a rank that only holds parity */
+    struct store *store;
+    struct guards *guards; /* the current groups */
+    struct exchange *exchange;
+    enum reach reach;
+};
+
+#endif

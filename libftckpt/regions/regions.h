@@ -1,0 +1,56 @@
+/* The application's protected memory, by name. */
+#ifndef LIBFTCKPT_REGIONS_REGIONS_H
+#define LIBFTCKPT_REGIONS_REGIONS_H
+
+#include "libftckpt/base/error.h"
+#include "libftckpt/store/extent.h"
+#include "libftckpt/store/image.h"
+
+enum {
+    REGION_NAME_MAX = 4096
+};
+
+/* For state that is not one fixed span. No hook may communicate. Each returns an FTCKPT_* code. */
+struct region_hooks {
+    /* Before each checkpoint: where the bytes are. They stay there until `saved`. */
+    int (*save)(void *context, const void **addr, size_t *bytes, struct problem *problem);
+    void (*saved)(void *context); /* optional */
+    /* In a restore, before anything is copied: whether this many bytes can be taken. Optional. */
+    int (*check)(void *context, size_t bytes, struct problem *problem);
+    /* After the plain regions. FTCKPT_ERR_REJECTED sends all ranks to the older checkpoint. */
+    int (*load)(void *context, const void *stored, size_t bytes, struct problem *problem);
+    void (*release)(void *context); /* optional: when the region is replaced or forgotten */
+};
+
+struct region {
+    const char *name;
+    void *addr;
+    size_t bytes;
+    const struct region_hooks *hooks; /* NULL for plain memory */
+    void *context;
+};
+
+struct regions {
+    void *tree;
+    size_t count;
+    size_t bytes;           /* of the plain ones */
+    struct region **sorted; /* NULL when out of date */
+    bool incomplete; /* one was lost for want of memory, so that no checkpoint would be whole */
+};
+
+/* Adds or replaces. The name is copied. */
+int regions_put(struct regions *regions, struct region region, struct problem *problem);
+bool regions_remove(struct regions *regions, const char *name);
+void regions_clear(struct regions *regions);
+
+/* All `count` of them by name, valid until the next change. NULL if memory is short. */
+struct region **regions_sorted(struct regions *regions);
+
+/* Whether the image has every region, in its size. */
+int regions_match(struct regions *regions, const struct image *image, struct problem *problem);
+
+/* Only after regions_match. Sums what it can of `data`, which holds the image, as it copies. */
+int regions_load(struct regions *regions, const struct image *image, struct extent *data,
+                 struct problem *problem);
+
+#endif

@@ -1,0 +1,339 @@
+#include "libftckpt/ulfm/repair.h"
+
+#include "common/clock.h"
+#include "common/crash.h"
+#include "libftckpt/checkpoint/checkpoint.h"
+#include "libftckpt/checkpoint/conclusion.h"
+#include "libftckpt/checkpoint/recovery.h"
+#include "libftckpt/checkpoint/standby.h"
+#include "libftckpt/checkpoint/streams.h"
+#include "libftckpt/comm/ulfm.h"
+#include "libftckpt/intercept/intercept.h"
+#include "libftckpt/intercept/world.h"
+#include "libftckpt/intercept/wrappers.h"
+#include "libftckpt/ompi/faults.h"
+#include "libftckpt/ompi/handles.h"
+#include "libftckpt/ompi/ob1.h"
+#include "libftckpt/ompi/quarantine.h"
+#include "libftckpt/ompi/release.h"
+#include "libftckpt/ulfm/hazards.h"
+#include "libftckpt/ulfm/headroom.h"
+#include "libftckpt/ulfm/open_files.h"
+#include "libftckpt/ulfm/relaunch.h"
+
+#include <setjmp.h>
+#include <signal.h>
+#include <string.h>
+#include <sysexits.h>
+#include <unistd.h>
+
+#define UNSAFE "the job cannot be repaired in place: "
+#define FAILED "the repair has failed: "
+
+/* MPI's error handlers take no context, so what they need is here. */
+static struct {
+    struct session *session;
+    struct body body;
+    jmp_buf restart;
+    bool has_met; /* the body was left, and the meeting was held on the way */
+    int meeting_code;
+    double faulted_at;
+    bool has_run;
+    struct footprint footprint;
+    MPI_Errhandler wanted_handler;
+    int first_optind;
+} run;
+
+/* The communicator of the fault that this thread's MPI call has met was revoked long ago. */
+static _Thread_local bool met_old_communicator;
+
+/* From a repair until the next commit, nobody knows whether the program has survived it. */
+static bool is_on_trial(const struct session *session)
+{
+    const struct crew *crew = &session->crew;
+    struct generation repair = {crew->memory.run, crew->memory.epoch, session->number, 0};
+    return repair.epoch > 0 && generation_compare(crew->memory.committed, repair) < 0;
+}
+
+/* Calls all survivors together, however they are occupied. Returns the meeting's result. */
+static int meet(struct session *session, const char *call)
+{
+    struct crew *crew = &session->crew;
+    bool on_trial = is_on_trial(session);
+    int survivors = crew->everyone.size;
+    run.faulted_at = clock_now();
+    manager_enter(PHASE_REPAIRING);
+    if (!crew->memory.finished && crew->role != STATUS_SPARE)
+        manager_send((struct status_note){.kind = NOTE_REPAIRING,
+                                          .generation = {.epoch = crew->memory.epoch}});
+    intercept_muted++;
+    crew->memory.unsafe |= !ompi_revoke_newer();
+    checkpoint_wait(session);
+    CRASH_POINT("repair.revoked");
+    if (crew->working)
+        pacing_stop(&session->pacing, crew->working);
+    crew->memory.unsafe |= !crew->memory.finished && !ompi_settle_requests();
+    crew->memory.unsafe |= ++crew->memory.epoch == UINT16_MAX;
+    int code = session_meet(session, &session->problem);
+    intercept_muted--;
+    if (code || !on_trial || crew->memory.finished || crew->everyone.size < survivors)
+        return code;
+    relaunch_ask(RELAUNCH_REPAIR_FAILED, FAILED "%s met a fault, though no further rank has died",
+                 call);
+    return fail(&session->problem, FTCKPT_ERR_FAULT, "the program cannot go on after the repair");
+}
+
+/* Where the stack cannot be unwound and no ftrun ends the process, it becomes one more death. */
+static void check_hazards(struct session *session, const char *call)
+{
+    struct problem hazard;
+    if (hazards_forbid_leaving(call, &hazard)) {
+        relaunch_ask(RELAUNCH_THIS_TIME, UNSAFE "%s", hazard.text);
+        raise(SIGKILL);
+    } else if (met_old_communicator) {
+        relaunch_ask(RELAUNCH_REPAIR_FAILED,
+                     FAILED "%s was given a communicator from before the fault", call);
+        session->crew.memory.unsafe = true;
+    } else if (hazards_forbid_repair(call, &hazard)) {
+        relaunch_ask(RELAUNCH_THIS_TIME, UNSAFE "%s", hazard.text);
+        session->crew.memory.unsafe = true;
+    }
+}
+
+/* From a call that has failed. Once all have met, no message can still reach the body's memory. */
+static void leave_body(struct session *session, const char *call)
+{
+    check_hazards(session, call);
+    session->repair = NULL;
+    run.has_met = true;
+    /* A checkpoint flushes the streams, so what they hold after one will be written again. */
+    if (generation_exists(session->last.generation))
+        open_files_drop_buffers();
+    streams_flush();
+    run.meeting_code = meet(session, call);
+    if (run.meeting_code)
+        session_give_up(session, run.meeting_code);
+    session->failure = FTCKPT_ERR_FAULT;
+    session_run_cleanups(session);
+    if (run.body.leave)
+        run.body.leave();
+    longjmp(run.restart, 1);
+}
+
+static void leave_body_from_library(struct session *session)
+{
+    leave_body(session, "a call of ftckpt");
+}
+
+static void on_failed_call(const char *call)
+{
+    struct session *session = run.session;
+    if (session->repair) {
+        leave_body(session, call);
+    } else if (session->active && session->has_body) {
+        /* In a cleanup after the body has returned. The others must not wait for us. */
+        if (!run.has_met)
+            session->crew.memory.unsafe |= (call && ompi_can_lose_id(call)) | !ompi_revoke_newer();
+    } else if (call && strcmp(call, "MPI_Finalize") != 0) {
+        /* The call has not done its work, and the program would never know. */
+        relaunch_ask(RELAUNCH_THIS_TIME, "%s, outside ftckpt_run, needs a rank that has died",
+                     call);
+        _exit(EX_UNAVAILABLE);
+    }
+}
+
+static void on_fault(MPI_Comm comm)
+{
+    ompi_retire_send_request();
+    met_old_communicator = quarantine_holds(comm);
+    if (wrappers_current_call())
+        wrappers_on_return(on_failed_call);
+    else
+        on_failed_call(NULL);
+}
+
+/* An error is the repair's doing, unless the program is one that makes and handles errors. */
+static void on_error(int error)
+{
+    struct session *session = run.session;
+    char text[MPI_MAX_ERROR_STRING];
+    int length;
+    if (!session->repair || !is_on_trial(session)) {
+        session->crew.memory.makes_errors = true;
+    } else if (!session->crew.memory.makes_errors && manager_is_present()) {
+        const char *call = wrappers_current_call();
+        MPI_Error_string(error, text, &length);
+        relaunch_ask(RELAUNCH_REPAIR_FAILED, FAILED "%s gave %s", call ? call : "an MPI call",
+                     text);
+    }
+}
+
+/* No repair mends such a communicator, and a collective call on it may wait for a spare for ever.
+ */
+static void on_older_communicator(MPI_Comm comm, const char *call, bool collective)
+{
+    struct session *session = run.session;
+    int size;
+    if (PMPI_Comm_size(comm, &size) != MPI_SUCCESS || size == 1)
+        return;
+    hazards_note("%s was given a communicator that is older than ftckpt_run", call);
+    if (!collective || !crew_has_idle_member(&session->crew, comm))
+        return;
+    relaunch_ask(RELAUNCH_WITHOUT_SPARES,
+                 "%s would wait for a spare, since its communicator is older than ftckpt_run",
+                 call);
+    raise(SIGKILL);
+}
+
+static int call_body(struct session *session)
+{
+    struct crew *crew = &session->crew;
+    PMPI_Comm_set_errhandler(crew->application, run.wanted_handler);
+    if (crew->repairable || crew->keepers)
+        world_enter(crew->parent, crew->application);
+    if (crew->repairable) {
+        intercept_guard(crew->application);
+        world_watch(on_older_communicator);
+        hazards_begin();
+    }
+    if (run.has_run)
+        optind = run.first_optind == 1 ? 0 : run.first_optind;
+    run.has_run = true;
+    run.footprint = footprint_now();
+    if (setjmp(run.restart))
+        return 0;
+    session->repair = crew->repairable ? leave_body_from_library : NULL;
+    int status = run.body.run(crew->application, run.body.arg);
+    session->repair = NULL;
+    session_run_cleanups(session);
+    return status;
+}
+
+static int check_restart(struct session *session)
+{
+    struct problem hazard;
+    if (!run.has_run)
+        return FTCKPT_OK;
+    if (hazards_forbid_restart(session->settings.store, &hazard))
+        return fail(&session->problem, FTCKPT_ERR_FAULT, UNSAFE "%s", hazard.text);
+    return headroom_check(run.footprint, crew_count_neighbours(&session->crew), &session->problem);
+}
+
+/* One life of the team, from a meeting to the next fault or the end, which crew->memory records. */
+static void take_part(struct session *session)
+{
+    struct crew *crew = &session->crew;
+    int status = 0;
+    session_forget(session);
+    int code = recovery_start(session, check_restart(session), run.faulted_at);
+    if (crew->team.broken)
+        return;
+    if (code)
+        session_give_up(session, code);
+    if (!crew_is_worker(crew))
+        standby_keep_parity(session);
+    else if (!code)
+        status = call_body(session);
+    world_leave();
+    if (run.has_met)
+        return;
+    if (conclusion_agree(session, &status) == FTCKPT_OK) {
+        crew->memory.finished = true;
+        crew->memory.status = status;
+    }
+}
+
+/* Not before the cleanups, which may still name the old communicator. */
+static void let_go_of_communicators(struct session *session)
+{
+    intercept_muted++;
+    crew_free_former(&session->crew);
+    quarantine_release_old();
+    intercept_muted--;
+}
+
+/* What an earlier session left in the workers' memory, a spare does not have. */
+static int check_promotion(struct session *session, int first_role)
+{
+    if (session->number == 0 || first_role != STATUS_SPARE || session->crew.role == STATUS_SPARE)
+        return FTCKPT_OK;
+    return fail(&session->problem, FTCKPT_ERR_FAULT,
+                UNSAFE "a spare has not taken part in the program's earlier ftckpt_run");
+}
+
+static int serve(struct session *session, int first_role)
+{
+    struct crew *crew = &session->crew;
+    for (;;) {
+        let_go_of_communicators(session);
+        run.has_met = false;
+        int code = check_promotion(session, first_role);
+        if (code) {
+            ompi_revoke_newer();
+            return session_give_up(session, code);
+        }
+        if (crew->role == STATUS_SPARE)
+            standby_wait_as_spare(session);
+        else if (!crew->everyone.broken)
+            take_part(session);
+        if (!crew->repairable && !crew->memory.finished)
+            return session->failure ? session->failure : session_handle_fault(session);
+        if (run.has_met && run.meeting_code)
+            return run.meeting_code;
+        code = crew->repairable && !run.has_met ? meet(session, "a call of ftckpt") : FTCKPT_OK;
+        if (code)
+            return session_give_up(session, code);
+        if (crew->memory.finished)
+            return crew->memory.status;
+    }
+}
+
+/* Before ULFM is asked for anything, since an untested MPI may crash in it. */
+static void check_platform(void)
+{
+    struct problem why;
+    if (ompi_is_tested(&why) && wrappers_are_complete(&why)) {
+        ompi_drain_at_deaths();
+        return;
+    }
+    hazards_note("%s", why.text);
+    if (manager_is_present())
+        relaunch_ask(RELAUNCH_WITHOUT_SPARES, "%s", why.text);
+}
+
+static void arm(void)
+{
+    struct sigaction pipe_action;
+    /* Writing to a dead rank's socket must not kill the survivors. */
+    if (sigaction(SIGPIPE, NULL, &pipe_action) == 0 && pipe_action.sa_handler == SIG_DFL)
+        signal(SIGPIPE, SIG_IGN);
+    check_platform();
+    intercept_errors((struct error_callbacks){on_fault, on_error});
+    intercept_muted++;
+    ompi_remember_communicators(intercept_guard);
+    intercept_muted--;
+}
+
+int repair_run_body(struct session *session, MPI_Comm comm, struct body body)
+{
+    struct crew *crew = &session->crew;
+    int rank;
+    PMPI_Comm_rank(comm, &rank);
+    run.session = session;
+    run.body = body;
+    run.has_run = run.has_met = false;
+    run.first_optind = optind;
+    run.faulted_at = clock_now();
+    PMPI_Comm_get_errhandler(comm, &run.wanted_handler);
+    wrappers_install();
+    if (ulfm_is_on())
+        arm();
+
+    int code = session_begin(session, comm, true);
+    int first_role = rank < crew->workers + crew->keepers ? rank : STATUS_SPARE;
+    int status = code ? session_give_up(session, code) : serve(session, first_role);
+    if (crew->role != first_role && session->names)
+        world_set_rank(session->names[crew->role]);
+    PMPI_Errhandler_free(&run.wanted_handler);
+    return status;
+}
