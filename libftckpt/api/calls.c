@@ -23,7 +23,7 @@ int call_report_own(int code)
 int call_admit(const char *call)
 {
     /* The program may have opened a library that calls MPI. */
-    if (session.repair || manager_is_present())
+    if (session.repair || sidecar_is_present())
         wrappers_install();
     if (session.active)
         return session.failure;

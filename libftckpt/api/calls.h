@@ -34,7 +34,7 @@ int call_protect(const char *call, struct region region);
 int call_refuse_region(const char *name, int code);
 
 /*
- * Collective. `code` is this rank's own verdict, with its cause in session.problem: an error fails
+ * Collective. `code` is this rank's own result, with its cause in session.problem: an error fails
  * the checkpoint on all ranks.
  */
 int call_checkpoint(const char *call, int64_t step, int code);

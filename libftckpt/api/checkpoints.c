@@ -1,8 +1,8 @@
 /* The public calls that take checkpoints. */
 #include "libftckpt/api/calls.h"
 #include "libftckpt/checkpoint/checkpoint.h"
+#include "libftckpt/checkpoint/idle.h"
 #include "libftckpt/checkpoint/injector.h"
-#include "libftckpt/checkpoint/standby.h"
 #include "libftckpt/checkpoint/streams.h"
 
 static struct problem *const problem = &session.problem;
@@ -14,7 +14,7 @@ static int report_checkpoint(int code)
         return call_report(code);
     error_record(problem, false);
     if (session_is_leader(&session))
-        manager_say(NOTE_NOT_STORED, code, "%s", problem->text);
+        sidecar_say(NOTE_NOT_STORED, code, "%s", problem->text);
     return code;
 }
 
@@ -38,23 +38,23 @@ static int arrive(const char *call, int64_t step)
         return code;
     }
     session.last.verified = false;
-    manager_page->step = step;
-    manager_enter(PHASE_COMPUTING);
+    sidecar_page->step = step;
+    sidecar_enter(PHASE_COMPUTING);
     return call_report(injector_fire(&session, step));
 }
 
 static int take(int64_t step, int code)
 {
     struct problem own = *problem;
-    manager_enter(PHASE_CHECKPOINTING);
+    sidecar_enter(PHASE_CHECKPOINTING);
     if (only_faults(report_checkpoint(checkpoint_wait(&session))))
         return FTCKPT_ERR_FAULT;
     *problem = own;
     streams_flush();
-    standby_tell_keepers(&session, (struct command){.kind = COMMAND_CHECKPOINT, .step = step});
+    idle_command_parity_ranks(&session, (struct command){.kind = COMMAND_CHECKPOINT, .step = step});
     code = checkpoint_take(&session, step, code);
     pacing_attempted(&session.pacing, step);
-    manager_enter(PHASE_COMPUTING);
+    sidecar_enter(PHASE_COMPUTING);
     return report_checkpoint(code);
 }
 
@@ -62,7 +62,7 @@ int call_checkpoint(const char *call, int64_t step, int code)
 {
     int refusal = arrive(call, step);
     if (!session.pacing.started) /* a program without ftckpt_step has only these for steps */
-        manager_end_step();
+        sidecar_end_step();
     return refusal ? refusal : take(step, code);
 }
 
@@ -72,12 +72,12 @@ int call_pace(const char *call, int64_t step, enum pace *pace)
     int code = session.halted ? FTCKPT_HALT : arrive(call, step);
     if (code)
         return code;
-    manager_end_step();
+    sidecar_end_step();
     if (!session.pacing.started)
-        checkpoint_warm_up(&session, true);
+        checkpoint_prefault(&session, true);
     if (only_faults(report_checkpoint(checkpoint_advance(&session))))
         return FTCKPT_ERR_FAULT;
-    code = pacing_step(&session.pacing, session.crew.working, step, session.regions.bytes, pace,
+    code = pacing_step(&session.pacing, session.members.working, step, session.regions.bytes, pace,
                        problem);
     return code == FTCKPT_ERR_ARGUMENT ? session_give_up(&session, code) : call_report(code);
 }
@@ -93,7 +93,7 @@ int call_paced_checkpoint(int64_t step, enum pace pace, int code)
         return only_faults(code);
     session.halted = true;
     if (session_is_leader(&session))
-        manager_send((struct status_note){
+        sidecar_send((struct status_note){
             .kind = NOTE_HALTED, .generation = session.last.generation, .step = step});
     return FTCKPT_HALT;
 }
@@ -115,7 +115,7 @@ int ftckpt_expect(double seconds)
     if (!(seconds >= 0))
         return call_report_own(fail(problem, FTCKPT_ERR_ARGUMENT,
                                     "ftckpt_expect needs a time of 0 s or more, not %g", seconds));
-    manager_expect(seconds);
+    sidecar_expect(seconds);
     return FTCKPT_OK;
 }
 

@@ -1,8 +1,8 @@
 /* The application's own restart files, carried in the checkpoint as regions. */
 #include "common/files.h"
 #include "common/clock.h"
-#include "libftckpt/api/archive.h"
 #include "libftckpt/api/calls.h"
+#include "libftckpt/api/filepack.h"
 #include "libftckpt/api/share.h"
 
 #include <errno.h>
@@ -42,7 +42,7 @@ static struct {
     struct path *paths;
     int code; /* of a failed ftckpt_path */
     struct problem why;
-    struct archive archive;
+    struct filepack filepack;
     struct share share;
 } files;
 
@@ -54,7 +54,7 @@ static void remove_directory(void)
 
 static void close_bracket(void)
 {
-    archive_close(&files.archive);
+    filepack_close(&files.filepack);
     remove_directory();
     for (struct path *path; (path = files.paths); free(path))
         files.paths = path->next;
@@ -81,8 +81,8 @@ static int make_directory(void)
 static int save_index(void *unused, const void **addr, size_t *bytes, struct problem *why)
 {
     (void)unused;
-    *addr = files.archive.index.data;
-    *bytes = files.archive.index.size;
+    *addr = files.filepack.index.data;
+    *bytes = files.filepack.index.size;
     if (*addr)
         return FTCKPT_OK;
     return fail(why, FTCKPT_ERR_ORDER,
@@ -165,13 +165,13 @@ static int pack(int valid)
     }
     if (!valid)
         return fail(problem, FTCKPT_ERR_REJECTED, "rank %d called its files invalid",
-                    session.crew.role);
-    int code = store_status(archive_pack(&files.archive, files.directory, problem));
-    for (size_t i = 0; !code && i < files.archive.large_count; i++) {
+                    session.members.role);
+    int code = store_status(filepack_pack(&files.filepack, files.directory, problem));
+    for (size_t i = 0; !code && i < files.filepack.large_count; i++) {
         char name[LARGE_NAME_SIZE];
         struct region region = {.name = large_name(i, name),
-                                .addr = files.archive.large[i].data,
-                                .bytes = files.archive.large[i].bytes};
+                                .addr = files.filepack.large[i].data,
+                                .bytes = files.filepack.large[i].bytes};
         code = regions_put(&session.regions, region, problem);
     }
     return code;
@@ -182,29 +182,29 @@ int ftckpt_write_end(int valid)
     int code = admit(__func__, WRITING);
     if (code)
         return code;
-    int verdict = team_agree(session.crew.working, pack(valid), problem);
+    int result = comm_agree(session.members.working, pack(valid), problem);
     enum pace pace = files.pace;
     files.pace = PACE_GO_ON;
     session.pacing.preparation = clock_now() - files.began;
-    if (verdict == FTCKPT_ERR_FAULT)
-        code = call_report(verdict);
+    if (result == FTCKPT_ERR_FAULT)
+        code = call_report(result);
     else if (pace == PACE_GO_ON)
-        code = call_checkpoint(__func__, files.step, verdict);
+        code = call_checkpoint(__func__, files.step, result);
     else
-        code = call_paced_checkpoint(files.step, pace, verdict);
+        code = call_paced_checkpoint(files.step, pace, result);
 
     char name[LARGE_NAME_SIZE];
-    for (size_t i = 0; i < files.archive.large_count; i++)
+    for (size_t i = 0; i < files.filepack.large_count; i++)
         regions_remove(&session.regions, large_name(i, name));
     close_bracket();
-    return code ? code : verdict;
+    return code ? code : result;
 }
 
 static const void *stored_large(size_t number, size_t bytes)
 {
     char name[LARGE_NAME_SIZE];
     struct image_region stored;
-    manager_beat();
+    sidecar_beat();
     bool found = image_find(&session.last.image, large_name(number, name), &stored);
     return found && stored.bytes == bytes ? stored.data : NULL;
 }
@@ -215,8 +215,8 @@ static int unpack(void)
     image_find(&session.last.image, INDEX_REGION, &index);
     int code = make_directory();
     return code ? code
-                : store_status(archive_unpack((struct cursor){index.data, index.bytes},
-                                              stored_large, files.directory, problem));
+                : store_status(filepack_unpack((struct cursor){index.data, index.bytes},
+                                               stored_large, files.directory, problem));
 }
 
 int ftckpt_read_begin(int64_t *step)
@@ -224,7 +224,7 @@ int ftckpt_read_begin(int64_t *step)
     int code = admit(__func__, CLOSED);
     if (code || (code = ftckpt_restore(step)))
         return code;
-    code = team_agree(session.crew.working, unpack(), problem);
+    code = comm_agree(session.members.working, unpack(), problem);
     code = call_end_restore(code ? code : share_open(&files.share, files.directory));
     if (code) {
         close_bracket();
@@ -246,7 +246,7 @@ int ftckpt_reject(int invalid)
     return call_end_restore(!invalid ? FTCKPT_OK
                                      : fail(problem, FTCKPT_ERR_REJECTED,
                                             "rank %d rejected the checkpoint of step %lld",
-                                            session.crew.role, (long long)session.last.step));
+                                            session.members.role, (long long)session.last.step));
 }
 
 int ftckpt_read_end(int valid)
@@ -284,7 +284,7 @@ static int add_path(const char *name)
     if (files.bracket == CLOSED)
         return fail(problem, FTCKPT_ERR_ORDER,
                     "ftckpt_path must come between a begin call and its end");
-    if (!name || !archive_name_is_safe(name))
+    if (!name || !filepack_name_is_safe(name))
         return fail(problem, FTCKPT_ERR_ARGUMENT,
                     "ftckpt_path needs a relative name without \"..\", not \"%.300s\"",
                     name ? name : "");

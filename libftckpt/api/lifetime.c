@@ -1,7 +1,7 @@
 /* The two ways in: ftckpt_init with ftckpt_finalize, and ftckpt_run. */
 #include "common/clock.h"
 #include "libftckpt/api/calls.h"
-#include "libftckpt/checkpoint/conclusion.h"
+#include "libftckpt/checkpoint/finish.h"
 #include "libftckpt/checkpoint/recovery.h"
 #include "libftckpt/ulfm/repair.h"
 
@@ -24,8 +24,8 @@ static int admit_start(const char *call, MPI_Comm comm)
         code = fail(problem, FTCKPT_ERR_ARGUMENT, "%s needs an intracommunicator", call);
     if (!code || session.active)
         return call_report(code);
-    struct launch launch;
-    manager_attach(&launch, NULL);
+    struct launch_info launch;
+    sidecar_attach(&launch, NULL);
     return session_give_up(&session, code);
 }
 
@@ -50,9 +50,9 @@ int ftckpt_finalize(void)
                                 "ftckpt_finalize was called inside ftckpt_run; return instead"));
     int status = 0, code = FTCKPT_OK;
     session_run_cleanups(&session);
-    if (session.failure != FTCKPT_ERR_FAULT && session.crew.team.size > 0 &&
-        !(code = call_report(conclusion_agree(&session, &status))))
-        conclusion_erase(&session, status);
+    if (session.failure != FTCKPT_ERR_FAULT && session.members.comm.size > 0 &&
+        !(code = call_report(finish_agree(&session, &status))))
+        finish_erase(&session, status);
     session_end(&session);
     return code;
 }
@@ -65,8 +65,8 @@ int ftckpt_run_with(MPI_Comm comm, ftckpt_body_f body, void *arg, void (*leave)(
     if (!body)
         return call_report(fail(problem, FTCKPT_ERR_ARGUMENT, "ftckpt_run was given no body"));
     int status = repair_run_body(&session, comm, (struct body){body, arg, leave});
-    conclusion_erase(&session, status);
-    ended_as_spare = !crew_is_worker(&session.crew);
+    finish_erase(&session, status);
+    ended_as_spare = !membership_is_worker(&session.members);
     session_end(&session);
     return status;
 }

@@ -36,8 +36,8 @@ static int name_file(const char *call, const char *path, uint32_t flags, struct 
                            problem);
     /* No other rank knows, and a program that ignored this would end with a damaged file. */
     if (code == FTCKPT_ERR_ORDER) {
-        if (manager_is_present())
-            manager_say(NOTE_MISUSED, 0, "%s", problem->text);
+        if (sidecar_is_present())
+            sidecar_say(NOTE_MISUSED, 0, "%s", problem->text);
         errno = EBUSY;
     }
     return code;

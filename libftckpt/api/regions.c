@@ -2,8 +2,8 @@
 #include "common/crash.h"
 #include "libftckpt/api/calls.h"
 #include "libftckpt/checkpoint/checkpoint.h"
+#include "libftckpt/checkpoint/idle.h"
 #include "libftckpt/checkpoint/recovery.h"
-#include "libftckpt/checkpoint/standby.h"
 #include "libftckpt/output/rollback.h"
 
 #include <stdlib.h>
@@ -81,7 +81,7 @@ int call_protect(const char *call, struct region region)
                     call, region.name);
     if (code || (code = regions_put(&session.regions, region, problem)))
         return call_refuse_region(region.name, code);
-    checkpoint_warm_up(&session, false);
+    checkpoint_prefault(&session, false);
     return FTCKPT_OK;
 }
 
@@ -137,8 +137,8 @@ static int map_resident(void)
 {
     static const size_t largest = (size_t)1 << 42;
     struct statvfs space;
-    warmer_stop(&session.warmer);
-    session.warmed_for = 0;
+    prefault_stop(&session.prefault);
+    session.prefaulted_bytes = 0;
     if (!session.resident)
         session.resident = store_take(session.store, PART_DATA, &session.last.generation, problem);
     if (!session.resident)
@@ -215,8 +215,8 @@ static int fail_restore(int code)
 
 static int choose_again(struct generation ceiling)
 {
-    standby_tell_keepers(&session,
-                         (struct command){.kind = COMMAND_CHOOSE_AGAIN, .ceiling = ceiling});
+    idle_command_parity_ranks(&session,
+                              (struct command){.kind = COMMAND_CHOOSE_AGAIN, .ceiling = ceiling});
     int code = recovery_choose_again(&session, ceiling);
     return code ? fail_restore(code) : FTCKPT_OK;
 }
@@ -245,9 +245,9 @@ static int end_restore(int code, bool with_output)
     };
     CRASH_POINT("recovery.restored");
     /* Checked after the copy, the bytes have no moment left in which to decay unseen. */
-    int64_t values[VALUES] = {extent_verify_rest(session.last.data, manager_beat),
+    int64_t values[VALUES] = {extent_verify_rest(session.last.data, sidecar_beat),
                               with_output && output_in_use(&session)};
-    code = team_agree_on(session.crew.working, code, problem, values, VALUES);
+    code = comm_agree_on(session.members.working, code, problem, values, VALUES);
     if (values[DECAYED] && code != FTCKPT_ERR_FAULT) {
         problem_describe(problem, "the checkpoint was damaged while it was being read");
         error_record(problem, session_is_leader(&session));
@@ -256,7 +256,7 @@ static int end_restore(int code, bool with_output)
     }
     /* Last of all, since a file cannot be given back what was cut from it. */
     if (!code && values[HAS_OUTPUT])
-        code = team_agree(session.crew.working, output_restore(&session, problem), problem);
+        code = comm_agree(session.members.working, output_restore(&session, problem), problem);
     if (code == FTCKPT_ERR_REJECTED) {
         error_record(problem, session_is_leader(&session));
         int chosen = choose_again(session.last.generation);
@@ -278,7 +278,7 @@ static int restore_regions(void)
 {
     output_remove_region(&session);
     int code = regions_match(&session.regions, &session.last.image, problem);
-    int mismatch = team_agree(session.crew.working, code, problem);
+    int mismatch = comm_agree(session.members.working, code, problem);
     if (!mismatch)
         code = regions_load(&session.regions, &session.last.image, session.last.data, problem);
     int added = output_add_region(&session, problem);

@@ -51,7 +51,8 @@ static int gather(struct buffer *list, int code)
 {
     void *all;
     size_t total;
-    code = team_gather(session.crew.working, code, list->data, list->size, &all, &total, problem);
+    code =
+        comm_gather(session.members.working, code, list->data, list->size, &all, &total, problem);
     free(list->data);
     *list = (struct buffer){all, total, total};
     return code;
@@ -81,19 +82,19 @@ static int list_files(struct buffer *list, const char *own)
 /* Collective. A name that another rank has too is each rank's own, even where a rank lacks it. */
 static int keep_unique(struct buffer *list, const char *own)
 {
-    struct team *team = session.crew.working;
+    struct comm *comm = session.members.working;
     char path[JOINED_SIZE];
     struct item item;
     struct buffer unique = {0};
     size_t count = 0;
     uint8_t *taken = calloc(list->size, 1);
-    int code = team_agree(team, taken ? FTCKPT_OK : fail_memory(problem), problem);
+    int code = comm_agree(comm, taken ? FTCKPT_OK : fail_memory(problem), problem);
     struct cursor items = {list->data, list->size};
     while (!code && taken && next_item(&items, &item))
-        taken[count++] = team->rank > 0 && access(join(own, item.name, path), F_OK) == 0;
+        taken[count++] = comm->rank > 0 && access(join(own, item.name, path), F_OK) == 0;
     if (!code)
-        code = team_check(team, PMPI_Allreduce(MPI_IN_PLACE, taken, (int)count, MPI_UINT8_T,
-                                               MPI_MAX, team->comm));
+        code = comm_check(
+            comm, PMPI_Allreduce(MPI_IN_PLACE, taken, (int)count, MPI_UINT8_T, MPI_MAX, comm->mpi));
     items = (struct cursor){list->data, list->size};
     for (size_t i = 0; !code && taken && next_item(&items, &item); i++)
         if (!taken[i])
@@ -101,7 +102,7 @@ static int keep_unique(struct buffer *list, const char *own)
     free(taken);
     free(list->data);
     *list = unique;
-    return team_agree(team, code, problem);
+    return comm_agree(comm, code, problem);
 }
 
 /* The first rank of each host keeps that host's copy. The files pass down a binary tree of them. */
@@ -112,15 +113,15 @@ struct route {
 
 static int find_route(struct route *route)
 {
-    const struct crew *crew = &session.crew;
-    int *owners = calloc((size_t)crew->workers, sizeof *owners), count = 0, own = -1;
+    const struct membership *members = &session.members;
+    int *owners = calloc((size_t)members->workers, sizeof *owners), count = 0, own = -1;
     if (!owners)
         return fail_memory(problem);
-    for (int role = 0; role < crew->workers; role++) {
+    for (int role = 0; role < members->workers; role++) {
         int known = count - 1;
-        while (known >= 0 && crew->hosts[owners[known]] != crew->hosts[role])
+        while (known >= 0 && members->hosts[owners[known]] != members->hosts[role])
             known--;
-        if (known < 0 && role == crew->role)
+        if (known < 0 && role == members->role)
             own = count;
         if (known < 0)
             owners[count++] = role;
@@ -136,21 +137,21 @@ static int find_route(struct route *route)
 static bool pass_on(const struct route *route, int fd, uint64_t bytes)
 {
     static uint8_t chunk[CHUNK];
-    struct team *team = session.crew.working;
+    struct comm *comm = session.members.working;
     bool whole = fd >= 0;
-    for (uint64_t at = 0; at < bytes && !team->broken; at += CHUNK) {
+    for (uint64_t at = 0; at < bytes && !comm->broken; at += CHUNK) {
         size_t run = MIN(bytes - at, CHUNK);
         MPI_Request requests[2];
         if (route->parent < 0) {
             whole = whole && content_read(fd, chunk, run, at) == 0;
         } else {
-            requests[0] = team_receive(team, chunk, run, route->parent, TAG_MOVE);
-            whole = !team_wait(team, requests, 1) && whole && !content_write(fd, chunk, run, at);
+            requests[0] = comm_receive(comm, chunk, run, route->parent, TAG_MOVE);
+            whole = !comm_wait(comm, requests, 1) && whole && !content_write(fd, chunk, run, at);
         }
         for (int i = 0; i < route->child_count; i++)
-            requests[i] = team_send(team, chunk, run, route->children[i], TAG_MOVE);
-        team_wait(team, requests, (size_t)route->child_count);
-        manager_beat();
+            requests[i] = comm_send(comm, chunk, run, route->children[i], TAG_MOVE);
+        comm_wait(comm, requests, (size_t)route->child_count);
+        sidecar_beat();
     }
     return whole;
 }
@@ -179,25 +180,25 @@ static int distribute(struct share *share, const char *own, struct cursor files)
 {
     struct route route = {0};
     struct buffer copies = {0};
-    int code = team_agree(session.crew.working, find_route(&route), problem);
+    int code = comm_agree(session.members.working, find_route(&route), problem);
     if (code)
         return code;
     if ((share->is_owner = route.is_owner)) {
         snprintf(share->directory, sizeof share->directory, "%.4000s-shared", own);
         remove_tree(share->directory); /* that of a process which died */
         code = fill(share->directory, own, &route, files);
-        code = code ? code : append_item(&copies, session.crew.host, share->directory);
+        code = code ? code : append_item(&copies, session.members.host, share->directory);
     }
     code = gather(&copies, code);
     struct cursor list = {copies.data, copies.size};
     for (struct item copy; next_item(&list, &copy);)
-        if (copy.number == session.crew.host)
+        if (copy.number == session.members.host)
             snprintf(share->directory, sizeof share->directory, "%s", copy.name);
     free(copies.data);
     /* Most programs never ask for these files, and must not be stopped by a store without room. */
     if (code == FTCKPT_ERR_STORE) {
         if (session_is_leader(&session))
-            manager_say(NOTE_NOTICE, 0, "only rank 0 can read its files: %s", problem->text);
+            sidecar_say(NOTE_NOTICE, 0, "only rank 0 can read its files: %s", problem->text);
         share_close(share);
         return FTCKPT_OK;
     }
@@ -207,7 +208,7 @@ static int distribute(struct share *share, const char *own, struct cursor files)
 int share_open(struct share *share, const char *own)
 {
     struct buffer files = {0};
-    if (session.crew.workers == 1)
+    if (session.members.workers == 1)
         return FTCKPT_OK;
     int code = gather(&files, session_is_leader(&session) ? list_files(&files, own) : FTCKPT_OK);
     if (!code && files.size > 0)

@@ -1,6 +1,6 @@
 #include "libftckpt/base/abort.h"
 
-#include "libftckpt/base/manager.h"
+#include "libftckpt/base/sidecar.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -48,7 +48,7 @@ static int find_fatal_signal(void)
 
 static _Noreturn void die_of(int number)
 {
-    manager_page->fatal_signal = number;
+    sidecar_page->fatal_signal = number;
     if (number > 0) {
         sigset_t only;
         sigemptyset(&only);
@@ -63,22 +63,22 @@ static _Noreturn void die_of(int number)
 
 void abort_announce(int status)
 {
-    bool is_rank = manager_is_present() && manager_page->pid == getpid();
+    bool is_rank = sidecar_is_present() && sidecar_page->pid == getpid();
     int number = is_rank ? find_fatal_signal() : 0;
     if (number)
         die_of(number);
-    manager_page->exiting = true;
-    manager_send((struct status_note){.kind = NOTE_ABORTED, .code = status});
+    sidecar_page->exiting = true;
+    sidecar_send((struct status_note){.kind = NOTE_ABORTED, .code = status});
 }
 
 /* Some Fortran runtimes call exit() from their handlers. */
 __attribute__((destructor)) static void note_exit(void)
 {
-    if (manager_page->pid != getpid())
+    if (sidecar_page->pid != getpid())
         return;
     int crash = find_blocked(CRASHES);
     if (crash > 0 && is_in_handler())
-        manager_page->fatal_signal = crash;
+        sidecar_page->fatal_signal = crash;
     else
-        manager_page->exiting = true;
+        sidecar_page->exiting = true;
 }

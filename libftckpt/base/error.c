@@ -1,7 +1,7 @@
 #include "libftckpt/base/error.h"
 
 #include "common/hostlist.h"
-#include "libftckpt/base/manager.h"
+#include "libftckpt/base/sidecar.h"
 
 enum {
     SPELLED_OUT_RANKS = 16,
@@ -14,7 +14,7 @@ void error_record(const struct problem *problem, bool print)
 {
     last_error = *problem;
     if (print)
-        manager_print(problem->text);
+        sidecar_print(problem->text);
 }
 
 const char *error_list_ranks(const int *ranks, size_t count, struct problem *list)

@@ -1,6 +1,6 @@
 #include "libftckpt/base/waits.h"
 
-#include "libftckpt/base/manager.h"
+#include "libftckpt/base/sidecar.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -27,13 +27,13 @@ static struct status_thread *claim_entry(void)
     static struct status_thread unseen;
     pthread_once(&once, make_exit_key);
     for (int i = 0; i < STATUS_THREADS; i++) {
-        struct status_thread *entry = &manager_page->threads[i];
+        struct status_thread *entry = &sidecar_page->threads[i];
         if (__sync_bool_compare_and_swap((int32_t *)&entry->id, 0, (int32_t)syscall(SYS_gettid))) {
             pthread_setspecific(exit_key, entry);
             return entry;
         }
     }
-    manager_page->tracks_mpi = false;
+    sidecar_page->tracks_mpi = false;
     return &unseen;
 }
 

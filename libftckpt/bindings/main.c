@@ -116,10 +116,10 @@ _Noreturn void __wrap_exit(int status)
     longjmp(program.exit_point, 1);
 }
 
-static int note_ending(int verdict)
+static int note_ending(int result)
 {
-    program.ending = verdict != FTCKPT_OK && verdict != FTCKPT_DUE;
-    return verdict;
+    program.ending = result != FTCKPT_OK && result != FTCKPT_DUE;
+    return result;
 }
 
 int __wrap_ftckpt_step(int64_t step)

@@ -18,7 +18,7 @@ static struct {
         THREAD,
         COROUTINE
     } kind;
-    struct team *team;
+    struct comm *comm;
     void (*work)(void *);
     void *context;
     atomic_bool over, awaited;
@@ -78,22 +78,22 @@ static bool start_coroutine(void)
     return true;
 }
 
-void background_start(struct team *team, void (*work)(void *), void *context)
+void background_start(struct comm *comm, void (*work)(void *), void *context)
 {
     int level;
     MPI_Query_thread(&level);
-    task.team = team;
+    task.comm = comm;
     task.work = work;
     task.context = context;
     task.over = task.awaited = false;
-    team->pause = nap;
+    comm->pause = nap;
     if (level == MPI_THREAD_MULTIPLE && background_thread(&task.thread, run_thread, NULL)) {
         task.kind = THREAD;
     } else if (start_coroutine()) {
         task.kind = COROUTINE;
-        team->pause = yield_when_due;
+        comm->pause = yield_when_due;
     } else {
-        team->pause = NULL;
+        comm->pause = NULL;
         run_work();
     }
 }
@@ -116,6 +116,6 @@ void background_finish(void)
         pthread_join(task.thread, NULL);
     else
         background_advance(INFINITY);
-    task.team->pause = NULL;
+    task.comm->pause = NULL;
     task.kind = IDLE;
 }

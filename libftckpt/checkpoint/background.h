@@ -5,12 +5,12 @@
 #ifndef LIBFTCKPT_CHECKPOINT_BACKGROUND_H
 #define LIBFTCKPT_CHECKPOINT_BACKGROUND_H
 
-#include "libftckpt/comm/team.h"
+#include "libftckpt/comm/comm.h"
 
 #include <pthread.h>
 
-/* One at a time. The team is the work's alone until background_finish. */
-void background_start(struct team *team, void (*work)(void *), void *context);
+/* One at a time. The communicator is the work's alone until background_finish. */
+void background_start(struct comm *comm, void (*work)(void *), void *context);
 
 /* Lets the work run for about `seconds` if it has no thread. True once it is over, or if none. */
 bool background_advance(double seconds);

@@ -4,8 +4,8 @@
 #include "common/crash.h"
 #include "libftckpt/checkpoint/background.h"
 #include "libftckpt/checkpoint/digests.h"
-#include "libftckpt/checkpoint/standby.h"
-#include "libftckpt/redundancy/strays.h"
+#include "libftckpt/checkpoint/idle.h"
+#include "libftckpt/redundancy/orphans.h"
 #include "libftckpt/store/checksum.h"
 
 #include <math.h>
@@ -15,13 +15,13 @@
 /* Blocks that never change are never read back, so each slot is rewritten in full this often. */
 static const unsigned FULL_WRITE_EVERY = 64;
 static const double BACKGROUND_SHARE = 0.25, SHORTEST_SLICE = 50e-6;
-static const size_t WARM_UP_SLACK = 1 << 20, FILL_BETWEEN_PAUSES = 4 << 20;
+static const size_t PREFAULT_SLACK = 1 << 20, FILL_BETWEEN_PAUSES = 4 << 20;
 
 /* The slot that this group used two generations ago, if it is still there. */
-static struct extent *take_parity(struct session *session, const struct guard *guard,
+static struct extent *take_parity(struct session *session, const struct group_view *view,
                                   struct problem *problem)
 {
-    uint64_t roster = group_roster(&guard->layout->group);
+    uint64_t roster = group_roster(&view->layout->group);
     for (struct extent *extent = session->store->extents; extent; extent = extent->next) {
         if (extent->part == PART_PARITY && !extent->taken && !extent->mapping.detached &&
             extent_holds(extent, session->older) && group_roster(&extent->header.group) == roster) {
@@ -68,32 +68,32 @@ static int reserve_data(struct session *session, struct problem *problem)
     return code;
 }
 
-/* Sets the guards up to encode everything. */
-static void aim_guards(struct session *session)
+/* Sets the group views up to encode everything. */
+static void aim_views(struct session *session)
 {
-    guards_each (guard, &session->guards) {
-        memset(guard->holdings.missing[PART_DATA], false, CODE_MAX_COLUMNS);
-        memset(guard->holdings.missing[PART_PARITY], true, CODE_MAX_COLUMNS);
-        guard->memory[PART_DATA] = session->writing.data ? session->writing.data->payload : NULL;
-        guard->memory[PART_PARITY] = guard->target ? guard->target->payload : NULL;
-        guard->sums_target = true;
-        guard->changed = NULL;
+    guards_each (view, &session->views) {
+        memset(view->holdings.missing[PART_DATA], false, CODE_MAX_COLUMNS);
+        memset(view->holdings.missing[PART_PARITY], true, CODE_MAX_COLUMNS);
+        view->memory[PART_DATA] = session->writing.data ? session->writing.data->payload : NULL;
+        view->memory[PART_PARITY] = view->target ? view->target->payload : NULL;
+        view->sums_target = true;
+        view->changed = NULL;
     }
 }
 
 static int reserve_all(struct session *session, struct problem *problem)
 {
-    int code = crew_is_worker(&session->crew) ? reserve_data(session, problem) : FTCKPT_OK;
-    guards_each (guard, &session->guards) {
-        layout_fit(guard->layout, session->crew.reach);
-        if (!code && guard_parity_bytes(guard) > 0)
-            code = reserve(guard->target = take_parity(session, guard, problem),
-                           guard_parity_bytes(guard), problem);
+    int code = membership_is_worker(&session->members) ? reserve_data(session, problem) : FTCKPT_OK;
+    guards_each (view, &session->views) {
+        layout_fit(view->layout, session->members.locality);
+        if (!code && view_parity_bytes(view) > 0)
+            code = reserve(view->target = take_parity(session, view, problem),
+                           view_parity_bytes(view), problem);
     }
-    aim_guards(session);
+    aim_views(session);
     return code ? code
-                : exchange_plan(&session->exchange, &session->guards, PART_PARITY,
-                                session->crew.reach, problem);
+                : exchange_plan(&session->exchange, &session->views, PART_PARITY,
+                                session->members.locality, problem);
 }
 
 static bool is_older_slot(const struct session *session, struct extent *extent, size_t bytes)
@@ -110,12 +110,12 @@ static bool can_write_partly(struct session *session)
         snapshot_is_on_gpu(&writing->snapshot) ||
         !is_older_slot(session, writing->data, writing->snapshot.bytes))
         return false;
-    guards_each (guard, &session->guards)
-        if (!is_older_slot(session, guard->target, guard_parity_bytes(guard)))
+    guards_each (view, &session->views)
+        if (!is_older_slot(session, view->target, view_parity_bytes(view)))
             return false;
     bool was_blocked = mapping_catch_faults();
-    bool few = incremental_scan(&session->incremental, &writing->snapshot, writing->data,
-                                &session->guards);
+    bool few =
+        incremental_scan(&session->incremental, &writing->snapshot, writing->data, &session->views);
     mapping_release_faults(was_blocked);
     return few;
 }
@@ -129,14 +129,14 @@ static int agree_to_write(struct session *session, int64_t step, int code, struc
         RESIZED,
         VALUES
     };
-    struct team *team = &session->crew.team;
+    struct comm *comm = &session->members.comm;
     size_t state_bytes = session->writing.snapshot.state_bytes;
     CRASH_POINT("checkpoint.reserved");
     bool partial = !code && can_write_partly(session);
     int64_t values[VALUES] = {step, ~step, !partial,
                               state_bytes != session->cost.state_bytes ||
                                   !session->commits_in_a_row};
-    if ((code = team_agree_on(team, code, problem, values, VALUES)))
+    if ((code = comm_agree_on(comm, code, problem, values, VALUES)))
         return code;
     if (values[HIGHEST_STEP] != ~values[LOWEST_STEP])
         return fail(problem, FTCKPT_ERR_ARGUMENT, "one rank is at step %lld and another at %lld",
@@ -144,7 +144,7 @@ static int agree_to_write(struct session *session, int64_t step, int code, struc
     session->writing.partial = !values[IN_FULL];
     if (values[RESIZED]) {
         int64_t total = (int64_t)state_bytes;
-        code = team_sum(team, &total);
+        code = comm_sum(comm, &total);
         session->job_bytes = (uint64_t)total;
     }
     return code;
@@ -157,37 +157,38 @@ static void say_what_a_gpu_rules_out(const struct session *session)
         return;
     said = true;
     if (session->settings.incremental)
-        manager_say(NOTE_NOTICE, 0,
+        sidecar_say(NOTE_NOTICE, 0,
                     "--incremental cannot compare the regions that rank %d has on a GPU, so "
                     "checkpoints are written in full",
-                    session->crew.role);
+                    session->members.role);
     if (session->settings.lean)
-        manager_say(NOTE_NOTICE, 0,
+        sidecar_say(NOTE_NOTICE, 0,
                     "--lean still keeps two copies of the regions that rank %d has on a GPU",
-                    session->crew.role);
+                    session->members.role);
 }
 
 static int prepare(struct session *session, int64_t step, int code, struct problem *problem)
 {
     struct writing *writing = &session->writing;
-    struct crew *crew = &session->crew;
-    guards_each (guard, &session->guards)
-        guard->target = NULL;
+    struct membership *members = &session->members;
+    guards_each (view, &session->views)
+        view->target = NULL;
     code = code ? code : store_status(store_scan(session->store, problem));
-    if (!code && crew_is_worker(crew))
+    if (!code && membership_is_worker(members))
         code = snapshot_take(&writing->snapshot, &session->regions,
                              session->resident ? session->resident->payload : NULL,
                              session->resident_bytes, problem);
     say_what_a_gpu_rules_out(session);
-    if (guards_share_members(&session->guards, &crew->team, writing->snapshot.bytes, 0))
+    if (views_share_members(&session->views, &members->comm, writing->snapshot.bytes, 0))
         return FTCKPT_ERR_FAULT;
-    writing->header = (struct extent_header){
-        .rank = crew->role,
-        .workers = crew->workers,
-        .generation = {crew->memory.run, crew->memory.epoch, session->number, ++session->sequence},
-        .step = step,
-        .bytes = writing->snapshot.bytes,
-        .identity = session->identity};
+    writing->header =
+        (struct extent_header){.rank = members->role,
+                               .workers = members->workers,
+                               .generation = {members->shared.run, members->shared.epoch,
+                                              session->number, ++session->sequence},
+                               .step = step,
+                               .bytes = writing->snapshot.bytes,
+                               .identity = session->identity};
     return agree_to_write(session, step, code ? code : reserve_all(session, problem), problem);
 }
 
@@ -198,10 +199,10 @@ static void blank_slots(struct session *session)
         extent_blank(writing->data);
         extent_trim(writing->data, writing->header.bytes);
     }
-    guards_each (guard, &session->guards) {
-        if (guard->target) {
-            extent_blank(guard->target);
-            extent_trim(guard->target, guard_parity_bytes(guard));
+    guards_each (view, &session->views) {
+        if (view->target) {
+            extent_blank(view->target);
+            extent_trim(view->target, view_parity_bytes(view));
         }
     }
 }
@@ -216,28 +217,28 @@ static void fill(void *context, size_t bytes)
 static int encode(struct session *session)
 {
     struct writing *writing = &session->writing;
-    struct team *team = &session->crew.team;
+    struct comm *comm = &session->members.comm;
     if (writing->partial) {
         CRASH_POINT("checkpoint.incremental-copied");
-        incremental_share_changes(&session->guards, team);
-        int64_t damaged = !exchange_run(&session->exchange, team, NULL, NULL) &&
-                          !incremental_fold(&session->incremental, &session->guards);
+        incremental_share_changes(&session->views, comm);
+        int64_t damaged = !exchange_run(&session->exchange, comm, NULL, NULL) &&
+                          !incremental_fold(&session->incremental, &session->views);
         CRASH_POINT("checkpoint.incremental-folded");
-        if (team_max(team, &damaged, 1) || !damaged)
-            return team_status(team);
-        guards_each (guard, &session->guards) {
-            syndrome_clear(guard->syndrome);
-            if (guard->target)
-                extent_blank(guard->target);
+        if (comm_max(comm, &damaged, 1) || !damaged)
+            return comm_status(comm);
+        guards_each (view, &session->views) {
+            syndrome_clear(view->syndrome);
+            if (view->target)
+                extent_blank(view->target);
         }
     }
-    aim_guards(session);
-    int code = exchange_run(&session->exchange, team, fill, writing);
+    aim_views(session);
+    int code = exchange_run(&session->exchange, comm, fill, writing);
     while (!code && writing->data && writing->data->summed_bytes < writing->header.bytes) {
         fill(writing,
              MIN(writing->data->summed_bytes + FILL_BETWEEN_PAUSES, writing->header.bytes));
-        if (team->pause)
-            team->pause();
+        if (comm->pause)
+            comm->pause();
     }
     return code;
 }
@@ -248,22 +249,26 @@ static int seal(struct session *session, struct problem *problem)
     struct extent_header *header = &writing->header;
     if (writing->data)
         header->digest = checksum_digest(writing->data->sums, header->bytes);
-    guards_each (guard, &session->guards) {
-        syndrome_add(guard->syndrome, PART_DATA, writing->data);
-        syndrome_add(guard->syndrome, PART_PARITY, guard->target);
+    guards_each (view, &session->views) {
+        syndrome_add(view->syndrome, PART_DATA, writing->data);
+        syndrome_add(view->syndrome, PART_PARITY, view->target);
     }
-    int code = guards_check(&session->guards, &session->crew.team, header->digest, problem);
+    int code = views_check(&session->views, &session->members.comm, header->digest, problem);
     code = code ? code : download_end(&writing->snapshot.download, problem);
     if (!code && writing->data)
         code = store_status(extent_seal(writing->data, header, problem));
     CRASH_POINT("checkpoint.data-sealed");
-    guards_each (guard, &session->guards)
-        if (!code && guard->target)
-            code = guard_seal_parity(guard, header, problem);
+    guards_each (view, &session->views)
+        if (!code && view->target)
+            code = view_seal_parity(view, header, problem);
     return code;
 }
 
-/* At every instant the application's own memory or its copy is a sealed, whole generation. */
+/*
+ * With --lean there is one copy, and the program's own memory lies in the store. That memory is
+ * what the commit sealed, so it stays the valid checkpoint while the copy is overwritten. It is
+ * unsealed only once the copy is sealed, so a crash at any instant leaves one of the two whole.
+ */
 static void overwrite_only_copy(struct session *session)
 {
     struct extent *copy = session->writing.copy, *live = session->writing.data;
@@ -289,11 +294,11 @@ static void commit(struct session *session)
     if (writing->data)
         extent_commit(writing->data, NULL);
     CRASH_POINT("checkpoint.data-marked");
-    guards_each (guard, &session->guards)
-        if (guard->target)
-            extent_commit(guard->target, NULL);
-    manager_page->committed = writing->header.generation;
-    manager_page->committed_step = writing->header.step;
+    guards_each (view, &session->views)
+        if (view->target)
+            extent_commit(view->target, NULL);
+    sidecar_page->committed = writing->header.generation;
+    sidecar_page->committed_step = writing->header.step;
     CRASH_POINT("checkpoint.marked");
     if (writing->copy)
         overwrite_only_copy(session);
@@ -309,13 +314,13 @@ static void complete(void *context)
     CRASH_POINT("checkpoint.encoded");
     code = code ? code : seal(session, &writing->problem);
     CRASH_POINT("checkpoint.sealed");
-    writing->code = team_agree(&session->crew.team, code, &writing->problem);
+    writing->code = comm_agree(&session->members.comm, code, &writing->problem);
     if (!writing->code)
         commit(session);
     mapping_release_faults(was_blocked);
 }
 
-static void give_back(struct session *session, struct extent *extent, bool stored)
+static void release_slot(struct session *session, struct extent *extent, bool stored)
 {
     if (!extent || extent == session->resident || extent == session->last.data)
         return;
@@ -327,7 +332,7 @@ static void give_back(struct session *session, struct extent *extent, bool store
 
 static void drop_leftovers(struct session *session)
 {
-    strays_erase(&session->strays);
+    orphans_erase(&session->orphans);
     for (struct extent *extent = session->store->extents, *next; extent; extent = next) {
         next = extent->next;
         bool is_next_slot = extent->state == EXTENT_BLANK && !generation_exists(session->older);
@@ -361,15 +366,15 @@ static void record_cost(struct session *session)
             extent_file_bytes(extent->touched_bytes > extent->header.bytes ? extent->touched_bytes
                                                                            : extent->header.bytes);
     session->cost =
-        (struct ftckpt_cost){writing->stood_still, writing->snapshot.state_bytes,
-                             session->crew.team.sent_bytes - writing->sent_before, store_bytes};
-    pacing_measured(&session->pacing, writing->stood_still);
+        (struct ftckpt_cost){writing->blocked_seconds, writing->snapshot.state_bytes,
+                             session->members.comm.sent_bytes - writing->sent_before, store_bytes};
+    pacing_measured(&session->pacing, writing->blocked_seconds);
     if (session_is_leader(session))
-        manager_send((struct status_note){.kind = NOTE_COMMITTED,
+        sidecar_send((struct status_note){.kind = NOTE_COMMITTED,
                                           .generation = session->last.generation,
                                           .step = session->last.step,
                                           .bytes = session->job_bytes,
-                                          .seconds = writing->stood_still});
+                                          .seconds = writing->blocked_seconds});
 }
 
 static int settle(struct session *session)
@@ -383,10 +388,10 @@ static int settle(struct session *session)
         session->commits_in_a_row = 0;
     else
         adopt(session);
-    give_back(session, writing->data, !code);
-    give_back(session, writing->copy, !code);
-    guards_each (guard, &session->guards)
-        give_back(session, guard->target, !code);
+    release_slot(session, writing->data, !code);
+    release_slot(session, writing->copy, !code);
+    guards_each (view, &session->views)
+        release_slot(session, view->target, !code);
     writing->active = false;
     if (code) {
         problem_describe(&session->problem, "the checkpoint of step %lld was not stored: %s",
@@ -397,9 +402,9 @@ static int settle(struct session *session)
     record_cost(session);
     CRASH_POINT("checkpoint.settled");
     if (session->commits_in_a_row == 1) {
-        session->warmed_for = 0;
-        checkpoint_warm_up(session, true);
-        standby_tell_spares(session);
+        session->prefaulted_bytes = 0;
+        checkpoint_prefault(session, true);
+        idle_tell_spares(session);
     }
     return FTCKPT_OK;
 }
@@ -414,9 +419,9 @@ static void begin_writing(struct session *session, bool overlaps)
     if (writing->data)
         snapshot_begin(&writing->snapshot, writing->data);
     if (writing->partial) {
-        guards_each (guard, &session->guards) {
-            syndrome_add_base(guard->syndrome, PART_DATA, writing->data);
-            syndrome_add_base(guard->syndrome, PART_PARITY, guard->target);
+        guards_each (view, &session->views) {
+            syndrome_add_base(view->syndrome, PART_DATA, writing->data);
+            syndrome_add_base(view->syndrome, PART_PARITY, view->target);
         }
         incremental_copy(&session->incremental, &writing->snapshot, writing->data);
     } else if (overlaps) {
@@ -429,9 +434,10 @@ int checkpoint_take(struct session *session, int64_t step, int code)
 {
     struct writing *writing = &session->writing;
     double started = clock_now();
-    warmer_stop(&session->warmer);
-    *writing = (struct writing){
-        .active = true, .sent_before = session->crew.team.sent_bytes, .problem = session->problem};
+    prefault_stop(&session->prefault);
+    *writing = (struct writing){.active = true,
+                                .sent_before = session->members.comm.sent_bytes,
+                                .problem = session->problem};
     writing->code = prepare(session, step, code, &writing->problem);
     if (writing->code)
         return settle(session);
@@ -441,11 +447,11 @@ int checkpoint_take(struct session *session, int64_t step, int code)
     if (overlaps) {
         CRASH_POINT("checkpoint.async-copied");
         snapshot_release(&writing->snapshot);
-        background_start(&session->crew.team, complete, session);
+        background_start(&session->members.comm, complete, session);
     } else {
         complete(session);
     }
-    writing->stood_still = clock_now() - started;
+    writing->blocked_seconds = clock_now() - started;
     return overlaps ? FTCKPT_OK : settle(session);
 }
 
@@ -465,37 +471,38 @@ int checkpoint_advance(struct session *session)
 }
 
 /* Members whose sizes are not yet known are taken to be like us. */
-static struct layout expected_layout(const struct session *session, const struct guard *guard,
+static struct layout expected_layout(const struct session *session, const struct group_view *view,
                                      size_t own_bytes)
 {
-    struct layout guess = *guard->layout;
+    struct layout guess = *view->layout;
     for (uint32_t i = 0; i < guess.group.count; i++)
         if (!guess.group.members[i].guest && !guess.group.members[i].bytes)
             guess.group.members[i].bytes = own_bytes;
-    layout_fit(&guess, session->crew.reach);
+    layout_fit(&guess, session->members.locality);
     return guess;
 }
 
-void checkpoint_warm_up(struct session *session, bool exactly)
+void checkpoint_prefault(struct session *session, bool exactly)
 {
     size_t bytes = session->regions.bytes > session->cost.state_bytes ? session->regions.bytes
                                                                       : session->cost.state_bytes;
     /* Every ftckpt_alloc ends here. */
     if (session->resident)
         extent_set_live(session->resident, session->resident_bytes);
-    size_t slack = WARM_UP_SLACK + (exactly ? 0 : session->warmed_for / 16);
-    if (session->writing.active || session->must_restore || bytes < session->warmed_for + slack)
+    size_t slack = PREFAULT_SLACK + (exactly ? 0 : session->prefaulted_bytes / 16);
+    if (session->writing.active || session->must_restore ||
+        bytes < session->prefaulted_bytes + slack)
         return;
-    session->warmed_for = bytes;
-    warmer_stop(&session->warmer);
+    session->prefaulted_bytes = bytes;
+    prefault_stop(&session->prefault);
     if (!session->settings.lean || !session->last.data)
-        warmer_add(&session->warmer, take_data(session, NULL), bytes);
-    guards_each (guard, &session->guards) {
-        struct layout expected = expected_layout(session, guard, bytes);
-        exchange_warm_up(&session->exchange, &expected, session->crew.reach);
-        size_t parity_bytes = layout_bytes(&expected, guard->member, PART_PARITY);
+        prefault_add(&session->prefault, take_data(session, NULL), bytes);
+    guards_each (view, &session->views) {
+        struct layout expected = expected_layout(session, view, bytes);
+        exchange_prefault(&session->exchange, &expected, session->members.locality);
+        size_t parity_bytes = layout_bytes(&expected, view->member, PART_PARITY);
         if (parity_bytes > 0)
-            warmer_add(&session->warmer, take_parity(session, guard, NULL), parity_bytes);
+            prefault_add(&session->prefault, take_parity(session, view, NULL), parity_bytes);
     }
-    warmer_start(&session->warmer);
+    prefault_start(&session->prefault);
 }

@@ -1,7 +1,12 @@
 /*
- * Writing a generation. The ranks reserve room and agree; blank their slots; copy, exchange and
- * seal; agree again; and only then mark the commit. So one surviving mark proves that all was
- * whole.
+ * Writing a checkpoint, as a two-phase commit:
+ *
+ * 1. Each rank reserves room, and all agree that they have it and are at the same step.
+ * 2. Each blanks the slots of the checkpoint before the last. The last one stays whole.
+ * 3. Each copies its data, the groups exchange parity, and each seals its files with checksums.
+ * 4. All agree that this worked, and only then does each mark its files as committed.
+ *
+ * So a single mark that survives a fault proves that the checkpoint was whole on every rank.
  */
 #ifndef LIBFTCKPT_CHECKPOINT_CHECKPOINT_H
 #define LIBFTCKPT_CHECKPOINT_CHECKPOINT_H
@@ -9,8 +14,8 @@
 #include "libftckpt/checkpoint/session.h"
 
 /*
- * Collective over the team. `code` is an error of this rank that must stop it. With --async, a
- * worker returns after the local copy.
+ * Collective over the workers and parity ranks. `code` is an error of this rank that must stop it.
+ * With --async, a worker returns after the local copy.
  */
 int checkpoint_take(struct session *session, int64_t step, int code);
 
@@ -21,6 +26,6 @@ int checkpoint_advance(struct session *session);
 int checkpoint_wait(struct session *session);
 
 /* Starts to touch the memory that the next checkpoint will need, if that has grown. */
-void checkpoint_warm_up(struct session *session, bool exactly);
+void checkpoint_prefault(struct session *session, bool exactly);
 
 #endif

@@ -43,9 +43,9 @@ void earlier_reserve(struct session *session)
 
 void earlier_retire(struct session *session)
 {
-    if (!generation_exists(last_checkpoint) || session->crew.memory.replaying)
+    if (!generation_exists(last_checkpoint) || session->members.shared.replaying)
         return;
-    uint64_t neighbours = (uint64_t)crew_count_neighbours(&session->crew);
+    uint64_t neighbours = (uint64_t)membership_count_neighbours(&session->members);
     for (struct extent *extent = session->store->extents, *next; extent; extent = next) {
         next = extent->next;
         if (!extent_holds(extent, last_checkpoint))
@@ -74,7 +74,7 @@ void earlier_remember(struct session *session)
 {
     if (!session->store || !generation_exists(session->last.generation))
         return;
-    if (!session->crew.memory.replaying) {
+    if (!session->members.shared.replaying) {
         last_checkpoint = session->last.generation;
         return;
     }

@@ -7,72 +7,73 @@
 static int keep_group(const struct group *group, void *context)
 {
     struct session *session = context;
-    return guards_add(&session->guards, group, session->crew.role);
+    return views_add(&session->views, group, session->members.role);
 }
 
-static bool spans_domains(const struct crew *crew)
+static bool spans_domains(const struct membership *members)
 {
-    for (int role = 1; role < crew->workers; role++)
-        if (crew->domains[role] != crew->domains[0])
+    for (int role = 1; role < members->workers; role++)
+        if (members->domains[role] != members->domains[0])
             return true;
     return false;
 }
 
-static void announce(const struct session *session, const struct protection *placement)
+static void announce(const struct session *session, const struct protection *protection)
 {
-    const char *unit = session->crew.memory.spans_domains ? "node" : "rank";
-    const char *caveat = session->crew.memory.spans_domains
+    const char *unit = session->members.shared.spans_domains ? "node" : "rank";
+    const char *caveat = session->members.shared.spans_domains
                              ? ""
                              : "; on a single host each rank is its own failure "
                                "domain, and losing the host loses all";
     const char *lean = session->settings.lean ? "; --lean keeps no older checkpoint" : "";
-    int tolerance = placement->tolerance;
-    if (placement->scheme == SCHEME_LOCAL)
-        manager_say(NOTE_PROTECTION, 0,
+    int tolerance = protection->tolerance;
+    if (protection->scheme == SCHEME_LOCAL)
+        sidecar_say(NOTE_PROTECTION, 0,
                     "scheme local: a checkpoint survives a crash, but not the loss of any %s's "
                     "memory%s",
                     unit, lean);
     else
-        manager_say(NOTE_PROTECTION, tolerance,
+        sidecar_say(NOTE_PROTECTION, tolerance,
                     "scheme %s survives %d lost %s%s in each group of up to %d%s%s",
-                    scheme_name(placement->scheme), tolerance, unit, tolerance > 1 ? "s" : "",
-                    placement->largest_group, caveat, lean);
+                    scheme_name(protection->scheme), tolerance, unit, tolerance > 1 ? "s" : "",
+                    protection->largest_group, caveat, lean);
 }
 
 int groups_form(struct session *session, bool recovering, struct problem *problem)
 {
     const struct settings *settings = &session->settings;
-    const struct crew *crew = &session->crew;
-    session->crew.memory.spans_domains |= session->launch.domain || spans_domains(crew);
+    const struct membership *members = &session->members;
+    session->members.shared.spans_domains |= session->launch.domain || spans_domains(members);
     struct placement_request request = {settings->scheme,
                                         settings->stride,
                                         settings->group_size,
                                         settings->parity,
-                                        crew->workers,
-                                        crew->keepers,
-                                        session->crew.memory.spans_domains ? crew->domains : NULL};
-    struct protection *placement = &session->crew.memory.placement, before = *placement;
+                                        members->workers,
+                                        members->parity_ranks,
+                                        session->members.shared.spans_domains ? members->domains
+                                                                              : NULL};
+    struct protection *protection = &session->members.shared.protection, before = *protection;
     exchange_forget(&session->exchange);
-    guards_clear(&session->guards);
+    views_clear(&session->views);
     enum placement_result result =
-        placement_visit(&request, placement, keep_group, session, problem);
+        placement_visit(&request, protection, keep_group, session, problem);
     if (result == PLACEMENT_BAD_STRIDE && recovering) {
         if (session_is_leader(session))
-            manager_say(NOTE_NOTICE, 0, "ranks have moved, so --stride %d no longer binds",
+            sidecar_say(NOTE_NOTICE, 0, "ranks have moved, so --stride %d no longer binds",
                         settings->stride);
         request.stride = 0;
-        result = placement_visit(&request, placement, keep_group, session, problem);
+        result = placement_visit(&request, protection, keep_group, session, problem);
     }
     if (result == PLACEMENT_NO_MEMORY)
         return fail_memory(problem);
     /* A relaunch can bring spare nodes in, and so restore the domains that a repair has lost. */
-    if (result != PLACEMENT_OK && crew->memory.epoch > 0)
+    if (result != PLACEMENT_OK && members->shared.epoch > 0)
         return FTCKPT_ERR_FAULT;
     if (result != PLACEMENT_OK) {
         session->cannot_regroup = session->launch.faults > 0;
         return FTCKPT_ERR_SETTING;
     }
-    if (session_is_leader(session) && memcmp(&before, placement, sizeof before) != 0)
-        announce(session, placement);
+    if (session_is_leader(session) && memcmp(&before, protection, sizeof before) != 0)
+        announce(session, protection);
     return FTCKPT_OK;
 }

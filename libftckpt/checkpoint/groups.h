@@ -5,7 +5,7 @@
 #include "libftckpt/checkpoint/session.h"
 
 /*
- * Local, with the same result on all ranks. Fills session->guards and says what is protected.
+ * Local, with the same result on all ranks. Fills session->views and says what is protected.
  * `recovering` tells a job that has lost hosts from one that never fitted them.
  */
 int groups_form(struct session *session, bool recovering, struct problem *problem);

@@ -7,7 +7,7 @@
 
 static bool has_fired(const struct session *session, int index)
 {
-    return session->crew.memory.injected[index / CHAR_BIT] >> index % CHAR_BIT & 1;
+    return session->members.shared.injected[index / CHAR_BIT] >> index % CHAR_BIT & 1;
 }
 
 /* There is nothing to corrupt before the first checkpoint, so that fault waits for one. */
@@ -31,7 +31,7 @@ static void damage(struct session *session, const struct injection *injection)
 static int barrier(struct session *session)
 {
     int64_t nothing = 0;
-    return team_max(session->crew.working, &nothing, 1);
+    return comm_max(session->members.working, &nothing, 1);
 }
 
 int injector_fire(struct session *session, int64_t step)
@@ -51,8 +51,8 @@ int injector_fire(struct session *session, int64_t step)
         return FTCKPT_ERR_FAULT;
     for (int i = 0; i < count; i++) {
         const struct injection *injection = &session->injections[due[i]];
-        session->crew.memory.injected[due[i] / CHAR_BIT] |= (uint8_t)(1 << due[i] % CHAR_BIT);
-        if (injection->rank != session->names[session->crew.role])
+        session->members.shared.injected[due[i] / CHAR_BIT] |= (uint8_t)(1 << due[i] % CHAR_BIT);
+        if (injection->rank != session->names[session->members.role])
             continue;
         damage(session, injection);
         is_victim = true;
@@ -60,12 +60,12 @@ int injector_fire(struct session *session, int64_t step)
         hangs |= injection->kind == INJECT_HANG;
     }
     for (int i = 0; is_victim && i < count; i++)
-        manager_send((struct status_note){.kind = NOTE_INJECTED, .code = due[i], .step = step});
+        sidecar_send((struct status_note){.kind = NOTE_INJECTED, .code = due[i], .step = step});
     int code = barrier(session);
     if (dies)
         raise(SIGKILL);
     if (hangs) {
-        manager_page->hung = true;
+        sidecar_page->hung = true;
         for (;;)
             pause();
     }

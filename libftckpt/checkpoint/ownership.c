@@ -58,7 +58,7 @@ static uint64_t origin_of(const struct identity *identity)
 
 bool ownership_covers(const struct session *session, const struct extent_header *header)
 {
-    return header->generation.run >= session->launch.born &&
+    return header->generation.run >= session->launch.min_run &&
            origin_of(&header->identity) == session->identity.origin;
 }
 
@@ -70,7 +70,7 @@ static const struct extent_header *newest_here(const struct session *session)
              extent = extent->next) {
             const struct extent_header *header = &extent->header;
             if (extent->state == EXTENT_SEALED && header->committed &&
-                header->generation.run >= session->launch.born &&
+                header->generation.run >= session->launch.min_run &&
                 (!newest || header->generation.run > newest->generation.run))
                 newest = header;
         }
@@ -80,22 +80,22 @@ static const struct extent_header *newest_here(const struct session *session)
 
 static int broadcast(struct session *session, struct identity *identity, int root)
 {
-    struct team *team = &session->crew.team;
-    return team->broken ? FTCKPT_ERR_FAULT
-                        : team_call(team, PMPI_Bcast(identity, sizeof *identity, MPI_BYTE, root,
-                                                     team->comm));
+    struct comm *comm = &session->members.comm;
+    return comm->broken
+               ? FTCKPT_ERR_FAULT
+               : comm_call(comm, PMPI_Bcast(identity, sizeof *identity, MPI_BYTE, root, comm->mpi));
 }
 
 /* FTCKPT_FRESH if no rank has a checkpoint. */
 static int find_writer(struct session *session, struct identity *writer)
 {
-    struct team *team = &session->crew.team;
+    struct comm *comm = &session->members.comm;
     const struct extent_header *newest = newest_here(session);
     int64_t run = newest ? (int64_t)newest->generation.run : 0;
-    team_max(team, &run, 1);
-    int64_t holder = newest && (int64_t)newest->generation.run == run ? team->rank : -1;
-    if (team_max(team, &holder, 1) || holder < 0)
-        return team->broken ? FTCKPT_ERR_FAULT : FTCKPT_FRESH;
+    comm_max(comm, &run, 1);
+    int64_t holder = newest && (int64_t)newest->generation.run == run ? comm->rank : -1;
+    if (comm_max(comm, &holder, 1) || holder < 0)
+        return comm->broken ? FTCKPT_ERR_FAULT : FTCKPT_FRESH;
     *writer = newest ? newest->identity : (struct identity){0};
     return broadcast(session, writer, (int)holder);
 }
@@ -109,7 +109,7 @@ static int refuse(const struct session *session, const char *how,
                   const struct identity_text *stored, const struct identity_text *own,
                   struct problem *problem)
 {
-    bool managed = manager_is_present();
+    bool managed = sidecar_is_present();
     return fail(problem, FTCKPT_ERR_SETTING,
                 "the checkpoints of job \"%s\" were written %s \"%.*s\", not \"%s\"; give this job "
                 "another %s, or %s if it is the same computation",
@@ -128,10 +128,10 @@ static int check_writer(const struct session *session, const struct identity *wr
         return refuse(session, "by", &writer->program, &own->program, problem);
     if (differs(&writer->directory, &own->directory))
         return refuse(session, "in", &writer->directory, &own->directory, problem);
-    if (differs(&writer->arguments, &own->arguments) && manager_is_present())
+    if (differs(&writer->arguments, &own->arguments) && sidecar_is_present())
         return refuse(session, "with the arguments", &writer->arguments, &own->arguments, problem);
     if (differs(&writer->arguments, &own->arguments) && session_is_leader(session))
-        manager_say(NOTE_NOTICE, 0,
+        sidecar_say(NOTE_NOTICE, 0,
                     "warning: resuming a checkpoint that was written with the arguments \"%.*s\", "
                     "not \"%s\"",
                     IDENTITY_TEXT_SIZE, writer->arguments.text, own->arguments.text);
@@ -149,7 +149,7 @@ int ownership_establish(struct session *session, struct problem *problem)
     struct identity *own = &session->identity, writer;
     int64_t known = (int64_t)(process.origin ? process.origin : origin_from_ftrun(session));
     *own = process;
-    if (team_max(&session->crew.team, &known, 1) || broadcast(session, own, 0))
+    if (comm_max(&session->members.comm, &known, 1) || broadcast(session, own, 0))
         return FTCKPT_ERR_FAULT;
     int code = known ? FTCKPT_OK : find_writer(session, &writer);
     if (code == FTCKPT_OK && !known && !session->settings.resume_anyway)
@@ -157,7 +157,7 @@ int ownership_establish(struct session *session, struct problem *problem)
     if (code < 0)
         return code;
     process.origin = own->origin = known                  ? (uint64_t)known
-                                   : code == FTCKPT_FRESH ? session->crew.memory.run
+                                   : code == FTCKPT_FRESH ? session->members.shared.run
                                                           : origin_of(&writer);
     return FTCKPT_OK;
 }

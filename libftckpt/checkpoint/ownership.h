@@ -5,9 +5,10 @@
 #include "libftckpt/checkpoint/session.h"
 
 /*
- * Collective over the team, with the stores open. Sets session->identity. Unless ftrun or an
- * earlier session has named the computation, it is the one that wrote the newest checkpoint, if
- * that was this program in this directory. Another one is refused with FTCKPT_ERR_SETTING.
+ * Collective over the workers and parity ranks, with the stores open. Sets session->identity.
+ * Unless ftrun or an earlier session has named the computation, it is the one that wrote the newest
+ * checkpoint, if that was this program in this directory. Another one is refused with
+ * FTCKPT_ERR_SETTING.
  */
 int ownership_establish(struct session *session, struct problem *problem);
 

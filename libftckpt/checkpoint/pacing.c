@@ -4,14 +4,14 @@
 
 #include <math.h>
 
-enum ballot {
-    BALLOT_DUE,
-    BALLOT_REQUEST,
-    BALLOT_HALT,
-    BALLOT_STEP_NANOSECONDS,
-    BALLOT_HIGHEST_STEP,
-    BALLOT_LOWEST_STEP, /* inverted, since the poll takes maxima */
-    BALLOT_SIZE
+enum polled {
+    POLLED_DUE,
+    POLLED_REQUEST,
+    POLLED_HALT,
+    POLLED_STEP_NANOSECONDS,
+    POLLED_HIGHEST_STEP,
+    POLLED_LOWEST_STEP, /* inverted, since the poll takes maxima */
+    POLLED_SIZE
 };
 
 static const double LONGEST_PERIOD = 128;
@@ -24,7 +24,7 @@ static const double ASSUMED_MTBF = 3600;
 /* The first checkpoint measures the cost. It comes when a guess at that is 2% of the time spent. */
 static const double GUESSED_BYTES_PER_SECOND = 1e9, GUESSED_LATENCY = 2e-3, FIRST_SHARE = 0.02;
 
-_Static_assert((int)BALLOT_SIZE <= (int)VOTE_VALUES, "the ballot fits");
+_Static_assert((int)POLLED_SIZE <= (int)ALLREDUCE_VALUES, "the poll fits");
 
 double pacing_optimum(double cost, double mtbf)
 {
@@ -35,7 +35,7 @@ double pacing_optimum(double cost, double mtbf)
 }
 
 void pacing_init(struct pacing *pacing, const struct settings *settings,
-                 const struct launch *launch)
+                 const struct launch_info *launch)
 {
     *pacing = (struct pacing){.interval = settings->interval,
                               .given_mtbf = settings->mtbf,
@@ -100,7 +100,7 @@ static double choose_interval(struct pacing *pacing, double now, size_t state_by
     double chosen = pacing_optimum(pacing->cost, between_faults);
     if (chosen > 3 * pacing->announced || chosen < pacing->announced / 3) {
         pacing->announced = chosen;
-        manager_say(NOTE_NOTICE, 0,
+        sidecar_say(NOTE_NOTICE, 0,
                     "checkpointing every %.3g s, the Young and Daly optimum for a cost of %.3g s "
                     "and a fault every %.4g s (%s)",
                     chosen, pacing->cost, between_faults,
@@ -111,89 +111,92 @@ static double choose_interval(struct pacing *pacing, double now, size_t state_by
     return chosen;
 }
 
-static void finish_poll(struct pacing *pacing, struct team *workers)
+static void finish_poll(struct pacing *pacing, struct comm *workers)
 {
-    while (vote_is_open(&pacing->poll))
-        vote_advance(&pacing->poll, workers);
+    while (allreduce_is_open(&pacing->poll))
+        allreduce_advance(&pacing->poll, workers);
 }
 
-int pacing_stop(struct pacing *pacing, struct team *workers)
+int pacing_stop(struct pacing *pacing, struct comm *workers)
 {
     finish_poll(pacing, workers);
     if (pacing->calls > 0)
-        invitation_close(&pacing->invitation, workers);
+        rendezvous_close(&pacing->rendezvous, workers);
     pacing->calls = 0;
-    return team_status(workers);
+    return comm_status(workers);
 }
 
-static int count_ballots(struct pacing *pacing, enum pace *pace, struct problem *problem)
+static int apply_poll(struct pacing *pacing, enum pace *pace, struct problem *problem)
 {
-    const int64_t *ballot = pacing->poll.values;
-    if (ballot[BALLOT_HIGHEST_STEP] != ~ballot[BALLOT_LOWEST_STEP])
+    const int64_t *polled = pacing->poll.values;
+    if (polled[POLLED_HIGHEST_STEP] != ~polled[POLLED_LOWEST_STEP])
         return fail(problem, FTCKPT_ERR_ARGUMENT,
                     "ftckpt_step was given step %lld on one rank and %lld on another",
-                    (long long)~ballot[BALLOT_LOWEST_STEP], (long long)ballot[BALLOT_HIGHEST_STEP]);
-    if (ballot[BALLOT_REQUEST] > pacing->served_request)
-        pacing->served_request = (uint32_t)ballot[BALLOT_REQUEST];
-    if (ballot[BALLOT_REQUEST] ||
-        (ballot[BALLOT_DUE] && pacing->polled_attempts == pacing->attempts))
+                    (long long)~polled[POLLED_LOWEST_STEP], (long long)polled[POLLED_HIGHEST_STEP]);
+    if (polled[POLLED_REQUEST] > pacing->served_request)
+        pacing->served_request = (uint32_t)polled[POLLED_REQUEST];
+    if (polled[POLLED_REQUEST] ||
+        (polled[POLLED_DUE] && pacing->polled_attempts == pacing->attempts))
         *pace = PACE_CHECKPOINT;
-    if (ballot[BALLOT_HALT] && (!pacing->halt_failed || *pace == PACE_CHECKPOINT))
+    if (polled[POLLED_HALT] && (!pacing->halt_failed || *pace == PACE_CHECKPOINT))
         *pace = PACE_HALT;
 
-    pacing->step_seconds = (double)ballot[BALLOT_STEP_NANOSECONDS] * 1e-9;
+    pacing->step_seconds = (double)polled[POLLED_STEP_NANOSECONDS] * 1e-9;
     double fitting = pacing->step_seconds > 0 ? POLL_SECONDS / pacing->step_seconds : 1;
     pacing->period = (int)fmax(1, fmin(fitting, fmin(2.0 * pacing->period, LONGEST_PERIOD)));
     return FTCKPT_OK;
 }
 
-static void open_poll(struct pacing *pacing, struct team *workers, int64_t step, size_t state_bytes,
+static void open_poll(struct pacing *pacing, struct comm *workers, int64_t step, size_t state_bytes,
                       bool checkpoints_now, double step_seconds)
 {
-    /* The interval is judged as of the later call at which the poll will be counted. */
+    /*
+     * The result takes effect only when the poll ends, some calls from now. So the time that those
+     * calls will take counts as elapsed already, or every checkpoint would be late by that much.
+     */
     double now = clock_now();
     double elapsed = (checkpoints_now ? 0 : now - pacing->last_time) +
-                     vote_rounds(workers) * pacing->period * step_seconds;
-    uint32_t request = manager_page->checkpoint_request;
-    int64_t ballot[BALLOT_SIZE] = {
-        [BALLOT_DUE] = workers->rank == 0 && elapsed >= choose_interval(pacing, now, state_bytes),
-        [BALLOT_REQUEST] = request > pacing->served_request ? request : 0,
-        [BALLOT_HALT] = manager_page->halt_request,
-        [BALLOT_STEP_NANOSECONDS] = (int64_t)(step_seconds * 1e9),
-        [BALLOT_HIGHEST_STEP] = step,
-        [BALLOT_LOWEST_STEP] = ~step,
+                     allreduce_rounds(workers) * pacing->period * step_seconds;
+    uint32_t request = sidecar_page->checkpoint_request;
+    int64_t polled[POLLED_SIZE] = {
+        [POLLED_DUE] = workers->rank == 0 && elapsed >= choose_interval(pacing, now, state_bytes),
+        [POLLED_REQUEST] = request > pacing->served_request ? request : 0,
+        [POLLED_HALT] = sidecar_page->halt_request,
+        [POLLED_STEP_NANOSECONDS] = (int64_t)(step_seconds * 1e9),
+        [POLLED_HIGHEST_STEP] = step,
+        [POLLED_LOWEST_STEP] = ~step,
     };
     pacing->polled_attempts = pacing->attempts + checkpoints_now;
     pacing->polled_at = now;
-    vote_begin(&pacing->poll, workers, ballot, BALLOT_SIZE);
+    allreduce_begin(&pacing->poll, workers, polled, POLLED_SIZE);
 }
 
-static int advance_poll(struct pacing *pacing, struct team *workers, int64_t step,
+static int advance_poll(struct pacing *pacing, struct comm *workers, int64_t step,
                         size_t state_bytes, enum pace *pace, struct problem *problem)
 {
     double step_seconds =
-        fmax(0, clock_now() - pacing->polled_at) / pacing->period / vote_rounds(workers);
-    if (vote_is_open(&pacing->poll) && vote_advance(&pacing->poll, workers)) {
-        int code = workers->broken ? FTCKPT_ERR_FAULT : count_ballots(pacing, pace, problem);
+        fmax(0, clock_now() - pacing->polled_at) / pacing->period / allreduce_rounds(workers);
+    if (allreduce_is_open(&pacing->poll) && allreduce_advance(&pacing->poll, workers)) {
+        int code = workers->broken ? FTCKPT_ERR_FAULT : apply_poll(pacing, pace, problem);
         if (code)
             return code;
     }
-    if (!vote_is_open(&pacing->poll))
+    if (!allreduce_is_open(&pacing->poll))
         open_poll(pacing, workers, step, state_bytes, *pace != PACE_GO_ON, step_seconds);
     pacing->countdown = pacing->period;
     pacing->round_at = clock_now();
-    pacing->invitation.refusals = 0;
-    return team_status(workers);
+    pacing->rendezvous.refusals = 0;
+    return comm_status(workers);
 }
 
 /* All ranks are known to be at this call, so they can wait for a whole poll. */
-static int poll_now(struct pacing *pacing, struct team *workers, int64_t step, size_t state_bytes,
+static int poll_now(struct pacing *pacing, struct comm *workers, int64_t step, size_t state_bytes,
                     enum pace *pace, struct problem *problem)
 {
     finish_poll(pacing, workers);
     open_poll(pacing, workers, step, state_bytes, *pace != PACE_GO_ON, 0);
     finish_poll(pacing, workers);
-    int code = workers->broken ? FTCKPT_ERR_FAULT : count_ballots(pacing, pace, problem);
+    int code = workers->broken ? FTCKPT_ERR_FAULT : apply_poll(pacing, pace, problem);
     pacing->period = pacing->countdown = 1;
     return code;
 }
@@ -208,30 +211,33 @@ static double coarse_now(void)
 
 static bool wants_checkpoint(struct pacing *pacing, double now, size_t state_bytes)
 {
-    return (manager_page->halt_request && !pacing->halt_failed) ||
-           manager_page->checkpoint_request > pacing->served_request ||
+    return (sidecar_page->halt_request && !pacing->halt_failed) ||
+           sidecar_page->checkpoint_request > pacing->served_request ||
            now - pacing->last_time >= choose_interval(pacing, now, state_bytes);
 }
 
-/* The others start to listen before the first rank starts to propose. */
-static void hasten_poll(struct pacing *pacing, struct team *workers, size_t state_bytes)
+/*
+ * When a round of the poll is overdue, the first rank proposes a rendezvous. Probing costs time, so
+ * the others do it only once the round is half that late, which is still before any proposal.
+ */
+static void hasten_poll(struct pacing *pacing, struct comm *workers, size_t state_bytes)
 {
     double now = coarse_now(), late = now - pacing->round_at;
     if (late < LATE_SECONDS / 2)
         return;
-    invitation_check(&pacing->invitation, workers, pacing->calls);
+    rendezvous_check(&pacing->rendezvous, workers, pacing->calls);
     if (workers->rank == 0 && late >= LATE_SECONDS && wants_checkpoint(pacing, now, state_bytes))
-        invitation_propose(&pacing->invitation, workers, pacing->calls);
+        rendezvous_propose(&pacing->rendezvous, workers, pacing->calls);
 }
 
-static bool should_warn(struct pacing *pacing, const struct team *workers)
+static bool should_warn(struct pacing *pacing, const struct comm *workers)
 {
     bool is_first = !pacing->warned;
     pacing->warned = true;
     return is_first && workers->rank == 0;
 }
 
-static void follow_step(struct pacing *pacing, const struct team *workers, int64_t step)
+static void follow_step(struct pacing *pacing, const struct comm *workers, int64_t step)
 {
     if (!pacing->started) {
         pacing->started = true;
@@ -240,14 +246,14 @@ static void follow_step(struct pacing *pacing, const struct team *workers, int64
     } else if (step < pacing->previous_step) {
         pacing->offset += (uint64_t)pacing->previous_step - (uint64_t)step + 1;
         if (should_warn(pacing, workers))
-            manager_say(NOTE_NOTICE, 0,
+            sidecar_say(NOTE_NOTICE, 0,
                         "ftckpt_step was given step %lld after step %lld; checkpoints go on, and "
                         "going back counts as one step",
                         (long long)step, (long long)pacing->previous_step);
     }
     pacing->repeats = pacing->calls > 0 && step == pacing->previous_step ? pacing->repeats + 1 : 0;
     if (stands_still(pacing) && should_warn(pacing, workers))
-        manager_say(NOTE_NOTICE, 0,
+        sidecar_say(NOTE_NOTICE, 0,
                     "ftckpt_step is given step %lld over and over; until the steps rise, there is "
                     "a checkpoint every %.0f s",
                     (long long)step, STANDSTILL_SECONDS);
@@ -269,16 +275,16 @@ static bool is_due_by_steps(struct pacing *pacing, int64_t step)
            intervals_before(position, steps) > intervals_before(pacing->last_position, steps);
 }
 
-int pacing_step(struct pacing *pacing, struct team *workers, int64_t step, size_t state_bytes,
+int pacing_step(struct pacing *pacing, struct comm *workers, int64_t step, size_t state_bytes,
                 enum pace *pace, struct problem *problem)
 {
     follow_step(pacing, workers, step);
     *pace = is_due_by_steps(pacing, step) ? PACE_CHECKPOINT : PACE_GO_ON;
     if (pacing->period > 1)
         hasten_poll(pacing, workers, state_bytes);
-    if (pacing->invitation.call == pacing->calls && invitation_decide(&pacing->invitation, workers))
+    if (pacing->rendezvous.call == pacing->calls && rendezvous_decide(&pacing->rendezvous, workers))
         return poll_now(pacing, workers, step, state_bytes, pace, problem);
     if (--pacing->countdown <= 0)
         return advance_poll(pacing, workers, step, state_bytes, pace, problem);
-    return team_status(workers);
+    return comm_status(workers);
 }

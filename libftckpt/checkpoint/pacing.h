@@ -1,15 +1,16 @@
 /*
- * When ftckpt_step checkpoints. Clocks and requests differ between ranks, so every few calls the
- * ranks start a nonblocking poll, and all act on its result at the same later call. If steps
- * turn slow, that call is too far off, and the first rank invites the others to an earlier one.
+ * When ftckpt_step checkpoints. All ranks must decide alike, but their clocks differ and a request
+ * from ftrun reaches them at different times. So every `period` calls they start a nonblocking
+ * allreduce, the poll, and all apply its result at the same later call. If the steps turn slow,
+ * that call is too far off, and the first rank proposes an earlier one; see rendezvous.h.
  */
 #ifndef LIBFTCKPT_CHECKPOINT_PACING_H
 #define LIBFTCKPT_CHECKPOINT_PACING_H
 
 #include "common/settings.h"
-#include "libftckpt/base/manager.h"
-#include "libftckpt/checkpoint/invitation.h"
-#include "libftckpt/comm/vote.h"
+#include "libftckpt/base/sidecar.h"
+#include "libftckpt/checkpoint/rendezvous.h"
+#include "libftckpt/comm/allreduce.h"
 
 enum pace {
     PACE_GO_ON,
@@ -39,25 +40,25 @@ struct pacing {
     int period, countdown; /* calls between the rounds of a poll */
     double polled_at, round_at;
     double step_seconds;
-    struct vote poll;
-    struct invitation invitation;
+    struct allreduce poll;
+    struct rendezvous rendezvous;
 };
 
 void pacing_init(struct pacing *pacing, const struct settings *settings,
-                 const struct launch *launch);
+                 const struct launch_info *launch);
 
 /* For each new start of the application, with no poll in flight. */
 void pacing_restart(struct pacing *pacing, int faults);
 
-int pacing_step(struct pacing *pacing, struct team *workers, int64_t step, size_t state_bytes,
+int pacing_step(struct pacing *pacing, struct comm *workers, int64_t step, size_t state_bytes,
                 enum pace *pace, struct problem *problem);
 
 /* After every attempt at a checkpoint, stored or not. */
 void pacing_attempted(struct pacing *pacing, int64_t step);
 void pacing_measured(struct pacing *pacing, double seconds);
 
-/* Collective: ends the poll and the invitation in flight. */
-int pacing_stop(struct pacing *pacing, struct team *workers);
+/* Collective: ends the poll and the rendezvous in flight. */
+int pacing_stop(struct pacing *pacing, struct comm *workers);
 
 /* Daly's refinement of Young's optimum: the compute time between checkpoints. */
 double pacing_optimum(double cost, double mtbf);

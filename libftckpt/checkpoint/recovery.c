@@ -7,15 +7,15 @@
 #include "libftckpt/checkpoint/numa.h"
 #include "libftckpt/checkpoint/ownership.h"
 #include "libftckpt/checkpoint/stores.h"
+#include "libftckpt/redundancy/orphans.h"
+#include "libftckpt/redundancy/rebuild.h"
 #include "libftckpt/redundancy/regroup.h"
-#include "libftckpt/redundancy/rescue.h"
-#include "libftckpt/redundancy/strays.h"
 #include "libftckpt/redundancy/verify.h"
 
 static void consider(const struct session *session, struct generation *best,
                      struct generation other, struct generation ceiling)
 {
-    if (other.run >= session->launch.born && generation_compare(other, *best) > 0 &&
+    if (other.run >= session->launch.min_run && generation_compare(other, *best) > 0 &&
         (!generation_exists(ceiling) || generation_compare(other, ceiling) < 0))
         *best = other;
 }
@@ -24,7 +24,7 @@ static void consider(const struct session *session, struct generation *best,
 static struct generation newest_known(const struct session *session, struct generation ceiling)
 {
     struct generation best = {0};
-    consider(session, &best, session->crew.memory.committed, ceiling);
+    consider(session, &best, session->members.shared.committed, ceiling);
     for (int i = 0; i < session_store_count(session); i++)
         for (const struct extent *extent = session_store_at(session, i)->extents; extent;
              extent = extent->next)
@@ -37,12 +37,12 @@ static struct generation newest_known(const struct session *session, struct gene
 /* If a later session has a checkpoint, this one gets stores of its own; see earlier.h. */
 static int open_session(struct session *session, int code, struct problem *problem)
 {
-    struct crew_memory *memory = &session->crew.memory;
+    struct shared_state *shared = &session->members.shared;
     code = stores_open(session, code, problem);
-    if (code || (code = ownership_establish(session, problem)) || memory->replaying)
+    if (code || (code = ownership_establish(session, problem)) || shared->replaying)
         return code;
     int64_t latest = newest_known(session, (struct generation){0}).session;
-    if ((code = team_max(&session->crew.team, &latest, 1)) || latest <= session->number) {
+    if ((code = comm_max(&session->members.comm, &latest, 1)) || latest <= session->number) {
         earlier_reserve(session);
         return code;
     }
@@ -50,8 +50,8 @@ static int open_session(struct session *session, int code, struct problem *probl
         earlier_collect(session, session_store_at(session, i));
     store_close(session->store);
     session->store = NULL;
-    memory->replaying = true;
-    memory->committed = (struct generation){0};
+    shared->replaying = true;
+    shared->committed = (struct generation){0};
     return stores_open(session, FTCKPT_OK, problem);
 }
 
@@ -63,22 +63,22 @@ static int next_candidate(struct session *session, struct generation ceiling,
     if (best.session != session->number)
         best = (struct generation){0};
     int64_t run = (int64_t)best.run;
-    team_max(&session->crew.team, &run, 1);
+    comm_max(&session->members.comm, &run, 1);
     int64_t rest = run == (int64_t)best.run ? (int64_t)best.epoch << 32 | best.sequence : 0;
-    team_max(&session->crew.team, &rest, 1);
+    comm_max(&session->members.comm, &rest, 1);
     *candidate =
         (struct generation){(uint64_t)run, (uint16_t)(rest >> 32), session->number, (uint32_t)rest};
-    return team_status(&session->crew.team);
+    return comm_status(&session->members.comm);
 }
 
 static int check_workers(const struct session *session, const struct extent_header *generation,
                          struct problem *problem)
 {
-    if (generation->workers && generation->workers != session->crew.workers)
+    if (generation->workers && generation->workers != session->members.workers)
         return fail(problem, FTCKPT_ERR_SETTING,
                     "the job's checkpoint was written by %d ranks and cannot be restored on %d; "
                     "run it on %d, or give this job another name",
-                    generation->workers, session->crew.workers, generation->workers);
+                    generation->workers, session->members.workers, generation->workers);
     return FTCKPT_OK;
 }
 
@@ -100,21 +100,21 @@ static int try_generation(struct session *session, struct generation candidate,
                           struct problem *rebuilt, struct problem *problem)
 {
     struct extent_header generation = {.committed = 1,
-                                       .rank = session->crew.role,
+                                       .rank = session->members.role,
                                        .generation = candidate,
                                        .identity = session->identity};
-    struct crew *crew = &session->crew;
-    struct redundancy context = {.team = &crew->team,
-                                 .rank = crew->role,
-                                 .has_data = crew_is_worker(crew),
+    struct membership *members = &session->members;
+    struct redundancy context = {.comm = &members->comm,
+                                 .rank = members->role,
+                                 .has_data = membership_is_worker(members),
                                  .store = session->store,
-                                 .guards = &session->guards,
+                                 .views = &session->views,
                                  .exchange = &session->exchange,
-                                 .reach = crew->reach};
-    int code = strays_bring_home(&context, &session->strays, candidate, problem);
+                                 .locality = members->locality};
+    int code = orphans_migrate(&context, &session->orphans, candidate, problem);
     code = code ? code : verify_generation(&context, &generation, problem);
     code = code ? code : check_workers(session, &generation, problem);
-    code = code ? code : rescue_generation(&context, &generation, rebuilt, problem);
+    code = code ? code : rebuild_generation(&context, &generation, rebuilt, problem);
     if (code == FTCKPT_ERR_LOST && generation.workers)
         problem_describe(problem, "the checkpoint of step %lld cannot be restored: %s",
                          (long long)generation.step, problem->text);
@@ -122,19 +122,22 @@ static int try_generation(struct session *session, struct generation candidate,
         problem_describe(problem, "the last checkpoint is gone from memory: %s", problem->text);
     code = code ? code : regroup_encode(&context, &generation, problem);
     return code ? code
-                : team_agree(&session->crew.team, adopt(session, &generation, problem), problem);
+                : comm_agree(&session->members.comm, adopt(session, &generation, problem), problem);
 }
 
-/* A damaged header may have been the last trace of a commit. */
+/*
+ * No commit mark was found. That means a first start, unless a file has a damaged header, which may
+ * have held the only mark. Under ftrun there is no doubt, since it remembers the last commit.
+ */
 static int check_first_start(struct session *session, struct problem *problem)
 {
     int code = FTCKPT_OK;
     for (const struct extent *extent = session->store->extents; extent; extent = extent->next)
-        if (extent->state == EXTENT_DAMAGED && !session->launch.born && session->number == 0)
+        if (extent->state == EXTENT_DAMAGED && !session->launch.min_run && session->number == 0)
             code = fail(problem, FTCKPT_ERR_LOST,
                         "%s is damaged, and no checkpoint can be restored; --fresh starts over",
                         extent->path);
-    return team_agree(&session->crew.team, code, problem);
+    return comm_agree(&session->members.comm, code, problem);
 }
 
 /* It only costs time: the later session's checkpoint is whole, and the job goes on from there. */
@@ -142,7 +145,7 @@ static int replay_from_start(const struct session *session)
 {
     static bool said;
     if (session_is_leader(session) && !said)
-        manager_say(NOTE_NOTICE, 0,
+        sidecar_say(NOTE_NOTICE, 0,
                     "no checkpoint is kept from call %d of ftckpt_init or ftckpt_run, so that part "
                     "of the program runs again from its start, before a later one resumes",
                     session->number + 1);
@@ -153,7 +156,7 @@ static int replay_from_start(const struct session *session)
 static void say_fallback(const struct session *session, const struct problem *why)
 {
     if (session_is_leader(session) && why->text[0])
-        manager_say(NOTE_NOTICE, 0, "%s; going back to step %lld", why->text,
+        sidecar_say(NOTE_NOTICE, 0, "%s; going back to step %lld", why->text,
                     (long long)session->last.step);
 }
 
@@ -179,15 +182,16 @@ static int choose(struct session *session, struct generation ceiling, struct pro
             say_fallback(session, &why);
         if (code != FTCKPT_ERR_LOST)
             return code;
-        if (session->crew.memory.displaced && manager_is_present())
+        if (session->members.shared.displaced && sidecar_is_present())
             return fail(problem, FTCKPT_ERR_FAULT,
                         "a rank has moved away from its store, which only a relaunch can reach");
         if (!why.text[0])
             why = *problem;
     }
-    if (session->crew.team.broken)
+    if (session->members.comm.broken)
         return FTCKPT_ERR_FAULT;
-    if (session->crew.memory.replaying && !generation_exists(avoided) && !generation_exists(limit))
+    if (session->members.shared.replaying && !generation_exists(avoided) &&
+        !generation_exists(limit))
         return replay_from_start(session);
     if (generation_exists(avoided))
         return try_generation(session, avoided, rebuilt, problem);
@@ -196,9 +200,9 @@ static int choose(struct session *session, struct generation ceiling, struct pro
     return check_first_start(session, problem);
 }
 
-static void let_go(struct session *session)
+static void forget_last(struct session *session)
 {
-    warmer_stop(&session->warmer);
+    prefault_stop(&session->prefault);
     if (session->last.data)
         session->last.data->taken = false;
     session->last = (struct checkpoint){0};
@@ -215,13 +219,13 @@ static int finish(struct session *session, int code)
 int recovery_start(struct session *session, int code, double since)
 {
     struct problem *problem = &session->problem;
-    struct crew *crew = &session->crew;
-    struct status_note ready = {.kind = NOTE_READY, .code = crew->memory.epoch > 0};
-    manager_enter(PHASE_RECOVERING);
-    let_go(session);
+    struct membership *members = &session->members;
+    struct status_note ready = {.kind = NOTE_READY, .code = members->shared.epoch > 0};
+    sidecar_enter(PHASE_RECOVERING);
+    forget_last(session);
     session->sequence = 0;
-    crew->team.nonblocking = session->settings.async;
-    pacing_restart(&session->pacing, session->launch.faults + (int)crew->memory.epoch);
+    members->comm.nonblocking = session->settings.async;
+    pacing_restart(&session->pacing, session->launch.faults + (int)members->shared.epoch);
 
     struct generation newest;
     code = open_session(session, code, problem);
@@ -229,12 +233,12 @@ int recovery_start(struct session *session, int code, double since)
     if (code)
         return code;
     bool recovering = generation_exists(newest) || session->pacing.faults > 0;
-    code = team_agree(&crew->team, groups_form(session, recovering, problem), problem);
+    code = comm_agree(&members->comm, groups_form(session, recovering, problem), problem);
     if ((code = finish(
              session, code ? code : choose(session, (struct generation){0}, &ready.text, problem))))
         return code;
     CRASH_POINT("recovery.adopted");
-    crew->memory.displaced = false;
+    members->shared.displaced = false;
     session->resumed = generation_exists(session->last.generation);
     numa_bring_near(session->store);
 
@@ -244,19 +248,19 @@ int recovery_start(struct session *session, int code, double since)
     ready.step = session->last.step;
     ready.seconds = clock_now() - since;
     if (session_is_leader(session))
-        manager_send(ready);
-    if (session_is_leader(session) && !session->settings.job && crew->memory.epoch == 0 &&
+        sidecar_send(ready);
+    if (session_is_leader(session) && !session->settings.job && members->shared.epoch == 0 &&
         session->number == 0)
-        manager_print("this job has no FTCKPT_JOB, so it cannot resume; ftrun sets one");
-    manager_enter(PHASE_SETTING_UP);
+        sidecar_print("this job has no FTCKPT_JOB, so it cannot resume; ftrun sets one");
+    sidecar_enter(PHASE_SETTING_UP);
     return FTCKPT_OK;
 }
 
 int recovery_choose_again(struct session *session, struct generation ceiling)
 {
     struct problem rebuilt;
-    let_go(session);
+    forget_last(session);
     int code = store_status(store_scan(session->store, &session->problem));
-    code = team_agree(&session->crew.team, code, &session->problem);
+    code = comm_agree(&session->members.comm, code, &session->problem);
     return finish(session, code ? code : choose(session, ceiling, &rebuilt, &session->problem));
 }

@@ -1,10 +1,10 @@
 #include "libftckpt/checkpoint/session.h"
 
-#include "libftckpt/base/segments.h"
+#include "libftckpt/base/mpich_shm.h"
 #include "libftckpt/checkpoint/earlier.h"
 #include "libftckpt/comm/ulfm.h"
 #include "libftckpt/intercept/overrides.h"
-#include "libftckpt/redundancy/strays.h"
+#include "libftckpt/redundancy/orphans.h"
 #include "libftckpt/store/checksum.h"
 
 #include <stdlib.h>
@@ -47,29 +47,29 @@ static int check_modes(struct session *session, const struct settings *settings,
     return FTCKPT_OK;
 }
 
-static int count_roles(struct session *session, int size, struct crew *crew,
+static int count_roles(struct session *session, int size, struct membership *members,
                        struct problem *problem)
 {
     const struct settings *settings = &session->settings;
-    int roles = size - settings->spares, keepers = 0;
+    int roles = size - settings->spares, parity_ranks = 0;
     if (settings->scheme == SCHEME_RAID4)
-        keepers = session->launch.keepers
-                      ? session->launch.keepers
-                      : (roles + settings->group_size) / (settings->group_size + 1);
-    if (keepers < 0 || roles - keepers < 1)
+        parity_ranks = session->launch.parity_ranks
+                           ? session->launch.parity_ranks
+                           : (roles + settings->group_size) / (settings->group_size + 1);
+    if (parity_ranks < 0 || roles - parity_ranks < 1)
         return fail(problem, FTCKPT_ERR_SETTING,
                     "%d processes leave no worker beside %d spares and %d parity keepers", size,
-                    settings->spares, keepers);
-    crew->workers = roles - keepers;
-    crew->keepers = keepers;
-    crew->repairable = settings->spares > 0;
-    crew->separate_workers = settings->async || keepers > 0;
+                    settings->spares, parity_ranks);
+    members->workers = roles - parity_ranks;
+    members->parity_ranks = parity_ranks;
+    members->repairable = settings->spares > 0;
+    members->separate_workers = settings->async || parity_ranks > 0;
     return FTCKPT_OK;
 }
 
 static int configure(struct session *session, int size, struct problem *problem)
 {
-    int code = manager_attach(&session->launch, problem);
+    int code = sidecar_attach(&session->launch, problem);
     if (code)
         return code;
     if (process.sessions > UINT16_MAX)
@@ -81,7 +81,7 @@ static int configure(struct session *session, int size, struct problem *problem)
              inject_parse(session->settings.inject, session->injections, problem)) < 0)
         return FTCKPT_ERR_SETTING;
     code = check_modes(session, &session->settings, problem);
-    return code ? code : count_roles(session, size, &session->crew, problem);
+    return code ? code : count_roles(session, size, &session->members, problem);
 }
 
 static int name_roles(struct session *session, MPI_Comm comm, int size, struct problem *problem)
@@ -104,7 +104,7 @@ static int name_roles(struct session *session, MPI_Comm comm, int size, struct p
 bool session_spans_the_job(const struct session *session)
 {
     int size, world_size;
-    PMPI_Comm_size(session->crew.parent, &size);
+    PMPI_Comm_size(session->members.parent, &size);
     PMPI_Comm_size(MPI_COMM_WORLD, &world_size);
     return size == world_size;
 }
@@ -119,28 +119,29 @@ uint64_t session_own_run(const struct session *session, uint64_t earliest)
     return earliest + ((uint64_t)session->names[0] - earliest) % SIGNATURES;
 }
 
-static void introduce(struct session *session, struct crew *crew, MPI_Comm comm, int rank)
+static void init_membership(struct session *session, struct membership *members, MPI_Comm comm,
+                            int rank)
 {
     char host[HOST_NAME_MAX + 1] = "";
     struct timespec now;
     gethostname(host, sizeof host - 1);
     clock_gettime(CLOCK_REALTIME, &now);
-    crew->parent = comm;
-    crew->role = rank < crew->workers + crew->keepers ? rank : STATUS_SPARE;
-    crew->host = hash_text(host);
-    crew->domain = session->launch.domain ? hash_text(session->launch.domain) : crew->host;
-    crew->memory.run = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
-    crew->memory.session = (uint16_t)process.sessions;
-    memcpy(crew->memory.injected, process.injected, sizeof process.injected);
+    members->parent = comm;
+    members->role = rank < members->workers + members->parity_ranks ? rank : STATUS_SPARE;
+    members->host = hash_text(host);
+    members->domain = session->launch.domain ? hash_text(session->launch.domain) : members->host;
+    members->shared.run = (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+    members->shared.session = (uint16_t)process.sessions;
+    memcpy(members->shared.injected, process.injected, sizeof process.injected);
     if (session_own_run(session, session->launch.commit.run) == session->launch.commit.run)
-        crew->memory.committed = session->launch.commit;
+        members->shared.committed = session->launch.commit;
 }
 
 /*
  * A setting that one rank lacks would have the ranks wait for each other for ever, in the first
- * meeting already. So this comes before it, on the program's own communicator.
+ * membership round already. So this comes before it, on the program's own communicator.
  */
-static int compare_settings(struct session *session, struct team *team, int code,
+static int compare_settings(struct session *session, struct comm *comm, int code,
                             struct problem *problem)
 {
     const struct settings *settings = &session->settings;
@@ -151,21 +152,21 @@ static int compare_settings(struct session *session, struct team *team, int code
         settings->interval.steps, settings->async + 2 * settings->incremental + 4 * settings->lean,
         session->injection_count, (int64_t)hash_text(settings->job ? settings->job : "")};
     int64_t hash = (int64_t)checksum_record(0, shared, sizeof shared), extremes[] = {hash, ~hash};
-    code = team_agree_on(team, code, problem, extremes, 2);
+    code = comm_agree_on(comm, code, problem, extremes, 2);
     if (!code && extremes[0] != ~extremes[1])
         return fail(problem, FTCKPT_ERR_SETTING,
                     "the ranks have different FTCKPT_* settings; mpirun passes one on with -x");
     return code;
 }
 
-int session_meet(struct session *session, struct problem *problem)
+int session_update_members(struct session *session, struct problem *problem)
 {
-    struct crew *crew = &session->crew;
-    bool was_spare = crew->role == STATUS_SPARE;
-    int code = crew_meet(crew, problem);
-    if (was_spare && crew->role != STATUS_SPARE && session->names) {
-        manager_page->rank = session->names[crew->role];
-        manager_send((struct status_note){.kind = NOTE_PROMOTED});
+    struct membership *members = &session->members;
+    bool was_spare = members->role == STATUS_SPARE;
+    int code = membership_update(members, problem);
+    if (was_spare && members->role != STATUS_SPARE && session->names) {
+        sidecar_page->rank = session->names[members->role];
+        sidecar_send((struct status_note){.kind = NOTE_PROMOTED});
     }
     return code;
 }
@@ -177,34 +178,35 @@ int session_begin(struct session *session, MPI_Comm comm, bool has_body)
     int rank, size;
     PMPI_Comm_rank(comm, &rank);
     PMPI_Comm_size(comm, &size);
-    session->crew.workers = size;
+    session->members.workers = size;
     int code = configure(session, size, problem);
     if (name_roles(session, comm, size, problem))
         code = FTCKPT_ERR_MEMORY;
-    introduce(session, &session->crew, comm, rank);
+    init_membership(session, &session->members, comm, rank);
     pacing_init(&session->pacing, &session->settings, &session->launch);
-    manager_page->rank =
-        session->crew.role == STATUS_SPARE || !session->names ? STATUS_SPARE : session->names[rank];
-    manager_enter(PHASE_RECOVERING);
+    sidecar_page->rank = session->members.role == STATUS_SPARE || !session->names
+                             ? STATUS_SPARE
+                             : session->names[rank];
+    sidecar_enter(PHASE_RECOVERING);
 
-    struct team all = {.comm = comm, .rank = rank, .size = size};
-    /* A rank that has died already is a matter for the meeting. */
+    struct comm all = {.mpi = comm, .rank = rank, .size = size};
+    /* A rank that has died already is a matter for the membership round. */
     code = compare_settings(session, &all, code, problem);
     if (code && code != FTCKPT_ERR_FAULT)
         return code;
-    if (session_meet(session, problem))
+    if (session_update_members(session, problem))
         return FTCKPT_ERR_FAULT;
-    session->number = session->crew.memory.session;
+    session->number = session->members.shared.session;
     process.sessions = session->number + 1U;
-    if (manager_is_present() && session_spans_the_job(session))
-        segments_unname();
+    if (sidecar_is_present() && session_spans_the_job(session))
+        mpich_shm_unlink();
     return FTCKPT_OK;
 }
 
 char *session_store_path(const struct session *session, int name)
 {
     char *path = store_path(session->settings.store, session->settings.job, name);
-    if (!path || !session->crew.memory.replaying)
+    if (!path || !session->members.shared.replaying)
         return path;
     char *subdirectory = earlier_path(path, session->number);
     free(path);
@@ -213,13 +215,13 @@ char *session_store_path(const struct session *session, int name)
 
 void session_committed(struct session *session)
 {
-    session->crew.memory.committed = session->last.generation;
+    session->members.shared.committed = session->last.generation;
     overrides_forget_idup();
     earlier_retire(session);
     if (process.warned_of_file || !session_is_leader(session) || !overrides_writes_file())
         return;
     process.warned_of_file = true;
-    manager_say(NOTE_NOTICE, 0,
+    sidecar_say(NOTE_NOTICE, 0,
                 "warning: an MPI_File is open for writing at a checkpoint. It does not roll back, "
                 "and a fault during a write can ruin all of an HDF5 or netCDF file; write each "
                 "output to a file of its own");
@@ -247,27 +249,27 @@ void session_forget(struct session *session)
     if (session->resident)
         session->resident->taken = false;
     session->resident = NULL;
-    session->resident_bytes = session->warmed_for = 0;
+    session->resident_bytes = session->prefaulted_bytes = 0;
     session->failure = FTCKPT_OK;
     session->halted = false;
 }
 
 void session_end(struct session *session)
 {
-    warmer_stop(&session->warmer);
+    prefault_stop(&session->prefault);
     session_forget(session);
     earlier_remember(session);
-    memcpy(process.injected, session->crew.memory.injected, sizeof process.injected);
+    memcpy(process.injected, session->members.shared.injected, sizeof process.injected);
     exchange_release(&session->exchange);
     incremental_release(&session->incremental);
-    guards_clear(&session->guards);
-    strays_close(&session->strays);
+    views_clear(&session->views);
+    orphans_close(&session->orphans);
     store_close(session->store);
     store_close(session->prepared);
-    crew_disband(&session->crew);
+    membership_release(&session->members);
     free(session->names);
     *session = (struct session){0};
-    manager_enter(PHASE_FINISHED);
+    sidecar_enter(PHASE_FINISHED);
 }
 
 bool session_is_reporter(const struct session *session)
@@ -312,11 +314,11 @@ int session_give_up(struct session *session, int code)
     error_record(&session->problem, false);
     bool lost_rank = code == FTCKPT_ERR_FAULT;
     /* After a fault, rank 0 may be the one that is gone. */
-    if (lost_rank ? session->crew.everyone.rank == 0 || manager_is_present()
+    if (lost_rank ? session->members.everyone.rank == 0 || sidecar_is_present()
                   : session_is_reporter(session))
-        manager_say(session->cannot_regroup ? NOTE_FAILED : note_for(code), 0, "%s",
+        sidecar_say(session->cannot_regroup ? NOTE_FAILED : note_for(code), 0, "%s",
                     session->problem.text);
     if (lost_rank)
-        manager_await_relaunch();
+        sidecar_await_relaunch();
     return code;
 }

@@ -1,14 +1,13 @@
-/* All that the library knows, from ftckpt_init or ftckpt_run to their end. The API has no handle.
- */
+/* The state of the library from ftckpt_init or ftckpt_run to their end. */
 #ifndef LIBFTCKPT_CHECKPOINT_SESSION_H
 #define LIBFTCKPT_CHECKPOINT_SESSION_H
 
 #include "libftckpt/checkpoint/pacing.h"
-#include "libftckpt/checkpoint/warmer.h"
-#include "libftckpt/comm/crew.h"
+#include "libftckpt/checkpoint/prefault.h"
+#include "libftckpt/comm/membership.h"
 #include "libftckpt/redundancy/exchange.h"
 #include "libftckpt/redundancy/incremental.h"
-#include "libftckpt/redundancy/strays.h"
+#include "libftckpt/redundancy/orphans.h"
 #include "libftckpt/store/store.h"
 
 struct cleanup {
@@ -21,7 +20,7 @@ struct cleanup {
 struct checkpoint {
     struct generation generation;
     int64_t step;
-    struct extent *data; /* NULL on a parity keeper */
+    struct extent *data; /* NULL on a parity rank */
     struct image image;
     bool verified; /* and the application has not computed since */
 };
@@ -34,7 +33,7 @@ struct writing {
     struct snapshot snapshot;
     struct extent *data;
     struct extent *copy; /* with --lean, where `data` goes once it is committed */
-    double stood_still;
+    double blocked_seconds;
     uint64_t sent_before;
     int code;
     struct problem problem;
@@ -44,8 +43,8 @@ struct session {
     bool active;
     bool has_body;
     struct settings settings;
-    struct launch launch;
-    struct crew crew;
+    struct launch_info launch;
+    struct membership members;
     int *names; /* the world rank that each role began as, which names its directory */
     struct problem problem;
     uint16_t number; /* sessions that the program had before this one */
@@ -53,14 +52,14 @@ struct session {
 
     struct store *store;
     struct store *prepared; /* on a spare: warm files for the day it takes over */
-    struct strays strays;
+    struct orphans orphans;
 
     bool cannot_regroup; /* the scheme fitted the job until it lost hosts */
-    struct guards guards;
+    struct group_views views;
     struct exchange exchange;
     struct incremental incremental;
-    struct warmer warmer;
-    size_t warmed_for;
+    struct prefault prefault;
+    size_t prefaulted_bytes;
 
     struct regions regions;
     struct cleanup *cleanups;
@@ -88,36 +87,39 @@ struct session {
                        session); /* does not return; set while a fault can be repaired in the job */
 };
 
-/* Reads the settings and holds the first meeting. Call session_end whatever it returns. */
+/* Reads the settings and holds the first membership round. Call session_end whatever it returns. */
 int session_begin(struct session *session, MPI_Comm comm, bool has_body);
 void session_end(struct session *session);
 
-/* crew_meet. A spare that gets a role, even at the first meeting, tells ftrun. */
-int session_meet(struct session *session, struct problem *problem);
+/* membership_update. A spare that gets a role, even at the first membership round, tells ftrun. */
+int session_update_members(struct session *session, struct problem *problem);
 
 static inline bool session_is_leader(const struct session *session)
 {
-    return session->crew.role == 0;
+    return session->members.role == 0;
 }
 
 /*
- * The first run from `earliest` on that this session may use. Parts of the world that checkpoint on
- * their own sign their runs, since ftrun tells all of them the last commit of any.
+ * The first run number from `earliest` on that this session may use.
+ *
+ * A program may split MPI_COMM_WORLD and checkpoint each part separately. ftrun remembers only the
+ * last commit of any part, and tells it to all of them. So that a part can recognise its own, its
+ * run numbers equal the world rank of its first process, modulo 4096.
  */
 uint64_t session_own_run(const struct session *session, uint64_t earliest);
 
 /* Whether the session has all ranks of the job. */
 bool session_spans_the_job(const struct session *session);
 
-/* The rank's own store, and then the strays that it looks after. */
+/* The rank's own store, and then the orphans that it looks after. */
 static inline int session_store_count(const struct session *session)
 {
-    return 1 + session->strays.count;
+    return 1 + session->orphans.count;
 }
 
 static inline struct store *session_store_at(const struct session *session, int index)
 {
-    return index == 0 ? session->store : session->strays.stores[index - 1];
+    return index == 0 ? session->store : session->orphans.stores[index - 1];
 }
 
 /* The directory of this session's files for the rank of that name, to be freed. */

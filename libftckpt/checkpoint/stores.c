@@ -8,17 +8,17 @@
 /* Ranks of an aborted launch linger for a second or two, and large ones longer. */
 static const double LOCK_PATIENCE = 20;
 
-static bool is_first_on_host(const struct crew *crew)
+static bool is_first_on_host(const struct membership *members)
 {
-    for (int role = 0; role < crew->role; role++)
-        if (crew->hosts[role] == crew->host)
+    for (int role = 0; role < members->role; role++)
+        if (members->hosts[role] == members->host)
             return false;
     return true;
 }
 
 static int role_named(const struct session *session, int name)
 {
-    int roles = session->crew.team.size;
+    int roles = session->members.comm.size;
     if (name < roles && session->names[name] == name)
         return name;
     for (int role = 0; role < roles; role++)
@@ -27,7 +27,7 @@ static int role_named(const struct session *session, int name)
     return -1;
 }
 
-static int open_stray(struct session *session, int name, uint64_t holder, struct problem *problem)
+static int open_orphan(struct session *session, int name, uint64_t holder, struct problem *problem)
 {
     int role = role_named(session, name);
     char *path = session_store_path(session, name);
@@ -35,8 +35,8 @@ static int open_stray(struct session *session, int name, uint64_t holder, struct
     if (path && role >= 0 && store_holder(path) != holder) {
         struct store *store = store_open(path, LOCK_PATIENCE, problem);
         if (store) {
-            session->strays.stores[session->strays.count] = store;
-            session->strays.roles[session->strays.count++] = role;
+            session->orphans.stores[session->orphans.count] = store;
+            session->orphans.roles[session->orphans.count++] = role;
         }
         code = store ? FTCKPT_OK : FTCKPT_ERR_STORE;
     }
@@ -45,20 +45,20 @@ static int open_stray(struct session *session, int name, uint64_t holder, struct
 }
 
 /* Every rank must have marked its own store with `holder`, in case DIR is a shared one. */
-static int open_strays(struct session *session, uint64_t holder, struct problem *problem)
+static int open_orphans(struct session *session, uint64_t holder, struct problem *problem)
 {
-    if (!session->settings.job || !is_first_on_host(&session->crew))
+    if (!session->settings.job || !is_first_on_host(&session->members))
         return FTCKPT_OK;
     char job_path[PATH_MAX];
     snprintf(job_path, sizeof job_path, "%s/%s", session->settings.store, session->settings.job);
     int *names, count = store_list_ranks(job_path, &names);
     if (count < 0)
         return fail(problem, FTCKPT_ERR_STORE, "cannot read %s", job_path);
-    session->strays.stores = calloc((size_t)count + 1, sizeof *session->strays.stores);
-    session->strays.roles = calloc((size_t)count + 1, sizeof *session->strays.roles);
-    int code = session->strays.stores && session->strays.roles ? FTCKPT_OK : fail_memory(problem);
+    session->orphans.stores = calloc((size_t)count + 1, sizeof *session->orphans.stores);
+    session->orphans.roles = calloc((size_t)count + 1, sizeof *session->orphans.roles);
+    int code = session->orphans.stores && session->orphans.roles ? FTCKPT_OK : fail_memory(problem);
     for (int i = 0; !code && i < count; i++)
-        code = open_stray(session, names[i], holder, problem);
+        code = open_orphan(session, names[i], holder, problem);
     free(names);
     return code;
 }
@@ -71,7 +71,7 @@ static int open_store(struct session *session, struct problem *problem)
     if (session->store)
         return store_status(store_scan(session->store, problem));
     if (settings->job) {
-        char *path = session_store_path(session, session->names[session->crew.role]);
+        char *path = session_store_path(session, session->names[session->members.role]);
         if (!path)
             return fail_memory(problem);
         session->store = store_open(path, LOCK_PATIENCE, problem);
@@ -88,13 +88,14 @@ static int open_store(struct session *session, struct problem *problem)
 
 static void discard_everything(struct session *session)
 {
-    strays_erase(&session->strays);
+    orphans_erase(&session->orphans);
     while (session->store->extents)
         store_drop(session->store, session->store->extents);
 }
 
 /* Notes the newest run in the stores, and refuses what a later release wrote. */
-static int survey(const struct session *session, int64_t *newest_run, struct problem *problem)
+static int find_newest_run(const struct session *session, int64_t *newest_run,
+                           struct problem *problem)
 {
     for (int i = 0; i < session_store_count(session); i++) {
         for (const struct extent *extent = session_store_at(session, i)->extents; extent;
@@ -113,27 +114,28 @@ static int survey(const struct session *session, int64_t *newest_run, struct pro
 
 int stores_open(struct session *session, int code, struct problem *problem)
 {
-    struct crew *crew = &session->crew;
-    uint64_t holder = crew->memory.run + crew->memory.epoch;
+    struct membership *members = &session->members;
+    uint64_t holder = members->shared.run + members->shared.epoch;
     /* Before any agreement, because a new rank may be waiting for one of these locks. */
-    strays_close(&session->strays);
+    orphans_close(&session->orphans);
     code = code ? code : open_store(session, problem);
     code = code ? code : store_status(store_set_holder(session->store, holder, problem));
     CRASH_POINT("recovery.locked");
-    if ((code = team_agree(&crew->team, code, problem)))
+    if ((code = comm_agree(&members->comm, code, problem)))
         return code;
 
-    code = open_strays(session, holder, problem);
-    if (!code && session->settings.fresh && !manager_is_present() && crew->memory.epoch == 0 &&
-        session->number == 0 && !crew->memory.replaying)
+    code = open_orphans(session, holder, problem);
+    if (!code && session->settings.fresh && !sidecar_is_present() && members->shared.epoch == 0 &&
+        session->number == 0 && !members->shared.replaying)
         discard_everything(session);
-    uint64_t known = crew->memory.committed.run;
-    int64_t newest_run = (int64_t)(known > session->launch.born ? known : session->launch.born);
-    code = code ? code : survey(session, &newest_run, problem);
-    code = team_agree_on(&crew->team, code, problem, &newest_run, 1);
+    uint64_t known = members->shared.committed.run;
+    int64_t newest_run =
+        (int64_t)(known > session->launch.min_run ? known : session->launch.min_run);
+    code = code ? code : find_newest_run(session, &newest_run, problem);
+    code = comm_agree_on(&members->comm, code, problem, &newest_run, 1);
     /* Clocks differ between hosts, and the order of generations must not depend on them. */
-    if (!code && (uint64_t)newest_run > crew->memory.run)
-        crew->memory.run = (uint64_t)newest_run + 1;
-    crew->memory.run = session_own_run(session, crew->memory.run);
+    if (!code && (uint64_t)newest_run > members->shared.run)
+        members->shared.run = (uint64_t)newest_run + 1;
+    members->shared.run = session_own_run(session, members->shared.run);
     return code;
 }

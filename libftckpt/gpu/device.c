@@ -1,6 +1,6 @@
 #include "libftckpt/gpu/device.h"
 
-#include "libftckpt/base/manager.h"
+#include "libftckpt/base/sidecar.h"
 
 #include <signal.h>
 #include <string.h>
@@ -20,7 +20,7 @@ static void die(const struct driver *driver, int error)
     struct problem why;
     problem_describe(&why, "this rank ends, since its GPU has failed with error %d: %s", error,
                      describe(driver, error));
-    manager_print(why.text);
+    sidecar_print(why.text);
     raise(SIGKILL);
 }
 
@@ -105,7 +105,7 @@ int device_restore(void *target, const void *stored, size_t bytes, struct proble
         int error =
             visit.driver->copy_in((char *)target + at, (const char *)stored + at, chunk, NULL);
         code = device_check(&visit, error ? error : visit.driver->await_stream(NULL), problem);
-        manager_beat();
+        sidecar_beat();
     }
     device_leave(&visit);
     return code;

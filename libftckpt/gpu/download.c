@@ -1,6 +1,6 @@
 #include "libftckpt/gpu/download.h"
 
-#include "libftckpt/base/manager.h"
+#include "libftckpt/base/sidecar.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -121,7 +121,7 @@ static void await_streams(struct download *download)
             check(download, &visit, visit.driver->await_stream(download->devices[i].stream));
         device_leave(&visit);
     }
-    manager_beat();
+    sidecar_beat();
 }
 
 static void ask_for_piece(struct download *download, size_t piece_bytes)

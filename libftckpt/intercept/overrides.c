@@ -1,8 +1,8 @@
 #include "libftckpt/intercept/overrides.h"
 
 #include "libftckpt/base/abort.h"
-#include "libftckpt/base/manager.h"
-#include "libftckpt/intercept/intercept.h"
+#include "libftckpt/base/sidecar.h"
+#include "libftckpt/intercept/errhandler.h"
 #include "libftckpt/intercept/world.h"
 #include "libftckpt/ompi/handles.h"
 
@@ -11,13 +11,13 @@ static _Atomic bool saw_idup;
 
 int override_Init(int *argc, char ***argv)
 {
-    manager_claim();
+    sidecar_claim();
     return PMPI_Init(argc, argv);
 }
 
 int override_Init_thread(int *argc, char ***argv, int required, int *provided)
 {
-    manager_claim();
+    sidecar_claim();
     return PMPI_Init_thread(argc, argv, required, provided);
 }
 
@@ -48,7 +48,7 @@ int override_Comm_get_attr(MPI_Comm comm, int key, void *value, int *found)
 
 int override_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler handler)
 {
-    return intercept_set_handler(comm, handler);
+    return errhandler_set(comm, handler);
 }
 
 int override_Comm_split(MPI_Comm comm, int colour, int key, MPI_Comm *part)

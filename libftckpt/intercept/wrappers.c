@@ -1,6 +1,6 @@
 #include "libftckpt/intercept/wrappers.h"
 
-#include "libftckpt/base/manager.h"
+#include "libftckpt/base/sidecar.h"
 #include "libftckpt/base/waits.h"
 #include "libftckpt/intercept/overrides.h"
 #include "libftckpt/intercept/redirect.h"
@@ -64,7 +64,7 @@ static int leave_call(const struct call *call, int result, const int *found)
 void wrappers_install(void)
 {
     if (redirect_calls(WRAPPERS, sizeof WRAPPERS / sizeof *WRAPPERS, &redirection))
-        manager_page->tracks_mpi = redirection.rewritten > 0 && !redirection.refused[0];
+        sidecar_page->tracks_mpi = redirection.rewritten > 0 && !redirection.refused[0];
 }
 
 bool wrappers_are_complete(struct problem *why)
@@ -96,7 +96,7 @@ void wrappers_on_return(void (*action)(const char *call))
 /* Under ftrun, a start-up can hang before it gets to the library. */
 __attribute__((constructor)) static void install_under_ftrun(void)
 {
-    struct launch launch;
-    if (manager_attach(&launch, NULL) == 0 && manager_is_present())
+    struct launch_info launch;
+    if (sidecar_attach(&launch, NULL) == 0 && sidecar_is_present())
         wrappers_install();
 }

@@ -19,7 +19,8 @@ bool quarantine_hold(MPI_Comm comm);
 
 bool quarantine_holds(MPI_Comm comm);
 
-/* Lets go of those whose time is up. For after a meeting, in which all have made progress. */
+/* Lets go of those whose time is up. For after a membership round, in which all have made progress.
+ */
 void quarantine_release_old(void);
 
 #endif

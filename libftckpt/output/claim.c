@@ -13,13 +13,13 @@ static const double LOCK_PATIENCE = 2, LOCK_NAP = 1e-3;
 
 static uint64_t own_start(const struct session *session)
 {
-    return session->crew.memory.run + session->crew.memory.epoch;
+    return session->members.shared.run + session->members.shared.epoch;
 }
 
 static int check_writer(const struct session *session, const struct label *label, const char *path,
                         struct problem *problem)
 {
-    int rank = session->names[session->crew.role];
+    int rank = session->names[session->members.role];
     if (label->start != own_start(session) || label->session != session->number ||
         label->rank == rank)
         return FTCKPT_OK;
@@ -110,7 +110,7 @@ int claim_settle(const struct session *session, struct claim *claim, struct pref
     char backup[PATH_MAX];
     struct label *label = &claim->label;
     bool drops_backup = label->has_backup && session->number >= label->latest_session;
-    label->rank = session->names[session->crew.role];
+    label->rank = session->names[session->members.role];
     label->start = own_start(session);
     label->session = session->number;
     label->latest_session = MAX(label->latest_session, session->number);

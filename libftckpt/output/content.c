@@ -1,6 +1,6 @@
 #include "libftckpt/output/content.h"
 
-#include "libftckpt/base/manager.h"
+#include "libftckpt/base/sidecar.h"
 #include "libftckpt/store/checksum.h"
 
 #include <errno.h>
@@ -45,7 +45,7 @@ int content_extend(int fd, struct prefix *prefix, uint64_t bytes)
             return -1;
         prefix->sum = checksum_record(prefix->sum, chunk, run);
         prefix->bytes += run;
-        manager_beat();
+        sidecar_beat();
     }
     return 0;
 }
@@ -62,7 +62,7 @@ int content_copy(int from, int to, uint64_t bytes)
         size_t run = MIN(bytes - at, sizeof chunk);
         if (content_read(from, chunk, run, at) < 0 || content_write(to, chunk, run, at) < 0)
             return -1;
-        manager_beat();
+        sidecar_beat();
     }
     return 0;
 }

@@ -82,7 +82,7 @@ static int find_base(const struct session *session, struct output_file *file,
     }
     bool inherited = status.st_size > 0 && predates_its_use(session, file, claim);
     if (inherited)
-        manager_say(NOTE_NOTICE, 0,
+        sidecar_say(NOTE_NOTICE, 0,
                     "the checkpoint does not know %.500s, so its %jd bytes are kept; what was "
                     "written after step %" PRId64 " may appear twice",
                     file->path, (intmax_t)status.st_size, session->last.step);
@@ -128,7 +128,7 @@ static int note_rewriting(struct output_file *file, struct problem *problem)
     if (!file->restored && !file->measured.st_nlink)
         return FTCKPT_OK;
     if (!(file->flags & OUTPUT_REWRITTEN))
-        manager_say(NOTE_NOTICE, 0,
+        sidecar_say(NOTE_NOTICE, 0,
                     "%.500s was changed other than by appending; checkpoints take it as it is now",
                     file->path);
     file->flags |= OUTPUT_REWRITTEN;
@@ -192,7 +192,7 @@ int output_file_measure(const struct session *session, struct output_file *file,
     if (is_unchanged(&status, &file->measured))
         return FTCKPT_OK;
     if (!flushed && (uint64_t)status.st_size > file->content.bytes && !file->has_hidden_buffer) {
-        manager_say(NOTE_NOTICE, 0,
+        sidecar_say(NOTE_NOTICE, 0,
                     "checkpoints cannot flush the stream that writes %.500s; flush it before "
                     "ftckpt_step, or use ftckpt::ofstream",
                     file->path);
@@ -265,7 +265,7 @@ static int repair(const struct session *session, struct output_file *file,
     if (taken < 0 || (taken && content_sync(claim->fd, file->path) < 0))
         return fail_on(file, "write", problem);
     if (taken && !claim->label.has_backup && !file->other_path)
-        manager_say(NOTE_NOTICE, 0, "%.500s was missing or damaged, and has been written again",
+        sidecar_say(NOTE_NOTICE, 0, "%.500s was missing or damaged, and has been written again",
                     file->path);
     if (taken)
         return FTCKPT_OK;
@@ -273,7 +273,7 @@ static int repair(const struct session *session, struct output_file *file,
     int code = refuse_damage(session, file, claim->fd, record, size, problem);
     if (code == FTCKPT_ERR_REJECTED || access(consent_path(file, consent), F_OK) < 0)
         return code;
-    manager_say(NOTE_NOTICE, 0, "%.500s is not as it was at the checkpoint, and is used as it is",
+    sidecar_say(NOTE_NOTICE, 0, "%.500s is not as it was at the checkpoint, and is used as it is",
                 file->path);
     file->accepted = true;
     *content = (struct prefix){0};

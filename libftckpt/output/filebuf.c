@@ -1,6 +1,6 @@
 #include "libftckpt/output/filebuf.h"
 
-#include "libftckpt/base/manager.h"
+#include "libftckpt/base/sidecar.h"
 
 #include <fcntl.h>
 #include <stdio_ext.h>
@@ -65,7 +65,7 @@ static uintptr_t search_range(int memory, uintptr_t from, uintptr_t to, const FI
             if (chunk[i] == (uintptr_t)&filebuf_vtable[2] && is_filebuf(memory, object, handle))
                 return object;
         }
-        manager_beat();
+        sidecar_beat();
     }
     return 0;
 }

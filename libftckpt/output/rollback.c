@@ -81,7 +81,7 @@ static int restore_file(const struct session *session, struct output_file *file,
         if (!file->named && !entry->copy && !(flags & (OUTPUT_OPEN | OUTPUT_PROTECTED)) &&
             (!file->other_path || access(file->other_path, F_OK) < 0)) {
             if (!file->damaged)
-                manager_say(NOTE_NOTICE, 0, "the closed output file %.500s is gone", file->path);
+                sidecar_say(NOTE_NOTICE, 0, "the closed output file %.500s is gone", file->path);
             file->damaged = true;
             return FTCKPT_OK;
         }

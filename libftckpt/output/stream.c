@@ -1,6 +1,6 @@
 #include "libftckpt/output/stream.h"
 
-#include "libftckpt/base/manager.h"
+#include "libftckpt/base/sidecar.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,7 +26,7 @@ static ssize_t write_stream(void *cookie, const char *data, size_t bytes)
 {
     struct stream *stream = cookie;
     if (!stream->file && !stream->warned)
-        manager_print("output was lost: a stream of ftckpt_fopen ends with ftckpt_finalize or "
+        sidecar_print("output was lost: a stream of ftckpt_fopen ends with ftckpt_finalize or "
                       "the body, and this one was written to later");
     stream->warned |= !stream->file;
     size_t done = 0;

@@ -82,7 +82,7 @@ static int measure(const struct session *session, struct output_file *file, size
     int code = output_file_measure(session, file, room, problem);
     /* Only this rank knows, and the program has no call in which to learn of it. */
     if (code == FTCKPT_ERR_ORDER)
-        manager_say(NOTE_MISUSED, 0, "%s", problem->text);
+        sidecar_say(NOTE_MISUSED, 0, "%s", problem->text);
     return code;
 }
 
@@ -181,7 +181,7 @@ static void close_table(void *context)
         streams_flush();
         for (struct output_file *file = table.first; file; file = file->next)
             if (measure(session, file, 0, &problem) == FTCKPT_ERR_STORE)
-                manager_say(NOTE_NOTICE, 0, "%s", problem.text);
+                sidecar_say(NOTE_NOTICE, 0, "%s", problem.text);
     }
     output_remove_region(session);
     tdestroy(table.tree, destroy);

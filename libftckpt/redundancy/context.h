@@ -7,13 +7,13 @@
 
 /* It owns nothing. */
 struct redundancy {
-    struct team *team; /* all ranks that hold data or parity */
+    struct comm *comm; /* all ranks that hold data or parity */
     int rank;
     bool has_data; /* false on a rank that only holds parity */
     struct store *store;
-    struct guards *guards; /* the current groups */
+    struct group_views *views; /* the current groups */
     struct exchange *exchange;
-    enum reach reach;
+    enum reach locality;
 };
 
 #endif

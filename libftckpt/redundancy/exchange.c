@@ -1,7 +1,7 @@
 #include "libftckpt/redundancy/exchange.h"
 
 #include "common/crash.h"
-#include "libftckpt/base/manager.h"
+#include "libftckpt/base/sidecar.h"
 #include "libftckpt/store/pages.h"
 
 #include <stdlib.h>
@@ -24,8 +24,8 @@ enum {
 static const size_t BYTES_BETWEEN_PAUSES = 1 << 20;
 
 /* A stripe in which this rank has a column. */
-struct duty {
-    struct guard *guard;
+struct stripe_task {
+    struct group_view *view;
     struct stripe stripe;
     int column;
     size_t buffer_offset;
@@ -41,21 +41,21 @@ struct slot {
     struct request_list others;
 };
 
-static bool owns(const struct duty *duty)
+static bool owns(const struct stripe_task *task)
 {
-    return duty->column == duty->stripe.owner;
+    return task->column == task->stripe.owner;
 }
 
-static bool is_copy(const struct duty *duty)
+static bool is_copy(const struct stripe_task *task)
 {
-    return group_is_copy(&duty->guard->layout->group);
+    return group_is_copy(&task->view->layout->group);
 }
 
 void exchange_forget(struct exchange *exchange)
 {
-    for (size_t i = 0; i < exchange->duty_count; i++)
-        stripe_release(&exchange->duties[i].stripe);
-    free(exchange->duties);
+    for (size_t i = 0; i < exchange->task_count; i++)
+        stripe_release(&exchange->tasks[i].stripe);
+    free(exchange->tasks);
     free(exchange->requests);
     *exchange =
         (struct exchange){.buffer = exchange->buffer, .buffer_bytes = exchange->buffer_bytes};
@@ -68,28 +68,28 @@ void exchange_release(struct exchange *exchange)
     *exchange = (struct exchange){0};
 }
 
-static int plan_guard(struct exchange *exchange, struct guard *guard, enum part goal)
+static int plan_view(struct exchange *exchange, struct group_view *view, enum part goal)
 {
-    const struct layout *layout = guard->layout;
+    const struct layout *layout = view->layout;
     int members = (int)layout->group.count;
-    syndrome_destroy(guard->syndrome);
-    guard->syndrome = NULL;
-    if (goal == PART_PARITY && !(guard->syndrome = syndrome_create(layout, guard->member)))
+    syndrome_destroy(view->syndrome);
+    view->syndrome = NULL;
+    if (goal == PART_PARITY && !(view->syndrome = syndrome_create(layout, view->member)))
         return -1;
     for (int index = 0; index < layout->stripes; index++) {
-        struct duty *duty = &exchange->duties[exchange->duty_count];
-        *duty = (struct duty){.guard = guard,
-                              .column = (guard->member - index + members) % members,
-                              .buffer_offset = exchange->slot_bytes};
-        if (duty->column >= layout->columns)
+        struct stripe_task *task = &exchange->tasks[exchange->task_count];
+        *task = (struct stripe_task){.view = view,
+                                     .column = (view->member - index + members) % members,
+                                     .buffer_offset = exchange->slot_bytes};
+        if (task->column >= layout->columns)
             continue;
-        if (stripe_plan(&duty->stripe, layout, index, &guard->holdings, goal) < 0)
+        if (stripe_plan(&task->stripe, layout, index, &view->holdings, goal) < 0)
             return -1;
-        if (duty->stripe.owner < 0)
+        if (task->stripe.owner < 0)
             continue;
-        exchange->duty_count++;
-        exchange->requests_per_list += PART_COUNT * (size_t)(owns(duty) ? layout->columns : 1);
-        if (owns(duty) && !is_copy(duty))
+        exchange->task_count++;
+        exchange->requests_per_list += PART_COUNT * (size_t)(owns(task) ? layout->columns : 1);
+        if (owns(task) && !is_copy(task))
             exchange->slot_bytes += stripe_buffer_bytes(layout);
         if (layout->group.rounds > exchange->rounds)
             exchange->rounds = layout->group.rounds;
@@ -100,25 +100,25 @@ static int plan_guard(struct exchange *exchange, struct guard *guard, enum part 
 }
 
 /* Inputs and results are different cells of a stripe, so their two rings share the buffers. */
-static size_t ring_bytes(size_t slot_bytes, size_t rounds, enum reach reach)
+static size_t ring_bytes(size_t slot_bytes, size_t rounds, enum reach locality)
 {
-    struct lead lead = LEADS[reach];
+    struct lead lead = LEADS[locality];
     size_t length = lead.sends > lead.receives ? lead.sends : lead.receives + 1;
     return slot_bytes * (rounds < length ? rounds : length);
 }
 
-static void find_cells(const struct exchange *exchange, const struct duty *duty, size_t round,
-                       struct code_column *columns)
+static void find_cells(const struct exchange *exchange, const struct stripe_task *task,
+                       size_t round, struct code_column *columns)
 {
-    const struct layout *layout = duty->guard->layout;
-    struct lead lead = LEADS[exchange->reach];
-    uint8_t *first = exchange->buffer + duty->buffer_offset;
+    const struct layout *layout = task->view->layout;
+    struct lead lead = LEADS[exchange->locality];
+    uint8_t *first = exchange->buffer + task->buffer_offset;
     struct code_column results[CODE_MAX_COLUMNS];
     stripe_columns(layout, first + round % (lead.receives + 1) * exchange->slot_bytes, columns);
     stripe_columns(layout, first + round % lead.sends * exchange->slot_bytes, results);
     for (int column = 0; column < layout->columns; column++)
         for (int part = 0; part < PART_COUNT; part++)
-            if (duty->stripe.writes[part][column])
+            if (task->stripe.writes[part][column])
                 *column_part(&columns[column], part) = *column_part(&results[column], part);
 }
 
@@ -136,53 +136,55 @@ static int grow_buffer(struct exchange *exchange, size_t bytes)
     return exchange->buffer ? 0 : -1;
 }
 
-void exchange_warm_up(struct exchange *exchange, const struct layout *expected, enum reach reach)
+void exchange_prefault(struct exchange *exchange, const struct layout *expected,
+                       enum reach locality)
 {
-    size_t bytes = ring_bytes(stripe_buffer_bytes(expected), expected->group.rounds, reach);
+    size_t bytes = ring_bytes(stripe_buffer_bytes(expected), expected->group.rounds, locality);
     if (!group_is_copy(&expected->group) && bytes > exchange->buffer_bytes &&
         grow_buffer(exchange, bytes) == 0)
         memset(exchange->buffer, 0, bytes);
 }
 
-int exchange_plan(struct exchange *exchange, struct guards *guards, enum part goal,
-                  enum reach reach, struct problem *problem)
+int exchange_plan(struct exchange *exchange, struct group_views *views, enum part goal,
+                  enum reach locality, struct problem *problem)
 {
     exchange_forget(exchange);
-    exchange->guards = guards;
-    exchange->reach = reach;
+    exchange->views = views;
+    exchange->locality = locality;
     size_t stripes = 1;
-    guards_each (guard, guards)
-        stripes += (size_t)guard->layout->stripes;
-    exchange->duties = malloc(stripes * sizeof *exchange->duties);
-    if (!exchange->duties)
+    guards_each (view, views)
+        stripes += (size_t)view->layout->stripes;
+    exchange->tasks = malloc(stripes * sizeof *exchange->tasks);
+    if (!exchange->tasks)
         return fail_memory(problem);
-    guards_each (guard, guards)
-        if (plan_guard(exchange, guard, goal) < 0)
+    guards_each (view, views)
+        if (plan_view(exchange, view, goal) < 0)
             return fail_memory(problem);
     exchange->requests = calloc(exchange->requests_per_list * 2 * WINDOW + 1, sizeof(MPI_Request));
-    size_t bytes = ring_bytes(exchange->slot_bytes, exchange->rounds, reach);
+    size_t bytes = ring_bytes(exchange->slot_bytes, exchange->rounds, locality);
     return exchange->requests && grow_buffer(exchange, bytes) == 0 ? FTCKPT_OK
                                                                    : fail_memory(problem);
 }
 
-static bool is_active(const struct duty *duty, size_t round)
+static bool is_active(const struct stripe_task *task, size_t round)
 {
-    return round < duty->guard->layout->group.rounds &&
-           guard_stripe_changed(duty->guard, round, duty->stripe.index);
+    return round < task->view->layout->group.rounds &&
+           view_stripe_changed(task->view, round, task->stripe.index);
 }
 
-static int rank_at(const struct duty *duty, int column)
+static int rank_at(const struct stripe_task *task, int column)
 {
-    const struct guard *guard = duty->guard;
-    return guard_member(guard, layout_member(guard->layout, duty->stripe.index, column))->rank;
+    const struct group_view *view = task->view;
+    return view_member(view, layout_member(view->layout, task->stripe.index, column))->rank;
 }
 
 /* A piece of data that has not changed counts as zeros, and does not travel. */
-static struct piece piece_at(const struct duty *duty, size_t round, int column, enum part part)
+static struct piece piece_at(const struct stripe_task *task, size_t round, int column,
+                             enum part part)
 {
-    int stripe = duty->stripe.index;
-    struct piece piece = layout_piece(duty->guard->layout, round, stripe, column, part);
-    if (part == PART_DATA && !guard_piece_changed(duty->guard, round, stripe, column))
+    int stripe = task->stripe.index;
+    struct piece piece = layout_piece(task->view->layout, round, stripe, column, part);
+    if (part == PART_DATA && !view_piece_changed(task->view, round, stripe, column))
         piece.bytes = 0;
     return piece;
 }
@@ -193,66 +195,66 @@ static void add(struct request_list *list, MPI_Request request)
 }
 
 /* Sends this rank's inputs to `peer`, and awaits its outputs from there. */
-static void post_own(const struct duty *duty, size_t round, int peer, struct slot *slot,
-                     struct team *team)
+static void post_own(const struct stripe_task *task, size_t round, int peer, struct slot *slot,
+                     struct comm *comm)
 {
     for (int part = 0; part < PART_COUNT; part++) {
-        struct piece piece = piece_at(duty, round, duty->column, part);
+        struct piece piece = piece_at(task, round, task->column, part);
         if (piece.bytes == 0)
             continue;
-        uint8_t *memory = duty->guard->memory[part];
-        if (duty->stripe.reads[part][duty->column])
-            add(&slot->others, team_send(team, memory + piece.offset, piece.bytes, peer,
-                                         is_copy(duty) ? TAG_COPY : TAG_GATHER));
-        if (duty->stripe.writes[part][duty->column])
-            add(&slot->others, team_receive(team, memory + piece.offset, piece.bytes, peer,
-                                            is_copy(duty) ? TAG_COPY : TAG_SCATTER));
+        uint8_t *memory = task->view->memory[part];
+        if (task->stripe.reads[part][task->column])
+            add(&slot->others, comm_send(comm, memory + piece.offset, piece.bytes, peer,
+                                         is_copy(task) ? TAG_COPY : TAG_GATHER));
+        if (task->stripe.writes[part][task->column])
+            add(&slot->others, comm_receive(comm, memory + piece.offset, piece.bytes, peer,
+                                            is_copy(task) ? TAG_COPY : TAG_SCATTER));
     }
 }
 
-static void post_inputs(const struct duty *duty, size_t round, struct code_column *columns,
-                        struct slot *slot, struct team *team)
+static void post_inputs(const struct stripe_task *task, size_t round, struct code_column *columns,
+                        struct slot *slot, struct comm *comm)
 {
-    const struct layout *layout = duty->guard->layout;
+    const struct layout *layout = task->view->layout;
     for (int column = 0; column < layout->columns; column++) {
         for (int part = 0; part < PART_COUNT; part++) {
-            if (!duty->stripe.reads[part][column])
+            if (!task->stripe.reads[part][column])
                 continue;
-            struct piece piece = piece_at(duty, round, column, part);
+            struct piece piece = piece_at(task, round, column, part);
             uint8_t *cells = *column_part(&columns[column], part);
             memset(cells + piece.bytes, 0, piece.padded - piece.bytes);
-            if (piece.bytes > 0 && column != duty->column)
+            if (piece.bytes > 0 && column != task->column)
                 add(&slot->inputs,
-                    team_receive(team, cells, piece.bytes, rank_at(duty, column), TAG_GATHER));
+                    comm_receive(comm, cells, piece.bytes, rank_at(task, column), TAG_GATHER));
         }
     }
 }
 
-/* Both ends post the messages of a tag by round and then by duty, which is what matches them. */
+/* Both ends post the messages of a tag by round and then by task, which is what matches them. */
 static void post_round(const struct exchange *exchange, size_t round, struct slot *slot,
-                       struct team *team)
+                       struct comm *comm)
 {
-    for (size_t i = 0; i < exchange->duty_count; i++) {
-        const struct duty *duty = &exchange->duties[i];
-        if (!is_active(duty, round))
+    for (size_t i = 0; i < exchange->task_count; i++) {
+        const struct stripe_task *task = &exchange->tasks[i];
+        if (!is_active(task, round))
             continue;
-        if (is_copy(duty))
-            post_own(duty, round, rank_at(duty, 1 - duty->column), slot, team);
-        else if (!owns(duty))
-            post_own(duty, round, rank_at(duty, duty->stripe.owner), slot, team);
+        if (is_copy(task))
+            post_own(task, round, rank_at(task, 1 - task->column), slot, comm);
+        else if (!owns(task))
+            post_own(task, round, rank_at(task, task->stripe.owner), slot, comm);
     }
 }
 
 /* The owner's own cells are used where they lie, unless they need padding. */
-static void use_own_cells(const struct duty *duty, size_t round, struct code_column *own)
+static void use_own_cells(const struct stripe_task *task, size_t round, struct code_column *own)
 {
     for (int part = 0; part < PART_COUNT; part++) {
-        struct piece piece = piece_at(duty, round, duty->column, part);
+        struct piece piece = piece_at(task, round, task->column, part);
         bool used =
-            duty->stripe.reads[part][duty->column] || duty->stripe.writes[part][duty->column];
+            task->stripe.reads[part][task->column] || task->stripe.writes[part][task->column];
         if (!used || piece.bytes == 0)
             continue;
-        uint8_t *memory = duty->guard->memory[part] + piece.offset;
+        uint8_t *memory = task->view->memory[part] + piece.offset;
         if (piece.bytes == piece.padded)
             *column_part(own, part) = memory;
         else
@@ -260,64 +262,64 @@ static void use_own_cells(const struct duty *duty, size_t round, struct code_col
     }
 }
 
-static void compute(const struct duty *duty, size_t round, struct code_column *columns,
-                    struct slot *slot, struct team *team)
+static void compute(const struct stripe_task *task, size_t round, struct code_column *columns,
+                    struct slot *slot, struct comm *comm)
 {
-    const struct layout *layout = duty->guard->layout;
-    use_own_cells(duty, round, &columns[duty->column]);
-    if (duty->stripe.repair)
-        code_repair_run(duty->stripe.repair, columns, layout->group.cell_bytes);
+    const struct layout *layout = task->view->layout;
+    use_own_cells(task, round, &columns[task->column]);
+    if (task->stripe.repair)
+        code_repair_run(task->stripe.repair, columns, layout->group.cell_bytes);
     else
-        syndrome_encode(duty->guard->syndrome, &duty->stripe, round, columns);
+        syndrome_encode(task->view->syndrome, &task->stripe, round, columns);
     for (int column = 0; column < layout->columns; column++) {
         for (int part = 0; part < PART_COUNT; part++) {
-            if (!duty->stripe.writes[part][column] || column == duty->column)
+            if (!task->stripe.writes[part][column] || column == task->column)
                 continue;
-            struct piece piece = piece_at(duty, round, column, part);
+            struct piece piece = piece_at(task, round, column, part);
             if (piece.bytes > 0)
-                add(&slot->others, team_send(team, *column_part(&columns[column], part),
-                                             piece.bytes, rank_at(duty, column), TAG_SCATTER));
+                add(&slot->others, comm_send(comm, *column_part(&columns[column], part),
+                                             piece.bytes, rank_at(task, column), TAG_SCATTER));
         }
     }
 }
 
-static int wait_for(struct request_list *list, struct team *team)
+static int wait_for(struct request_list *list, struct comm *comm)
 {
-    int code = team_wait(team, list->items, list->count);
+    int code = comm_wait(comm, list->items, list->count);
     list->count = 0;
     return code;
 }
 
-typedef void (*owner_work_f)(const struct duty *duty, size_t round, struct code_column *columns,
-                             struct slot *slot, struct team *team);
+typedef void (*owner_work_f)(const struct stripe_task *task, size_t round,
+                             struct code_column *columns, struct slot *slot, struct comm *comm);
 
 static void on_owned_stripes(owner_work_f work, const struct exchange *exchange, size_t round,
-                             struct slot *slot, struct team *team)
+                             struct slot *slot, struct comm *comm)
 {
-    for (size_t i = 0; i < exchange->duty_count; i++) {
-        const struct duty *duty = &exchange->duties[i];
-        if (!owns(duty) || is_copy(duty) || !is_active(duty, round))
+    for (size_t i = 0; i < exchange->task_count; i++) {
+        const struct stripe_task *task = &exchange->tasks[i];
+        if (!owns(task) || is_copy(task) || !is_active(task, round))
             continue;
         struct code_column columns[CODE_MAX_COLUMNS];
-        find_cells(exchange, duty, round, columns);
-        work(duty, round, columns, slot, team);
+        find_cells(exchange, task, round, columns);
+        work(task, round, columns, slot, comm);
     }
 }
 
 static void retire_round(const struct exchange *exchange, size_t round, struct slot *slot,
-                         struct team *team)
+                         struct comm *comm)
 {
     CRASH_POINT("exchange.computed");
-    if (wait_for(&slot->others, team))
+    if (wait_for(&slot->others, comm))
         return;
-    guards_each (guard, exchange->guards) {
-        if (!guard->target || !guard->sums_target)
+    guards_each (view, exchange->views) {
+        if (!view->target || !view->sums_target)
             continue;
-        enum part part = guard->target->part;
-        extent_sum(guard->target, layout_covered(guard->layout, guard->member, part, round + 1),
-                   layout_bytes(guard->layout, guard->member, part));
+        enum part part = view->target->part;
+        extent_sum(view->target, layout_covered(view->layout, view->member, part, round + 1),
+                   layout_bytes(view->layout, view->member, part));
     }
-    manager_beat();
+    sidecar_beat();
 }
 
 /* The round that a stage works on when it follows the sending by `delay` turns, if there is one. */
@@ -327,7 +329,7 @@ static bool round_at(const struct exchange *exchange, size_t turn, size_t delay,
     return turn >= delay && *round < exchange->rounds;
 }
 
-int exchange_run(struct exchange *exchange, struct team *team, exchange_fill_f fill, void *context)
+int exchange_run(struct exchange *exchange, struct comm *comm, exchange_fill_f fill, void *context)
 {
     struct slot slots[WINDOW];
     for (size_t i = 0; i < WINDOW; i++) {
@@ -335,34 +337,33 @@ int exchange_run(struct exchange *exchange, struct team *team, exchange_fill_f f
         slots[i] = (struct slot){{requests, 0}, {requests + exchange->requests_per_list, 0}};
     }
     bool was_blocked = mapping_catch_faults();
-    struct lead lead = LEADS[exchange->reach];
+    struct lead lead = LEADS[exchange->locality];
     size_t turns = exchange->rounds + 2 * lead.sends, unpaused_bytes = 0;
-    for (size_t turn = 0, round; turn < turns && !team->broken; turn++) {
+    for (size_t turn = 0, round; turn < turns && !comm->broken; turn++) {
         if (round_at(exchange, turn, 2 * lead.sends, &round))
-            retire_round(exchange, round, &slots[round % WINDOW], team);
+            retire_round(exchange, round, &slots[round % WINDOW], comm);
         if (round_at(exchange, turn, lead.sends - lead.receives, &round))
-            on_owned_stripes(post_inputs, exchange, round, &slots[round % WINDOW], team);
+            on_owned_stripes(post_inputs, exchange, round, &slots[round % WINDOW], comm);
         if (round_at(exchange, turn, 0, &round)) {
-            guards_each (guard, exchange->guards)
-                if (fill && !guard_is_guest(guard))
-                    fill(context,
-                         layout_covered(guard->layout, guard->member, PART_DATA, round + 1));
-            post_round(exchange, round, &slots[round % WINDOW], team);
+            guards_each (view, exchange->views)
+                if (fill && !view_is_guest(view))
+                    fill(context, layout_covered(view->layout, view->member, PART_DATA, round + 1));
+            post_round(exchange, round, &slots[round % WINDOW], comm);
             CRASH_POINT("exchange.posted");
         }
         if (round_at(exchange, turn, lead.sends, &round) &&
-            !wait_for(&slots[round % WINDOW].inputs, team))
-            on_owned_stripes(compute, exchange, round, &slots[round % WINDOW], team);
+            !wait_for(&slots[round % WINDOW].inputs, comm))
+            on_owned_stripes(compute, exchange, round, &slots[round % WINDOW], comm);
         unpaused_bytes += exchange->round_bytes;
-        if (team->pause && unpaused_bytes >= BYTES_BETWEEN_PAUSES) {
-            team->pause();
+        if (comm->pause && unpaused_bytes >= BYTES_BETWEEN_PAUSES) {
+            comm->pause();
             unpaused_bytes = 0;
         }
     }
     for (size_t i = 0; i < WINDOW; i++) {
-        wait_for(&slots[i].inputs, team);
-        wait_for(&slots[i].others, team);
+        wait_for(&slots[i].inputs, comm);
+        wait_for(&slots[i].others, comm);
     }
     mapping_release_faults(was_blocked);
-    return team_status(team);
+    return comm_status(comm);
 }

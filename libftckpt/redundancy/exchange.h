@@ -6,15 +6,15 @@
 #ifndef LIBFTCKPT_REDUNDANCY_EXCHANGE_H
 #define LIBFTCKPT_REDUNDANCY_EXCHANGE_H
 
-#include "libftckpt/redundancy/guard.h"
+#include "libftckpt/redundancy/group_view.h"
 #include "libftckpt/store/stripe.h"
 
 /* Zero is a valid, empty state. Its buffer is kept from one plan to the next, to stay warm. */
 struct exchange {
-    struct duty *duties;
-    size_t duty_count;
-    struct guards *guards;
-    enum reach reach;
+    struct stripe_task *tasks;
+    size_t task_count;
+    struct group_views *views;
+    enum reach locality;
     size_t rounds, round_bytes;
     MPI_Request *requests;
     size_t requests_per_list;
@@ -26,16 +26,17 @@ struct exchange {
 typedef void (*exchange_fill_f)(void *context, size_t bytes);
 
 /* Touches the buffer that encoding by this layout will need. Not between a plan and its run. */
-void exchange_warm_up(struct exchange *exchange, const struct layout *expected, enum reach reach);
+void exchange_prefault(struct exchange *exchange, const struct layout *expected,
+                       enum reach locality);
 
-/* Plans to produce the `goal` part wherever the guards' holdings miss it. No communication. */
-int exchange_plan(struct exchange *exchange, struct guards *guards, enum part goal,
-                  enum reach reach, struct problem *problem);
+/* Plans to produce the `goal` part wherever the groups' holdings miss it. No communication. */
+int exchange_plan(struct exchange *exchange, struct group_views *views, enum part goal,
+                  enum reach locality, struct problem *problem);
 
 /* Can fail only by a fault. `fill` may be NULL. */
-int exchange_run(struct exchange *exchange, struct team *team, exchange_fill_f fill, void *context);
+int exchange_run(struct exchange *exchange, struct comm *comm, exchange_fill_f fill, void *context);
 
-/* Drops the plan, which must not outlive its guards. */
+/* Drops the plan, which must not outlive its group views. */
 void exchange_forget(struct exchange *exchange);
 void exchange_release(struct exchange *exchange);
 

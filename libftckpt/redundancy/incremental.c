@@ -1,7 +1,7 @@
 #include "libftckpt/redundancy/incremental.h"
 
 #include "codes/xor.h"
-#include "libftckpt/base/manager.h"
+#include "libftckpt/base/sidecar.h"
 #include "libftckpt/store/checksum.h"
 
 #include <string.h>
@@ -32,9 +32,9 @@ static size_t next_change(const struct incremental *incremental, size_t *at)
     return bytes;
 }
 
-static size_t table_stride(const struct guard *guard)
+static size_t table_stride(const struct group_view *view)
 {
-    const struct layout *layout = guard->layout;
+    const struct layout *layout = view->layout;
     return checksum_block_count(layout->group.rounds * layout_round_bytes(layout));
 }
 
@@ -52,26 +52,27 @@ static uint8_t *carve(struct carving *carving, size_t bytes)
 
 /* Returns the size that the arena needs. A copy takes the new bytes as they are, not differences.
  */
-static size_t lay_out(struct incremental *incremental, size_t data_bytes, struct guards *guards)
+static size_t lay_out(struct incremental *incremental, size_t data_bytes, struct group_views *views)
 {
     struct carving carving = {incremental->arena, 0};
     incremental->changed = carve(&carving, checksum_block_count(data_bytes) + 1);
     incremental->delta = carve(&carving, data_bytes);
-    guards_each (guard, guards) {
-        guard->changed_stride = table_stride(guard);
-        guard->changed = carve(&carving, guard->layout->group.count * guard->changed_stride);
-        guard->sums_target = false;
-        if (group_is_copy(&guard->layout->group))
+    guards_each (view, views) {
+        view->changed_stride = table_stride(view);
+        view->changed = carve(&carving, view->layout->group.count * view->changed_stride);
+        view->sums_target = false;
+        if (group_is_copy(&view->layout->group))
             continue;
-        guard->memory[PART_DATA] = incremental->delta;
-        guard->memory[PART_PARITY] = carve(&carving, guard_parity_bytes(guard));
+        view->memory[PART_DATA] = incremental->delta;
+        view->memory[PART_PARITY] = carve(&carving, view_parity_bytes(view));
     }
     return carving.bytes;
 }
 
-static bool provide_arena(struct incremental *incremental, size_t data_bytes, struct guards *guards)
+static bool provide_arena(struct incremental *incremental, size_t data_bytes,
+                          struct group_views *views)
 {
-    size_t bytes = lay_out(incremental, data_bytes, guards);
+    size_t bytes = lay_out(incremental, data_bytes, views);
     if (incremental->clean && bytes == incremental->arena_bytes &&
         data_bytes == incremental->data_bytes) {
         incremental->clean = false;
@@ -84,7 +85,7 @@ static bool provide_arena(struct incremental *incremental, size_t data_bytes, st
         return false;
     *incremental =
         (struct incremental){.arena = arena, .arena_bytes = bytes, .data_bytes = data_bytes};
-    lay_out(incremental, data_bytes, guards);
+    lay_out(incremental, data_bytes, views);
     return true;
 }
 
@@ -108,7 +109,7 @@ static bool find_changes(struct incremental *incremental, const struct snapshot 
         count += changed;
         if (count > most_changes(incremental))
             return false;
-        manager_beat();
+        sidecar_beat();
     }
     for (size_t at = 0, bytes; (bytes = next_change(incremental, &at)); at += bytes)
         if (!is_sound(data, at, bytes))
@@ -117,14 +118,14 @@ static bool find_changes(struct incremental *incremental, const struct snapshot 
 }
 
 bool incremental_scan(struct incremental *incremental, const struct snapshot *snapshot,
-                      const struct extent *data, struct guards *guards)
+                      const struct extent *data, struct group_views *views)
 {
-    if (!provide_arena(incremental, snapshot->bytes, guards) ||
+    if (!provide_arena(incremental, snapshot->bytes, views) ||
         !find_changes(incremental, snapshot, data))
         return false;
-    guards_each (guard, guards)
-        if (!guard_is_guest(guard))
-            memcpy(guard->changed + (size_t)guard->member * guard->changed_stride,
+    guards_each (view, views)
+        if (!view_is_guest(view))
+            memcpy(view->changed + (size_t)view->member * view->changed_stride,
                    incremental->changed, checksum_block_count(snapshot->bytes));
     return true;
 }
@@ -142,72 +143,72 @@ void incremental_copy(struct incremental *incremental, const struct snapshot *sn
         data->summed_bytes = snapshot->bytes;
 }
 
-static void *changes_entry(struct guard *guard, int member, size_t *bytes)
+static void *changes_entry(struct group_view *view, int member, size_t *bytes)
 {
-    *bytes = checksum_block_count(guard_member(guard, member)->bytes);
-    return guard->changed + (size_t)member * guard->changed_stride;
+    *bytes = checksum_block_count(view_member(view, member)->bytes);
+    return view->changed + (size_t)member * view->changed_stride;
 }
 
-int incremental_share_changes(struct guards *guards, struct team *team)
+int incremental_share_changes(struct group_views *views, struct comm *comm)
 {
-    return guards_share(guards, team, changes_entry);
+    return views_share(views, comm, changes_entry);
 }
 
 /* Blocks before `next` are already folded; neighbouring pieces can share one. */
-static bool fold_piece(const struct guard *guard, struct piece piece, size_t *next)
+static bool fold_piece(const struct group_view *view, struct piece piece, size_t *next)
 {
-    struct extent *parity = guard->target;
+    struct extent *parity = view->target;
     size_t first = piece.offset - piece.offset % CHECKSUM_BLOCK;
     size_t end = MIN(checksum_block_count(piece.offset + piece.bytes) * CHECKSUM_BLOCK,
-                     guard_parity_bytes(guard));
+                     view_parity_bytes(view));
     for (size_t at = first > *next ? first : *next, bytes; at < end; *next = at += bytes) {
         bytes = MIN(CHECKSUM_SPAN, end - at);
         if (!is_sound(parity, at, bytes))
             return false;
-        xor_into(parity->payload + at, guard->memory[PART_PARITY] + at, bytes);
-        memset(guard->memory[PART_PARITY] + at, 0, bytes);
+        xor_into(parity->payload + at, view->memory[PART_PARITY] + at, bytes);
+        memset(view->memory[PART_PARITY] + at, 0, bytes);
         checksum_blocks(parity->payload + at, bytes, &parity->sums[at / CHECKSUM_BLOCK]);
     }
     return true;
 }
 
 /* A copy has been given the new bytes themselves. */
-static void sum_piece(const struct guard *guard, struct piece piece)
+static void sum_piece(const struct group_view *view, struct piece piece)
 {
     size_t first = piece.offset / CHECKSUM_BLOCK, at = first * CHECKSUM_BLOCK;
     size_t end = MIN(checksum_block_count(piece.offset + piece.bytes) * CHECKSUM_BLOCK,
-                     guard_parity_bytes(guard));
-    checksum_blocks(guard->target->payload + at, end - at, &guard->target->sums[first]);
+                     view_parity_bytes(view));
+    checksum_blocks(view->target->payload + at, end - at, &view->target->sums[first]);
 }
 
-static bool fold_guard(const struct guard *guard)
+static bool fold_view(const struct group_view *view)
 {
-    const struct layout *layout = guard->layout;
+    const struct layout *layout = view->layout;
     int members = (int)layout->group.count;
     size_t next = 0;
     for (size_t round = 0; round < layout->group.rounds; round++) {
         for (int column = 0; column < layout->columns; column++) {
-            int stripe = (guard->member - column + members) % members;
+            int stripe = (view->member - column + members) % members;
             if (stripe >= layout->stripes || layout->cells[PART_PARITY][column] == 0 ||
-                !guard_stripe_changed(guard, round, stripe))
+                !view_stripe_changed(view, round, stripe))
                 continue;
             struct piece piece = layout_piece(layout, round, stripe, column, PART_PARITY);
             if (group_is_copy(&layout->group))
-                sum_piece(guard, piece);
-            else if (!fold_piece(guard, piece, &next))
+                sum_piece(view, piece);
+            else if (!fold_piece(view, piece, &next))
                 return false;
         }
     }
-    guard->target->summed_bytes = guard_parity_bytes(guard);
+    view->target->summed_bytes = view_parity_bytes(view);
     return true;
 }
 
-bool incremental_fold(struct incremental *incremental, struct guards *guards)
+bool incremental_fold(struct incremental *incremental, struct group_views *views)
 {
-    guards_each (guard, guards) {
-        if (guard->target && !fold_guard(guard))
+    guards_each (view, views) {
+        if (view->target && !fold_view(view))
             return false;
-        memset(guard->changed, 0, guard->layout->group.count * guard->changed_stride);
+        memset(view->changed, 0, view->layout->group.count * view->changed_stride);
     }
     incremental->clean = incremental->blocks_used <= most_changes(incremental);
     return true;

@@ -1,6 +1,6 @@
 #include "libftckpt/redundancy/patch.h"
 
-#include "libftckpt/base/manager.h"
+#include "libftckpt/base/sidecar.h"
 #include "libftckpt/store/checksum.h"
 #include "libftckpt/store/decoder.h"
 
@@ -15,48 +15,48 @@ struct report {
 
 struct patch {
     const struct redundancy *context;
-    struct guard *guard;
+    struct group_view *view;
     struct extent *extents[PART_COUNT];
     struct damage damage;
     struct decoder decoder;
 };
 
-static size_t blocks_of(const struct guard *guard, int member, enum part part)
+static size_t blocks_of(const struct group_view *view, int member, enum part part)
 {
-    return checksum_block_count(layout_bytes(guard->layout, member, part));
+    return checksum_block_count(layout_bytes(view->layout, member, part));
 }
 
-static void *report_entry(struct guard *guard, int member, size_t *bytes)
+static void *report_entry(struct group_view *view, int member, size_t *bytes)
 {
-    *bytes = sizeof(struct report) + blocks_of(guard, member, PART_DATA) +
-             blocks_of(guard, member, PART_PARITY);
-    return guard->reports[member];
+    *bytes = sizeof(struct report) + blocks_of(view, member, PART_DATA) +
+             blocks_of(view, member, PART_PARITY);
+    return view->reports[member];
 }
 
-static uint8_t *flags_of(const struct guard *guard, int member, enum part part)
+static uint8_t *flags_of(const struct group_view *view, int member, enum part part)
 {
-    return (uint8_t *)(guard->reports[member] + 1) +
-           (part == PART_PARITY ? blocks_of(guard, member, PART_DATA) : 0);
+    return (uint8_t *)(view->reports[member] + 1) +
+           (part == PART_PARITY ? blocks_of(view, member, PART_DATA) : 0);
 }
 
 static int prepare(struct patch *patch, struct generation generation, struct problem *problem)
 {
-    struct guard *guard = patch->guard;
-    const struct layout *layout = guard->layout;
+    struct group_view *view = patch->view;
+    const struct layout *layout = view->layout;
     for (int member = 0; member < (int)layout->group.count; member++) {
         size_t bytes;
-        report_entry(guard, member, &bytes);
-        if (!(guard->reports[member] = calloc(1, bytes)))
+        report_entry(view, member, &bytes);
+        if (!(view->reports[member] = calloc(1, bytes)))
             return fail_memory(problem);
     }
-    struct report *report = guard->reports[guard->member];
+    struct report *report = view->reports[view->member];
     for (int part = 0; part < PART_COUNT; part++) {
-        struct extent *extent = patch->extents[part] = store_find_remains(
-            patch->context->store, generation, layout, guard->member, part, true);
+        struct extent *extent = patch->extents[part] =
+            store_find_remains(patch->context->store, generation, layout, view->member, part, true);
         report->missing[part] = !extent;
         report->damaged[part] = extent && extent->state == EXTENT_DAMAGED;
         if (report->damaged[part])
-            extent_find_bad_blocks(extent, flags_of(guard, guard->member, part));
+            extent_find_bad_blocks(extent, flags_of(view, view->member, part));
     }
     return decoder_init(&patch->decoder, layout, &patch->damage) < 0 ? fail_memory(problem)
                                                                      : FTCKPT_OK;
@@ -64,12 +64,12 @@ static int prepare(struct patch *patch, struct generation generation, struct pro
 
 static void read_reports(struct patch *patch)
 {
-    const struct guard *guard = patch->guard;
-    for (int member = 0; member < (int)guard->layout->group.count; member++) {
+    const struct group_view *view = patch->view;
+    for (int member = 0; member < (int)view->layout->group.count; member++) {
         for (int part = 0; part < PART_COUNT; part++) {
-            patch->damage.holdings.missing[part][member] = guard->reports[member]->missing[part];
-            if (guard->reports[member]->damaged[part])
-                patch->damage.bad_blocks[part][member] = flags_of(guard, member, part);
+            patch->damage.holdings.missing[part][member] = view->reports[member]->missing[part];
+            if (view->reports[member]->damaged[part])
+                patch->damage.bad_blocks[part][member] = flags_of(view, member, part);
         }
     }
 }
@@ -78,7 +78,7 @@ static void read_reports(struct patch *patch)
 static struct piece piece_held(const struct patch *patch, size_t round, int stripe, int column,
                                enum part part)
 {
-    const struct layout *layout = patch->guard->layout;
+    const struct layout *layout = patch->view->layout;
     struct piece piece = layout_piece(layout, round, stripe, column, part);
     if (patch->damage.holdings.missing[part][layout_member(layout, stripe, column)])
         piece.bytes = 0;
@@ -88,13 +88,13 @@ static struct piece piece_held(const struct patch *patch, size_t round, int stri
 /* Every member with a bad block in the stripe gets the whole stripe. */
 static int share_stripe(struct patch *patch, size_t round, int stripe, int own)
 {
-    struct team *team = patch->context->team;
-    const struct layout *layout = patch->guard->layout;
+    struct comm *comm = patch->context->comm;
+    const struct layout *layout = patch->view->layout;
     MPI_Request requests[2 * PART_COUNT * CODE_MAX_COLUMNS];
     size_t count = 0;
     bool receives = decoder_is_damaged(&patch->decoder, round, stripe, own);
     for (int column = 0; column < layout->columns; column++) {
-        int rank = guard_member(patch->guard, layout_member(layout, stripe, column))->rank;
+        int rank = view_member(patch->view, layout_member(layout, stripe, column))->rank;
         bool sends = column != own && decoder_is_damaged(&patch->decoder, round, stripe, column);
         for (int part = 0; part < PART_COUNT; part++) {
             struct piece mine = piece_held(patch, round, stripe, own, part);
@@ -103,24 +103,24 @@ static int share_stripe(struct patch *patch, size_t round, int stripe, int own)
             const struct extent *extent = patch->extents[part];
             if (sends && extent && mine.bytes > 0)
                 requests[count++] =
-                    team_send(team, extent->payload + mine.offset, mine.bytes, rank, TAG_GATHER);
+                    comm_send(comm, extent->payload + mine.offset, mine.bytes, rank, TAG_GATHER);
             if (!receives || !cells)
                 continue;
             memset(cells + theirs.bytes, 0, theirs.padded - theirs.bytes);
             if (column == own && extent && mine.bytes > 0)
                 memcpy(cells, extent->payload + mine.offset, mine.bytes);
             else if (column != own && theirs.bytes > 0)
-                requests[count++] = team_receive(team, cells, theirs.bytes, rank, TAG_GATHER);
+                requests[count++] = comm_receive(comm, cells, theirs.bytes, rank, TAG_GATHER);
         }
     }
-    return team_wait(team, requests, count);
+    return comm_wait(comm, requests, count);
 }
 
 /* Sound blocks are never written, so a repair that fails or is cut short loses nothing. */
 static void store_bad_blocks(struct patch *patch, size_t round, int stripe, int own)
 {
     for (int part = 0; part < PART_COUNT; part++) {
-        const uint8_t *bad = patch->damage.bad_blocks[part][patch->guard->member];
+        const uint8_t *bad = patch->damage.bad_blocks[part][patch->view->member];
         const uint8_t *cells = *column_part(&patch->decoder.columns[own], part);
         struct piece piece = piece_held(patch, round, stripe, own, part);
         for (size_t done = 0, bytes; bad && done < piece.bytes; done += bytes) {
@@ -135,19 +135,19 @@ static void store_bad_blocks(struct patch *patch, size_t round, int stripe, int 
 /* All members take the groups, the rounds and the stripes in the same order. */
 static void run(struct patch *patch)
 {
-    const struct layout *layout = patch->guard->layout;
+    const struct layout *layout = patch->view->layout;
     int members = (int)layout->group.count;
     read_reports(patch);
     for (size_t round = 0; round < layout->group.rounds; round++) {
         for (int stripe = 0; stripe < layout->stripes; stripe++) {
-            int own = (patch->guard->member - stripe + members) % members;
+            int own = (patch->view->member - stripe + members) % members;
             if (own >= layout->columns || share_stripe(patch, round, stripe, own) ||
                 !decoder_is_damaged(&patch->decoder, round, stripe, own))
                 continue;
             decoder_run(&patch->decoder, round, stripe, own);
             store_bad_blocks(patch, round, stripe, own);
         }
-        manager_beat();
+        sidecar_beat();
     }
 }
 
@@ -155,25 +155,25 @@ static void finish(struct patch *patch)
 {
     for (int part = 0; part < PART_COUNT; part++)
         if (patch->extents[part] && patch->extents[part]->state == EXTENT_DAMAGED)
-            extent_verify(patch->extents[part], manager_beat, NULL);
+            extent_verify(patch->extents[part], sidecar_beat, NULL);
     for (int member = 0; member < CODE_MAX_COLUMNS; member++)
-        free(patch->guard->reports[member]);
+        free(patch->view->reports[member]);
     decoder_release(&patch->decoder);
 }
 
-int patch_groups(const struct redundancy *context, struct guards *guards,
+int patch_groups(const struct redundancy *context, struct group_views *views,
                  struct generation generation, int code, struct problem *problem)
 {
-    struct team *team = context->team;
-    struct patch *patches = calloc((size_t)guards->count + 1, sizeof *patches);
-    int count = patches ? guards->count : 0;
+    struct comm *comm = context->comm;
+    struct patch *patches = calloc((size_t)views->count + 1, sizeof *patches);
+    int count = patches ? views->count : 0;
     code = patches ? code : fail_memory(problem);
     for (int i = 0; i < count; i++)
-        patches[i] = (struct patch){.context = context, .guard = &guards->items[i]};
+        patches[i] = (struct patch){.context = context, .view = &views->items[i]};
     for (int i = 0; !code && i < count; i++)
         code = prepare(&patches[i], generation, problem);
-    code = team_agree(team, code, problem);
-    code = code ? code : guards_share(guards, team, report_entry);
+    code = comm_agree(comm, code, problem);
+    code = code ? code : views_share(views, comm, report_entry);
     bool was_blocked = mapping_catch_faults();
     for (int i = 0; !code && i < count; i++)
         run(&patches[i]);
@@ -181,5 +181,5 @@ int patch_groups(const struct redundancy *context, struct guards *guards,
     for (int i = 0; i < count; i++)
         finish(&patches[i]);
     free(patches);
-    return code ? code : team_status(team);
+    return code ? code : comm_status(comm);
 }

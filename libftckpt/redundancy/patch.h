@@ -5,10 +5,10 @@
 #include "libftckpt/redundancy/context.h"
 
 /*
- * Collective. `guards` are this rank's parts in the groups to be repaired, and `code` is an error
+ * Collective. `views` are this rank's parts in the groups to be repaired, and `code` is an error
  * that must stop it. An extent that now meets its digest is sealed again, and others stay damaged.
  */
-int patch_groups(const struct redundancy *context, struct guards *guards,
+int patch_groups(const struct redundancy *context, struct group_views *views,
                  struct generation generation, int code, struct problem *problem);
 
 #endif

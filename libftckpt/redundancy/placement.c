@@ -16,7 +16,7 @@ struct placer {
     int largest_domain;
     int *domain;    /* of each rank, as the lowest rank in it */
     int *by_domain; /* the workers, those of a domain together */
-    int *seats;     /* the workers, set after set */
+    int *ordered;   /* the workers, set after set */
     int *set_ends;
     int sets;
     int next_guest;
@@ -52,7 +52,7 @@ static int compare_by_domain(const void *a, const void *b, void *domains)
 static void find_domains(struct placer *placer)
 {
     const uint64_t *hashes = placer->request->domains;
-    int ranks = placer->workers + placer->request->keepers, *order = placer->by_domain;
+    int ranks = placer->workers + placer->request->parity_ranks, *order = placer->by_domain;
     for (int rank = 0; rank < ranks; rank++)
         order[rank] = placer->domain[rank] = rank;
     if (hashes) {
@@ -110,14 +110,14 @@ static int sets_for(const struct placer *placer, int ranks)
 /* Cuts every `stride`-th worker into sets of nearly equal size. NULL is rank order. */
 static void cut_sets(struct placer *placer, const int *order, int stride)
 {
-    int seated = placer->sets = 0;
+    int placed = placer->sets = 0;
     for (int first = 0; first < smaller(stride, placer->workers); first++) {
         int ranks = (placer->workers - first + stride - 1) / stride;
         int sets = sets_for(placer, ranks);
         for (int set = 0, i = 0; set < sets; set++) {
             for (; i < (int64_t)ranks * (set + 1) / sets; i++)
-                placer->seats[seated++] = order ? order[first + i * stride] : first + i * stride;
-            placer->set_ends[placer->sets++] = seated;
+                placer->ordered[placed++] = order ? order[first + i * stride] : first + i * stride;
+            placer->set_ends[placer->sets++] = placed;
         }
     }
 }
@@ -126,10 +126,10 @@ static void cut_sets(struct placer *placer, const int *order, int stride)
 static void deal_sets(struct placer *placer)
 {
     placer->sets = larger(sets_for(placer, placer->workers), placer->largest_domain);
-    for (int set = 0, seated = 0; set < placer->sets; set++) {
+    for (int set = 0, placed = 0; set < placer->sets; set++) {
         for (int i = set; i < placer->workers; i += placer->sets)
-            placer->seats[seated++] = placer->by_domain[i];
-        placer->set_ends[set] = seated;
+            placer->ordered[placed++] = placer->by_domain[i];
+        placer->set_ends[set] = placed;
     }
 }
 
@@ -158,7 +158,7 @@ static bool stride_works(struct placer *placer, int stride, int clash[2])
     for (int set = 0, first = 0; set < placer->sets; first = placer->set_ends[set++]) {
         for (int i = first; i < placer->set_ends[set]; i++) {
             for (int j = first; j < i; j++) {
-                clash[0] = placer->seats[j], clash[1] = placer->seats[i];
+                clash[0] = placer->ordered[j], clash[1] = placer->ordered[i];
                 if (placer->domain[clash[0]] == placer->domain[clash[1]])
                     return false;
             }
@@ -201,7 +201,7 @@ static enum placement_result check_stride(struct placer *placer, struct problem 
     return PLACEMENT_BAD_STRIDE;
 }
 
-static void seat(struct group *group, int rank, bool guest)
+static void add_member(struct group *group, int rank, bool guest)
 {
     group->members[group->count++] = (struct group_member){.rank = rank, .guest = guest};
 }
@@ -235,7 +235,7 @@ static int emit(struct placer *placer)
         int guest = placer->next_guest;
         placer->next_guest = (guest + 1) % placer->workers;
         if (!has_domain(placer, group, guest))
-            seat(group, guest, true);
+            add_member(group, guest, true);
     }
     if (group_is_copy(group))
         group->code = CODE_XOR;
@@ -247,9 +247,9 @@ static int emit(struct placer *placer)
 
 static int emit_copy(struct placer *placer, int rank, int holder)
 {
-    seat(&placer->group, rank, false);
+    add_member(&placer->group, rank, false);
     if (holder != rank)
-        seat(&placer->group, holder, true);
+        add_member(&placer->group, holder, true);
     return emit(placer);
 }
 
@@ -257,57 +257,60 @@ static int emit_sets(struct placer *placer)
 {
     int stop = 0;
     for (int set = 0, first = 0; !stop && set < placer->sets; first = placer->set_ends[set++]) {
-        const int *ranks = placer->seats + first;
+        const int *ranks = placer->ordered + first;
         int count = placer->set_ends[set] - first;
         if (is_copying(placer->result->scheme)) {
             for (int i = 0; !stop && i < count; i++)
                 stop = emit_copy(placer, ranks[i], ranks[(i + 1) % count]);
         } else {
             for (int i = 0; i < count; i++)
-                seat(&placer->group, ranks[i], false);
+                add_member(&placer->group, ranks[i], false);
             stop = emit(placer);
         }
     }
     return stop;
 }
 
-/* The keeper's group that is smallest among those that can take the worker; -1 if none can. */
-static int pick_keeper(const struct placer *placer, int rank, const int *sizes, const int *latest)
+/* The parity rank's group that is smallest among those that can take the worker; -1 if none can. */
+static int pick_parity_rank(const struct placer *placer, int rank, const int *sizes,
+                            const int *latest)
 {
     int best = -1, domain = placer->domain[rank];
-    for (int keeper = 0; keeper < placer->request->keepers; keeper++)
-        if (placer->domain[placer->workers + keeper] != domain && latest[keeper] != domain &&
-            sizes[keeper] < CODE_MAX_COLUMNS - 1 && (best < 0 || sizes[keeper] < sizes[best]))
-            best = keeper;
+    for (int parity_rank = 0; parity_rank < placer->request->parity_ranks; parity_rank++)
+        if (placer->domain[placer->workers + parity_rank] != domain &&
+            latest[parity_rank] != domain && sizes[parity_rank] < CODE_MAX_COLUMNS - 1 &&
+            (best < 0 || sizes[parity_rank] < sizes[best]))
+            best = parity_rank;
     return best;
 }
 
 static enum placement_result place_raid4(struct placer *placer, struct problem *problem)
 {
-    int keepers = placer->request->keepers;
-    int *keeper_of = placer->seats, *sizes = placer->set_ends, *latest = sizes + keepers;
-    for (int keeper = 0; keeper < keepers; keeper++)
-        sizes[keeper] = 0, latest[keeper] = -1;
+    int parity_ranks = placer->request->parity_ranks;
+    int *parity_rank_of = placer->ordered, *sizes = placer->set_ends,
+        *latest = sizes + parity_ranks;
+    for (int parity_rank = 0; parity_rank < parity_ranks; parity_rank++)
+        sizes[parity_rank] = 0, latest[parity_rank] = -1;
     for (int i = 0; i < placer->workers; i++) {
         int rank = placer->by_domain[i];
-        int keeper = keeper_of[rank] = pick_keeper(placer, rank, sizes, latest);
-        if (keeper < 0) {
+        int parity_rank = parity_rank_of[rank] = pick_parity_rank(placer, rank, sizes, latest);
+        if (parity_rank < 0) {
             problem_describe(problem,
                              "raid4 has no parity process for rank %d outside its failure domain; "
                              "raid5 needs none",
                              rank);
             return PLACEMENT_IMPOSSIBLE;
         }
-        sizes[keeper]++;
-        latest[keeper] = placer->domain[rank];
+        sizes[parity_rank]++;
+        latest[parity_rank] = placer->domain[rank];
     }
-    for (int keeper = 0; keeper < keepers; keeper++) {
-        if (sizes[keeper] == 0)
+    for (int parity_rank = 0; parity_rank < parity_ranks; parity_rank++) {
+        if (sizes[parity_rank] == 0)
             continue;
         for (int rank = 0; rank < placer->workers; rank++)
-            if (keeper_of[rank] == keeper)
-                seat(&placer->group, rank, false);
-        seat(&placer->group, placer->workers + keeper, true);
+            if (parity_rank_of[rank] == parity_rank)
+                add_member(&placer->group, rank, false);
+        add_member(&placer->group, placer->workers + parity_rank, true);
         if (emit(placer))
             return PLACEMENT_NO_MEMORY;
     }
@@ -341,7 +344,7 @@ enum placement_result placement_visit(const struct placement_request *request,
                                       struct protection *placement, placement_visit_f visit,
                                       void *context, struct problem *problem)
 {
-    size_t ranks = (size_t)request->workers + (size_t)request->keepers;
+    size_t ranks = (size_t)request->workers + (size_t)request->parity_ranks;
     int *arrays = calloc(5 * ranks, sizeof *arrays);
     *placement = (struct protection){0};
     if (!arrays)
@@ -351,7 +354,7 @@ enum placement_result placement_visit(const struct placement_request *request,
                             .workers = request->workers,
                             .domain = arrays,
                             .by_domain = arrays + ranks,
-                            .seats = arrays + 2 * ranks,
+                            .ordered = arrays + 2 * ranks,
                             .set_ends = arrays + 3 * ranks,
                             .visit = visit,
                             .context = context};

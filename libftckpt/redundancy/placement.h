@@ -1,4 +1,4 @@
-/* Which ranks guard each other. Every rank computes the same answer, with no communication. */
+/* Which ranks protect each other. Every rank computes the same answer, with no communication. */
 #ifndef LIBFTCKPT_REDUNDANCY_PLACEMENT_H
 #define LIBFTCKPT_REDUNDANCY_PLACEMENT_H
 
@@ -8,8 +8,8 @@
 struct placement_request {
     enum scheme scheme;
     int stride, group_size, parity;
-    int workers, keepers;
-    const uint64_t *domains; /* of the workers and then the keepers; NULL if each is its own */
+    int workers, parity_ranks;
+    const uint64_t *domains; /* of the workers and then the parity ranks; NULL if each is its own */
 };
 
 /* Returns 0 to go on. */

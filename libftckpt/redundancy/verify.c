@@ -1,7 +1,7 @@
 #include "libftckpt/redundancy/verify.h"
 
 #include "common/crash.h"
-#include "libftckpt/base/manager.h"
+#include "libftckpt/base/sidecar.h"
 
 int verify_generation(const struct redundancy *context, struct extent_header *generation,
                       struct problem *problem)
@@ -18,19 +18,19 @@ int verify_generation(const struct redundancy *context, struct extent_header *ge
             continue;
         facts[STEP] = extent->header.step;
         facts[WORKERS] = extent->header.workers;
-        int verdict = extent_verify(extent, manager_beat, problem);
-        if (verdict == 0 && extent->header.rank != context->rank)
+        int result = extent_verify(extent, sidecar_beat, problem);
+        if (result == 0 && extent->header.rank != context->rank)
             extent->state = EXTENT_DAMAGED;
-        if (verdict == 0)
+        if (result == 0)
             extent_renew_sums(extent);
         if (extent->state == EXTENT_DAMAGED)
-            manager_say(NOTE_NOTICE, 0, "the %s of rank %d for step %lld is damaged",
+            sidecar_say(NOTE_NOTICE, 0, "the %s of rank %d for step %lld is damaged",
                         extent->part == PART_DATA ? "data" : "parity", context->rank,
                         (long long)extent->header.step);
-        code = store_status(verdict);
+        code = store_status(result);
     }
     CRASH_POINT("recovery.verified");
-    if ((code = team_agree_on(context->team, code, problem, facts, FACTS)))
+    if ((code = comm_agree_on(context->comm, code, problem, facts, FACTS)))
         return code;
     generation->step = facts[STEP];
     generation->workers = (int32_t)facts[WORKERS];

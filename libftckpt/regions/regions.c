@@ -1,6 +1,6 @@
 #include "libftckpt/regions/regions.h"
 
-#include "libftckpt/base/manager.h"
+#include "libftckpt/base/sidecar.h"
 #include "libftckpt/gpu/device.h"
 #include "libftckpt/store/checksum.h"
 
@@ -155,7 +155,7 @@ static void copy(uint8_t *target, const struct image_region *stored, struct exte
             run = at % CHECKSUM_SPAN && to_boundary < run ? to_boundary : run;
             memcpy(place, data->payload + at, run);
         }
-        manager_beat();
+        sidecar_beat();
     }
 }
 

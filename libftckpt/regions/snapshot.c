@@ -1,6 +1,6 @@
 #include "libftckpt/regions/snapshot.h"
 
-#include "libftckpt/base/manager.h"
+#include "libftckpt/base/sidecar.h"
 #include "libftckpt/store/checksum.h"
 
 #include <stdlib.h>
@@ -158,7 +158,7 @@ void snapshot_detach(struct snapshot *snapshot, struct extent *target)
     /* A processor sums more slowly than a GPU copies, so the sums are left for later. */
     for (size_t at = 0; at < snapshot->bytes; at += FILL_CHUNK) {
         snapshot_read(snapshot, at, MIN(FILL_CHUNK, snapshot->bytes - at), target->payload + at);
-        manager_beat();
+        sidecar_beat();
     }
     download_detach(&snapshot->download);
 }
@@ -183,6 +183,6 @@ void snapshot_fill(struct snapshot *snapshot, struct extent *target, size_t byte
             checksum_blocks(place, run, sums);
         }
         target->summed_bytes = at + run;
-        manager_beat();
+        sidecar_beat();
     }
 }

@@ -1,4 +1,4 @@
-/* The ranks that guard each other in one generation. Every parity extent stores its group. */
+/* The ranks that protect each other in one generation. Every parity extent stores its group. */
 #ifndef LIBFTCKPT_STORE_GROUP_H
 #define LIBFTCKPT_STORE_GROUP_H
 
@@ -6,7 +6,7 @@
 
 struct group_member {
     int32_t rank;
-    uint32_t guest;  /* holds parity here, but its own data is guarded elsewhere */
+    uint32_t guest;  /* holds parity here, but its own data is protected elsewhere */
     uint64_t bytes;  /* of its data extent; 0 for a guest */
     uint64_t digest; /* of the same */
 };

@@ -35,9 +35,9 @@ static struct store *read_store(const struct rebuild *rebuild, int rank)
 static bool has_sound_data(const struct store *store, struct generation generation)
 {
     for (struct extent *data; (data = store_find_data(store, generation));) {
-        int verdict = extent_verify(data, NULL, NULL);
-        if (verdict <= 0)
-            return verdict == 0;
+        int damage = extent_verify(data, NULL, NULL);
+        if (damage <= 0)
+            return damage == 0;
     }
     return false;
 }

@@ -324,10 +324,10 @@ struct extent *store_find_remains(const struct store *store, struct generation g
             header->rank != group->members[member].rank ||
             (part == PART_PARITY && group_tag(&header->group) != group_tag(group)))
             continue;
-        int verdict = sealed && verified ? 0 : extent_verify(extent, NULL, NULL);
-        if (verdict == 0)
+        int result = sealed && verified ? 0 : extent_verify(extent, NULL, NULL);
+        if (result == 0)
             return extent;
-        damaged = verdict > 0 ? extent : damaged;
+        damaged = result > 0 ? extent : damaged;
     }
     return damaged;
 }

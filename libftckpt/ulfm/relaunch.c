@@ -1,6 +1,6 @@
 #include "libftckpt/ulfm/relaunch.h"
 
-#include "libftckpt/base/manager.h"
+#include "libftckpt/base/sidecar.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -12,6 +12,6 @@ void relaunch_ask(enum relaunch_reason reason, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(why.text, sizeof why.text, format, arguments);
     va_end(arguments);
-    manager_say(NOTE_RELAUNCH, (int)reason, "%s", why.text);
-    manager_await_relaunch();
+    sidecar_say(NOTE_RELAUNCH, (int)reason, "%s", why.text);
+    sidecar_await_relaunch();
 }

@@ -3,12 +3,12 @@
 #include "common/clock.h"
 #include "common/crash.h"
 #include "libftckpt/checkpoint/checkpoint.h"
-#include "libftckpt/checkpoint/conclusion.h"
+#include "libftckpt/checkpoint/finish.h"
+#include "libftckpt/checkpoint/idle.h"
 #include "libftckpt/checkpoint/recovery.h"
-#include "libftckpt/checkpoint/standby.h"
 #include "libftckpt/checkpoint/streams.h"
 #include "libftckpt/comm/ulfm.h"
-#include "libftckpt/intercept/intercept.h"
+#include "libftckpt/intercept/errhandler.h"
 #include "libftckpt/intercept/world.h"
 #include "libftckpt/intercept/wrappers.h"
 #include "libftckpt/ompi/faults.h"
@@ -35,8 +35,8 @@ static struct {
     struct session *session;
     struct body body;
     jmp_buf restart;
-    bool has_met; /* the body was left, and the meeting was held on the way */
-    int meeting_code;
+    bool has_left; /* the body was left, and the membership round was held on the way */
+    int round_code;
     double faulted_at;
     bool has_run;
     struct footprint footprint;
@@ -48,35 +48,39 @@ static struct {
 static _Thread_local bool met_old_communicator;
 
 /* From a repair until the next commit, nobody knows whether the program has survived it. */
-static bool is_on_trial(const struct session *session)
+static bool repair_is_unproven(const struct session *session)
 {
-    const struct crew *crew = &session->crew;
-    struct generation repair = {crew->memory.run, crew->memory.epoch, session->number, 0};
-    return repair.epoch > 0 && generation_compare(crew->memory.committed, repair) < 0;
+    const struct membership *members = &session->members;
+    struct generation repair = {members->shared.run, members->shared.epoch, session->number, 0};
+    return repair.epoch > 0 && generation_compare(members->shared.committed, repair) < 0;
 }
 
-/* Calls all survivors together, however they are occupied. Returns the meeting's result. */
-static int meet(struct session *session, const char *call)
+/*
+ * Brings all survivors to a membership round, and returns its result. Revoking the communicators
+ * interrupts those that wait in MPI. Before the round, each stops its checkpoint and its receives,
+ * so that nothing can write to the body's memory afterwards.
+ */
+static int gather_survivors(struct session *session, const char *call)
 {
-    struct crew *crew = &session->crew;
-    bool on_trial = is_on_trial(session);
-    int survivors = crew->everyone.size;
+    struct membership *members = &session->members;
+    bool unproven = repair_is_unproven(session);
+    int survivors = members->everyone.size;
     run.faulted_at = clock_now();
-    manager_enter(PHASE_REPAIRING);
-    if (!crew->memory.finished && crew->role != STATUS_SPARE)
-        manager_send((struct status_note){.kind = NOTE_REPAIRING,
-                                          .generation = {.epoch = crew->memory.epoch}});
-    intercept_muted++;
-    crew->memory.unsafe |= !ompi_revoke_newer();
+    sidecar_enter(PHASE_REPAIRING);
+    if (!members->shared.finished && members->role != STATUS_SPARE)
+        sidecar_send((struct status_note){.kind = NOTE_REPAIRING,
+                                          .generation = {.epoch = members->shared.epoch}});
+    errhandler_muted++;
+    members->shared.unsafe |= !ompi_revoke_newer();
     checkpoint_wait(session);
     CRASH_POINT("repair.revoked");
-    if (crew->working)
-        pacing_stop(&session->pacing, crew->working);
-    crew->memory.unsafe |= !crew->memory.finished && !ompi_settle_requests();
-    crew->memory.unsafe |= ++crew->memory.epoch == UINT16_MAX;
-    int code = session_meet(session, &session->problem);
-    intercept_muted--;
-    if (code || !on_trial || crew->memory.finished || crew->everyone.size < survivors)
+    if (members->working)
+        pacing_stop(&session->pacing, members->working);
+    members->shared.unsafe |= !members->shared.finished && !ompi_settle_requests();
+    members->shared.unsafe |= ++members->shared.epoch == UINT16_MAX;
+    int code = session_update_members(session, &session->problem);
+    errhandler_muted--;
+    if (code || !unproven || members->shared.finished || members->everyone.size < survivors)
         return code;
     relaunch_ask(RELAUNCH_REPAIR_FAILED, FAILED "%s met a fault, though no further rank has died",
                  call);
@@ -93,10 +97,10 @@ static void check_hazards(struct session *session, const char *call)
     } else if (met_old_communicator) {
         relaunch_ask(RELAUNCH_REPAIR_FAILED,
                      FAILED "%s was given a communicator from before the fault", call);
-        session->crew.memory.unsafe = true;
+        session->members.shared.unsafe = true;
     } else if (hazards_forbid_repair(call, &hazard)) {
         relaunch_ask(RELAUNCH_THIS_TIME, UNSAFE "%s", hazard.text);
-        session->crew.memory.unsafe = true;
+        session->members.shared.unsafe = true;
     }
 }
 
@@ -105,14 +109,14 @@ static void leave_body(struct session *session, const char *call)
 {
     check_hazards(session, call);
     session->repair = NULL;
-    run.has_met = true;
+    run.has_left = true;
     /* A checkpoint flushes the streams, so what they hold after one will be written again. */
     if (generation_exists(session->last.generation))
         open_files_drop_buffers();
     streams_flush();
-    run.meeting_code = meet(session, call);
-    if (run.meeting_code)
-        session_give_up(session, run.meeting_code);
+    run.round_code = gather_survivors(session, call);
+    if (run.round_code)
+        session_give_up(session, run.round_code);
     session->failure = FTCKPT_ERR_FAULT;
     session_run_cleanups(session);
     if (run.body.leave)
@@ -132,8 +136,9 @@ static void on_failed_call(const char *call)
         leave_body(session, call);
     } else if (session->active && session->has_body) {
         /* In a cleanup after the body has returned. The others must not wait for us. */
-        if (!run.has_met)
-            session->crew.memory.unsafe |= (call && ompi_can_lose_id(call)) | !ompi_revoke_newer();
+        if (!run.has_left)
+            session->members.shared.unsafe |=
+                (call && ompi_can_lose_id(call)) | !ompi_revoke_newer();
     } else if (call && strcmp(call, "MPI_Finalize") != 0) {
         /* The call has not done its work, and the program would never know. */
         relaunch_ask(RELAUNCH_THIS_TIME, "%s, outside ftckpt_run, needs a rank that has died",
@@ -158,9 +163,9 @@ static void on_error(int error)
     struct session *session = run.session;
     char text[MPI_MAX_ERROR_STRING];
     int length;
-    if (!session->repair || !is_on_trial(session)) {
-        session->crew.memory.makes_errors = true;
-    } else if (!session->crew.memory.makes_errors && manager_is_present()) {
+    if (!session->repair || !repair_is_unproven(session)) {
+        session->members.shared.makes_errors = true;
+    } else if (!session->members.shared.makes_errors && sidecar_is_present()) {
         const char *call = wrappers_current_call();
         MPI_Error_string(error, text, &length);
         relaunch_ask(RELAUNCH_REPAIR_FAILED, FAILED "%s gave %s", call ? call : "an MPI call",
@@ -177,7 +182,7 @@ static void on_older_communicator(MPI_Comm comm, const char *call, bool collecti
     if (PMPI_Comm_size(comm, &size) != MPI_SUCCESS || size == 1)
         return;
     hazards_note("%s was given a communicator that is older than ftckpt_run", call);
-    if (!collective || !crew_has_idle_member(&session->crew, comm))
+    if (!collective || !membership_has_idle_member(&session->members, comm))
         return;
     relaunch_ask(RELAUNCH_WITHOUT_SPARES,
                  "%s would wait for a spare, since its communicator is older than ftckpt_run",
@@ -187,12 +192,12 @@ static void on_older_communicator(MPI_Comm comm, const char *call, bool collecti
 
 static int call_body(struct session *session)
 {
-    struct crew *crew = &session->crew;
-    PMPI_Comm_set_errhandler(crew->application, run.wanted_handler);
-    if (crew->repairable || crew->keepers)
-        world_enter(crew->parent, crew->application);
-    if (crew->repairable) {
-        intercept_guard(crew->application);
+    struct membership *members = &session->members;
+    PMPI_Comm_set_errhandler(members->application, run.wanted_handler);
+    if (members->repairable || members->parity_ranks)
+        world_enter(members->parent, members->application);
+    if (members->repairable) {
+        errhandler_install(members->application);
         world_watch(on_older_communicator);
         hazards_begin();
     }
@@ -202,8 +207,8 @@ static int call_body(struct session *session)
     run.footprint = footprint_now();
     if (setjmp(run.restart))
         return 0;
-    session->repair = crew->repairable ? leave_body_from_library : NULL;
-    int status = run.body.run(crew->application, run.body.arg);
+    session->repair = members->repairable ? leave_body_from_library : NULL;
+    int status = run.body.run(members->application, run.body.arg);
     session->repair = NULL;
     session_run_cleanups(session);
     return status;
@@ -216,46 +221,50 @@ static int check_restart(struct session *session)
         return FTCKPT_OK;
     if (hazards_forbid_restart(session->settings.store, &hazard))
         return fail(&session->problem, FTCKPT_ERR_FAULT, UNSAFE "%s", hazard.text);
-    return headroom_check(run.footprint, crew_count_neighbours(&session->crew), &session->problem);
+    return headroom_check(run.footprint, membership_count_neighbours(&session->members),
+                          &session->problem);
 }
 
-/* One life of the team, from a meeting to the next fault or the end, which crew->memory records. */
-static void take_part(struct session *session)
+/*
+ * From one membership round to the next: recovers the checkpoint, and runs the body or serves as a
+ * parity rank. Returns after a fault, or with shared.finished set.
+ */
+static void run_epoch(struct session *session)
 {
-    struct crew *crew = &session->crew;
+    struct membership *members = &session->members;
     int status = 0;
     session_forget(session);
     int code = recovery_start(session, check_restart(session), run.faulted_at);
-    if (crew->team.broken)
+    if (members->comm.broken)
         return;
     if (code)
         session_give_up(session, code);
-    if (!crew_is_worker(crew))
-        standby_keep_parity(session);
+    if (!membership_is_worker(members))
+        idle_serve_parity(session);
     else if (!code)
         status = call_body(session);
     world_leave();
-    if (run.has_met)
+    if (run.has_left)
         return;
-    if (conclusion_agree(session, &status) == FTCKPT_OK) {
-        crew->memory.finished = true;
-        crew->memory.status = status;
+    if (finish_agree(session, &status) == FTCKPT_OK) {
+        members->shared.finished = true;
+        members->shared.status = status;
     }
 }
 
 /* Not before the cleanups, which may still name the old communicator. */
-static void let_go_of_communicators(struct session *session)
+static void free_old_communicators(struct session *session)
 {
-    intercept_muted++;
-    crew_free_former(&session->crew);
+    errhandler_muted++;
+    membership_free_former(&session->members);
     quarantine_release_old();
-    intercept_muted--;
+    errhandler_muted--;
 }
 
 /* What an earlier session left in the workers' memory, a spare does not have. */
 static int check_promotion(struct session *session, int first_role)
 {
-    if (session->number == 0 || first_role != STATUS_SPARE || session->crew.role == STATUS_SPARE)
+    if (session->number == 0 || first_role != STATUS_SPARE || session->members.role == STATUS_SPARE)
         return FTCKPT_OK;
     return fail(&session->problem, FTCKPT_ERR_FAULT,
                 UNSAFE "a spare has not taken part in the program's earlier ftckpt_run");
@@ -263,28 +272,29 @@ static int check_promotion(struct session *session, int first_role)
 
 static int serve(struct session *session, int first_role)
 {
-    struct crew *crew = &session->crew;
+    struct membership *members = &session->members;
     for (;;) {
-        let_go_of_communicators(session);
-        run.has_met = false;
+        free_old_communicators(session);
+        run.has_left = false;
         int code = check_promotion(session, first_role);
         if (code) {
             ompi_revoke_newer();
             return session_give_up(session, code);
         }
-        if (crew->role == STATUS_SPARE)
-            standby_wait_as_spare(session);
-        else if (!crew->everyone.broken)
-            take_part(session);
-        if (!crew->repairable && !crew->memory.finished)
+        if (members->role == STATUS_SPARE)
+            idle_wait_as_spare(session);
+        else if (!members->everyone.broken)
+            run_epoch(session);
+        if (!members->repairable && !members->shared.finished)
             return session->failure ? session->failure : session_handle_fault(session);
-        if (run.has_met && run.meeting_code)
-            return run.meeting_code;
-        code = crew->repairable && !run.has_met ? meet(session, "a call of ftckpt") : FTCKPT_OK;
+        if (run.has_left && run.round_code)
+            return run.round_code;
+        code = members->repairable && !run.has_left ? gather_survivors(session, "a call of ftckpt")
+                                                    : FTCKPT_OK;
         if (code)
             return session_give_up(session, code);
-        if (crew->memory.finished)
-            return crew->memory.status;
+        if (members->shared.finished)
+            return members->shared.status;
     }
 }
 
@@ -297,7 +307,7 @@ static void check_platform(void)
         return;
     }
     hazards_note("%s", why.text);
-    if (manager_is_present())
+    if (sidecar_is_present())
         relaunch_ask(RELAUNCH_WITHOUT_SPARES, "%s", why.text);
 }
 
@@ -308,20 +318,20 @@ static void arm(void)
     if (sigaction(SIGPIPE, NULL, &pipe_action) == 0 && pipe_action.sa_handler == SIG_DFL)
         signal(SIGPIPE, SIG_IGN);
     check_platform();
-    intercept_errors((struct error_callbacks){on_fault, on_error});
-    intercept_muted++;
-    ompi_remember_communicators(intercept_guard);
-    intercept_muted--;
+    errhandler_init((struct error_callbacks){on_fault, on_error});
+    errhandler_muted++;
+    ompi_remember_communicators(errhandler_install);
+    errhandler_muted--;
 }
 
 int repair_run_body(struct session *session, MPI_Comm comm, struct body body)
 {
-    struct crew *crew = &session->crew;
+    struct membership *members = &session->members;
     int rank;
     PMPI_Comm_rank(comm, &rank);
     run.session = session;
     run.body = body;
-    run.has_run = run.has_met = false;
+    run.has_run = run.has_left = false;
     run.first_optind = optind;
     run.faulted_at = clock_now();
     PMPI_Comm_get_errhandler(comm, &run.wanted_handler);
@@ -330,10 +340,10 @@ int repair_run_body(struct session *session, MPI_Comm comm, struct body body)
         arm();
 
     int code = session_begin(session, comm, true);
-    int first_role = rank < crew->workers + crew->keepers ? rank : STATUS_SPARE;
+    int first_role = rank < members->workers + members->parity_ranks ? rank : STATUS_SPARE;
     int status = code ? session_give_up(session, code) : serve(session, first_role);
-    if (crew->role != first_role && session->names)
-        world_set_rank(session->names[crew->role]);
+    if (members->role != first_role && session->names)
+        world_set_rank(session->names[members->role]);
     PMPI_Errhandler_free(&run.wanted_handler);
     return status;
 }

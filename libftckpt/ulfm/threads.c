@@ -1,6 +1,6 @@
 #include "libftckpt/ulfm/threads.h"
 
-#include "libftckpt/base/manager.h"
+#include "libftckpt/base/sidecar.h"
 #include "libftckpt/intercept/redirect.h"
 
 #include <dlfcn.h>
@@ -86,7 +86,7 @@ bool threads_share_mpi(struct problem *description)
 {
     int32_t self = (int32_t)syscall(SYS_gettid);
     for (int i = 0; i < STATUS_THREADS; i++) {
-        const struct status_thread *thread = &manager_page->threads[i];
+        const struct status_thread *thread = &sidecar_page->threads[i];
         if (thread->id && thread->id != self && strncmp(thread->call, "MPI_", 4) == 0) {
             problem_describe(description, "another thread than the body's calls %.*s",
                              STATUS_CALL_SIZE, thread->call);

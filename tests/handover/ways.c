@@ -134,7 +134,7 @@ Test(main, exit_after_a_halt_leaves_a_resumable_job)
     halt("-n 2 --spares " SPARES " " OBJECTS " 0 until-halted");
 }
 
-Test(handover, misuse_is_refused)
+Test(api, misuse_is_refused)
 {
     struct process job = job_run("-n 2 " STATES " misuse");
     assert_contains(job.out, "refused");

@@ -20,7 +20,8 @@ static int check_group(const struct group *group, void *context)
     struct census *census = context;
     const uint64_t *domains = census->request->domains;
     cr_assert_gt(group->count, group->parities);
-    cr_assert_leq((int)group->count, census->request->group_size + (census->request->keepers > 0));
+    cr_assert_leq((int)group->count,
+                  census->request->group_size + (census->request->parity_ranks > 0));
     for (uint32_t i = 0; i < group->count; i++) {
         int rank = group->members[i].rank;
         census->guarded[rank] += !group->members[i].guest;
@@ -48,7 +49,7 @@ static const char *place(struct placement_request request, struct protection *pl
     return g_intern_string(groups->str);
 }
 
-Test(placement, guards_every_rank_once_across_domains_for_any_layout)
+Test(placement, views_every_rank_once_across_domains_for_any_layout)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(3);
     for (int trial = 0; trial < 3000; trial++) {

@@ -1,5 +1,5 @@
 /* Cells that change between the sum of the data and the store of the parity. */
-#include "libftckpt/comm/team.h"
+#include "libftckpt/comm/comm.h"
 #include "libftckpt/store/rebuild.h"
 #include "tests/scenarios/library/jobs.h"
 

@@ -53,8 +53,8 @@ static void record(const char *kind, int which, const char *when)
 
 static struct resident any_rank(void)
 {
-    int keepers = g_str_equal(chaos.scheme, "raid4");
-    int rank = chaos_below(subject.ranks + keepers);
+    int parity_ranks = g_str_equal(chaos.scheme, "raid4");
+    int rank = chaos_below(subject.ranks + parity_ranks);
     struct resident victim;
     subject_await((victim = census_find_rank(rank)).pid);
     return victim;

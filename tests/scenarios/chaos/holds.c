@@ -50,7 +50,7 @@ GPtrArray *points_of(const char *stages)
 
 static const char *candidate(int rank, int index)
 {
-    if (rank == MANAGER)
+    if (rank == SUPERVISOR)
         return (const char *[]){"ftrun", "ftckptd", NULL}[index];
     if (rank == EVERY_RANK)
         return index < subject.ranks ? format_text("%d", index) : NULL;

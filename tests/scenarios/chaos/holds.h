@@ -14,7 +14,7 @@ GPtrArray *points_of(const char *stages);
 /* `rank` can also be one of these. */
 enum {
     EVERY_RANK = -10,
-    MANAGER = -11 /* ftrun or a daemon, whichever has the point */
+    SUPERVISOR = -11 /* ftrun or a daemon, whichever has the point */
 };
 
 void hold_at(const char *point, int rank);

@@ -146,7 +146,7 @@ static void renew_spares(int needed)
 
 static bool attempt(struct kill first, struct kill second)
 {
-    int holder = g_str_has_prefix(first.point, "flush.") ? MANAGER : first.rank;
+    int holder = g_str_has_prefix(first.point, "flush.") ? SUPERVISOR : first.rank;
     subject_note("|");
     renew_spares(second.point ? 2 : 1);
     int launches = subject_count("launch");
@@ -280,21 +280,22 @@ static void await_flush(void)
     subject_await(subject_count("flush") && subject.flushed_step > subject.highest_step);
 }
 
-/* Kills the manager that stands at a point. If that was ftrun, its host's memory goes too. */
-static void kill_manager(const char *point, const char *name)
+/* Kills the ftrun or daemon that stands at a point. If that was ftrun, its host's memory goes too.
+ */
+static void kill_supervisor(const char *point, const char *name)
 {
     subject_note("kill-%s@%s", name, point);
     subject_mark();
     if (g_str_equal(name, "ftrun")) {
         subject.floor = subject.flushed_step;
         harm_signal(census_find_name(name), SIGKILL);
-        hold_release(point, MANAGER);
+        hold_release(point, SUPERVISOR);
         subject_await_end();
         remove_tree(subject.store);
         subject_launch();
     } else {
         subject_assert(harm_signal(census_find_name(name), SIGKILL), "the daemon has gone");
-        hold_release(point, MANAGER);
+        hold_release(point, SUPERVISOR);
     }
     subject_tally("single %s %s - - %td", name, point, mode - modes);
 }
@@ -305,16 +306,16 @@ static void lose_all_memory(const char *point, const char *fetch_point)
     subject_note("| lose-all@%s", point);
     await_flush();
     int fallbacks = subject_count("stage-in");
-    hold_at(point, MANAGER);
-    hold_await(point, MANAGER, false);
+    hold_at(point, SUPERVISOR);
+    hold_await(point, SUPERVISOR, false);
     if (fetch_point)
-        hold_at(fetch_point, MANAGER);
+        hold_at(fetch_point, SUPERVISOR);
     harm_all_ranks(true);
     int64_t flushed_step = subject.flushed_step;
     subject.floor = flushed_step;
-    hold_release(point, MANAGER);
+    hold_release(point, SUPERVISOR);
     if (fetch_point)
-        kill_manager(fetch_point, hold_await(fetch_point, MANAGER, false));
+        kill_supervisor(fetch_point, hold_await(fetch_point, SUPERVISOR, false));
     subject_await(subject_is_healthy());
     subject_assert(subject_count("stage-in") > fallbacks, "no copy was fetched");
     subject_tally("%s all %s %s durable %td", fetch_point ? "pair" : "single", point,
@@ -341,8 +342,8 @@ ParameterizedTest(const int *index, points, in_a_flush)
         if (!is_chosen(5))
             continue;
         await_flush();
-        hold_at(point, MANAGER);
-        kill_manager(point, hold_await(point, MANAGER, false));
+        hold_at(point, SUPERVISOR);
+        kill_supervisor(point, hold_await(point, SUPERVISOR, false));
         subject_await_health();
     }
     await_flush();
@@ -366,7 +367,7 @@ ParameterizedTest(const int *index, points, in_a_flush_with_spares)
     subject_finish();
 }
 
-Test(points, in_the_first_meeting)
+Test(points, in_the_first_membership_round)
 {
     skip_without_ulfm();
     set_up(0, 1, "", 0.001);
@@ -388,9 +389,9 @@ Test(points, in_a_scavenge)
         begin();
         subject_await(subject_count("flush") && subject.flushed_step > 0);
         subject_await_health();
-        hold_at(points->pdata[i], MANAGER);
+        hold_at(points->pdata[i], SUPERVISOR);
         harm_lose(census_find_rank(1));
-        kill_manager(points->pdata[i], hold_await(points->pdata[i], MANAGER, false));
+        kill_supervisor(points->pdata[i], hold_await(points->pdata[i], SUPERVISOR, false));
         subject_await_health();
         subject_finish();
     }

@@ -214,7 +214,7 @@ Test(damage, stored_samples_of_format_2_restore_and_rebuild)
     assert_samples_restore(2);
 }
 
-Test(damage, data_of_format_1_is_guarded_and_repaired_by_parity_of_format_2)
+Test(damage, data_of_format_1_is_protected_and_repaired_by_parity_of_format_2)
 {
     assert_status(process_run("tar xf " SOURCE_DIR "/tests/samples/checkpoints-1.tar.gz raid5"), 0);
     cr_assert_eq(rename(scratch_path("raid5"), scratch_path("store")), 0);

@@ -1,4 +1,4 @@
-#include "libftckpt/base/manager.h"
+#include "libftckpt/base/sidecar.h"
 
 #include "common/clock.h"
 #include "libftckpt/base/error.h"
@@ -15,7 +15,7 @@
 static const double RELAUNCH_PATIENCE = 60;
 
 static struct status_page unwatched_page;
-struct status_page *manager_page = &unwatched_page;
+struct status_page *sidecar_page = &unwatched_page;
 static int notes = -1;
 static bool claimed;
 /* ftckpt_expect may come before or after the call that begins the long step, so it outlasts one. */
@@ -48,36 +48,36 @@ static int connect_sidecar(const char *page_path, struct problem *problem)
     if (page == MAP_FAILED || (notes = open(variable(STATUS_ENV_NOTES), O_RDWR | O_CLOEXEC)) < 0)
         return fail(problem, FTCKPT_ERR_SETTING, "cannot reach the sidecar at %s: %s", page_path,
                     strerror(errno));
-    manager_page = page;
+    sidecar_page = page;
     return FTCKPT_OK;
 }
 
-int manager_attach(struct launch *launch, struct problem *problem)
+int sidecar_attach(struct launch_info *launch, struct problem *problem)
 {
-    *launch = (struct launch){
-        .born = strtoull(variable(LAUNCH_ENV_BORN), NULL, 10),
+    *launch = (struct launch_info){
+        .min_run = strtoull(variable(LAUNCH_ENV_BORN), NULL, 10),
         .commit = generation_in(LAUNCH_ENV_COMMIT),
         .avoid = generation_in(LAUNCH_ENV_AVOID),
         .faults = (int)strtol(variable(LAUNCH_ENV_FAULTS), NULL, 10),
         .seconds = strtod(variable(LAUNCH_ENV_SECONDS), NULL),
-        .keepers = (int)strtol(variable(LAUNCH_ENV_KEEPERS), NULL, 10),
+        .parity_ranks = (int)strtol(variable(LAUNCH_ENV_KEEPERS), NULL, 10),
         .domain = *variable(LAUNCH_ENV_DOMAIN) ? variable(LAUNCH_ENV_DOMAIN) : NULL,
     };
     const char *page_path = variable(STATUS_ENV_PAGE);
-    return *page_path && !manager_is_present() ? connect_sidecar(page_path, problem) : FTCKPT_OK;
+    return *page_path && !sidecar_is_present() ? connect_sidecar(page_path, problem) : FTCKPT_OK;
 }
 
-void manager_claim(void)
+void sidecar_claim(void)
 {
     if (claimed)
         return;
-    claimed = manager_is_present();
-    manager_page->exiting = false; /* a script may have run another program before this one */
-    manager_page->pid = getpid();
-    manager_send((struct status_note){.kind = NOTE_CLAIMED});
+    claimed = sidecar_is_present();
+    sidecar_page->exiting = false; /* a script may have run another program before this one */
+    sidecar_page->pid = getpid();
+    sidecar_send((struct status_note){.kind = NOTE_CLAIMED});
 }
 
-bool manager_is_present(void)
+bool sidecar_is_present(void)
 {
     return notes >= 0;
 }
@@ -85,61 +85,61 @@ bool manager_is_present(void)
 static void note_thread_level(void)
 {
     int level;
-    manager_page->one_caller = !PMPI_Query_thread(&level) && level <= MPI_THREAD_FUNNELED;
+    sidecar_page->one_caller = !PMPI_Query_thread(&level) && level <= MPI_THREAD_FUNNELED;
 }
 
-void manager_enter(enum status_phase phase)
+void sidecar_enter(enum status_phase phase)
 {
-    if (!claimed && manager_is_present())
-        manager_claim();
+    if (!claimed && sidecar_is_present())
+        sidecar_claim();
     if (phase == PHASE_RECOVERING)
         note_thread_level();
     if (phase == PHASE_REPAIRING || phase == PHASE_FINISHED)
-        manager_page->expected = expected_next = 0;
-    manager_page->phase = phase;
-    manager_beat();
+        sidecar_page->expected = expected_next = 0;
+    sidecar_page->phase = phase;
+    sidecar_beat();
 }
 
-void manager_beat(void)
+void sidecar_beat(void)
 {
-    manager_page->beats++;
+    sidecar_page->beats++;
 }
 
-void manager_expect(double seconds)
+void sidecar_expect(double seconds)
 {
-    manager_page->expected = expected_next = seconds;
-    manager_beat();
+    sidecar_page->expected = expected_next = seconds;
+    sidecar_beat();
 }
 
-void manager_end_step(void)
+void sidecar_end_step(void)
 {
-    if (manager_page->expected > 0) {
-        manager_page->expected = expected_next;
+    if (sidecar_page->expected > 0) {
+        sidecar_page->expected = expected_next;
         expected_next = 0;
     }
 }
 
-void manager_send(struct status_note note)
+void sidecar_send(struct status_note note)
 {
-    note.rank = manager_page->rank;
-    while (manager_is_present() && write(notes, &note, sizeof note) < 0 && errno == EINTR)
+    note.rank = sidecar_page->rank;
+    while (sidecar_is_present() && write(notes, &note, sizeof note) < 0 && errno == EINTR)
         continue;
 }
 
-void manager_say(enum status_note_kind kind, int code, const char *format, ...)
+void sidecar_say(enum status_note_kind kind, int code, const char *format, ...)
 {
-    struct status_note note = {.kind = kind, .code = code, .step = manager_page->step};
+    struct status_note note = {.kind = kind, .code = code, .step = sidecar_page->step};
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(note.text.text, sizeof note.text.text, format, arguments);
     va_end(arguments);
-    if (manager_is_present())
-        manager_send(note);
+    if (sidecar_is_present())
+        sidecar_send(note);
     else
-        manager_print(note.text.text);
+        sidecar_print(note.text.text);
 }
 
-void manager_print(const char *text)
+void sidecar_print(const char *text)
 {
     struct problem line;
     problem_describe(&line, "%s", text);
@@ -149,9 +149,9 @@ void manager_print(const char *text)
     fprintf(stderr, "ftckpt: %s\n", line.text);
 }
 
-void manager_await_relaunch(void)
+void sidecar_await_relaunch(void)
 {
     double deadline = clock_now() + RELAUNCH_PATIENCE;
-    while (manager_is_present() && clock_now() < deadline)
+    while (sidecar_is_present() && clock_now() < deadline)
         clock_sleep(0.1);
 }

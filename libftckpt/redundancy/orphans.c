@@ -1,7 +1,7 @@
-#include "libftckpt/redundancy/strays.h"
+#include "libftckpt/redundancy/orphans.h"
 
 #include "common/crash.h"
-#include "libftckpt/base/manager.h"
+#include "libftckpt/base/sidecar.h"
 #include "libftckpt/store/checksum.h"
 
 #include <stdlib.h>
@@ -22,34 +22,34 @@ struct move {
     struct extent_header header;
 };
 
-void strays_close(struct strays *strays)
+void orphans_close(struct orphans *orphans)
 {
-    for (int i = 0; i < strays->count; i++)
-        store_close(strays->stores[i]);
-    free(strays->stores);
-    free(strays->roles);
-    *strays = (struct strays){0};
+    for (int i = 0; i < orphans->count; i++)
+        store_close(orphans->stores[i]);
+    free(orphans->stores);
+    free(orphans->roles);
+    *orphans = (struct orphans){0};
 }
 
-void strays_erase(struct strays *strays)
+void orphans_erase(struct orphans *orphans)
 {
-    for (int i = 0; i < strays->count; i++)
-        store_erase(strays->stores[i]);
-    strays_close(strays);
+    for (int i = 0; i < orphans->count; i++)
+        store_erase(orphans->stores[i]);
+    orphans_close(orphans);
 }
 
 /* With NULL arrays it only counts. */
-static size_t list_offers(const struct redundancy *context, const struct strays *strays,
+static size_t list_offers(const struct redundancy *context, const struct orphans *orphans,
                           struct generation generation, struct offer *offers,
                           struct extent **extents)
 {
     size_t count = 0;
-    for (int i = 0; i < strays->count; i++) {
-        for (struct extent *extent = strays->stores[i]->extents; extent; extent = extent->next) {
+    for (int i = 0; i < orphans->count; i++) {
+        for (struct extent *extent = orphans->stores[i]->extents; extent; extent = extent->next) {
             if (!extent_holds(extent, generation))
                 continue;
             if (offers) {
-                offers[count] = (struct offer){context->rank, strays->roles[i], extent->part,
+                offers[count] = (struct offer){context->rank, orphans->roles[i], extent->part,
                                                extent->header.bytes};
                 extents[count] = extent;
             }
@@ -85,9 +85,9 @@ static int prepare(const struct redundancy *context, struct move *move, const st
 static MPI_Request post(const struct redundancy *context, const struct move *move, void *buffer,
                         size_t bytes)
 {
-    struct team *team = context->team;
-    return move->incoming ? team_receive(team, buffer, bytes, move->peer, TAG_MOVE)
-                          : team_send(team, buffer, bytes, move->peer, TAG_MOVE);
+    struct comm *comm = context->comm;
+    return move->incoming ? comm_receive(comm, buffer, bytes, move->peer, TAG_MOVE)
+                          : comm_send(comm, buffer, bytes, move->peer, TAG_MOVE);
 }
 
 /* The stored sums, the headers, and then a chunk of every payload at a time. */
@@ -98,10 +98,10 @@ static int transfer(const struct redundancy *context, struct move *moves, size_t
     for (size_t i = 0; i < count; i++)
         requests[i] = post(context, &moves[i], moves[i].extent->sums,
                            checksum_block_count(moves[i].bytes) * sizeof(uint32_t));
-    team_wait(context->team, requests, count);
+    comm_wait(context->comm, requests, count);
     for (size_t i = 0; i < count; i++)
         requests[i] = post(context, &moves[i], &moves[i].header, sizeof moves[i].header);
-    for (size_t at = 0; !team_wait(context->team, requests, posted) && posted; at += CHUNK_BYTES) {
+    for (size_t at = 0; !comm_wait(context->comm, requests, posted) && posted; at += CHUNK_BYTES) {
         posted = 0;
         for (size_t i = 0; i < count; i++) {
             size_t left = moves[i].bytes > at ? moves[i].bytes - at : 0;
@@ -109,12 +109,12 @@ static int transfer(const struct redundancy *context, struct move *moves, size_t
                 requests[posted++] = post(context, &moves[i], moves[i].extent->payload + at,
                                           left < CHUNK_BYTES ? left : CHUNK_BYTES);
         }
-        manager_beat();
+        sidecar_beat();
     }
-    return team_status(context->team);
+    return comm_status(context->comm);
 }
 
-static int carry_out(const struct redundancy *context, const struct offer *offers,
+static int run_moves(const struct redundancy *context, const struct offer *offers,
                      size_t offer_count, struct extent **sources, struct problem *problem)
 {
     int role = context->rank;
@@ -131,7 +131,7 @@ static int carry_out(const struct redundancy *context, const struct offer *offer
             code = prepare(context, &moves[count++], &offers[i], NULL, problem);
     }
     CRASH_POINT("move.blanked");
-    code = team_agree(context->team, code, problem);
+    code = comm_agree(context->comm, code, problem);
     if (!code)
         code = transfer(context, moves, count, requests);
     CRASH_POINT("move.transferred");
@@ -145,22 +145,22 @@ static int carry_out(const struct redundancy *context, const struct offer *offer
     CRASH_POINT("move.sealed");
     free(moves);
     free(requests);
-    return team_agree(context->team, code, problem);
+    return comm_agree(context->comm, code, problem);
 }
 
-int strays_bring_home(const struct redundancy *context, struct strays *strays,
-                      struct generation generation, struct problem *problem)
+int orphans_migrate(const struct redundancy *context, struct orphans *orphans,
+                    struct generation generation, struct problem *problem)
 {
-    size_t count = list_offers(context, strays, generation, NULL, NULL), all_bytes;
+    size_t count = list_offers(context, orphans, generation, NULL, NULL), all_bytes;
     struct offer *mine = calloc(count + 1, sizeof *mine);
     struct extent **sources = calloc(count + 1, sizeof *sources);
     int code = mine && sources ? FTCKPT_OK : fail_memory(problem);
     if (!code)
-        list_offers(context, strays, generation, mine, sources);
+        list_offers(context, orphans, generation, mine, sources);
     void *all;
-    code = team_gather(context->team, code, mine, count * sizeof *mine, &all, &all_bytes, problem);
+    code = comm_gather(context->comm, code, mine, count * sizeof *mine, &all, &all_bytes, problem);
     if (!code && sources && all_bytes > 0)
-        code = carry_out(context, all, all_bytes / sizeof *mine, sources, problem);
+        code = run_moves(context, all, all_bytes / sizeof *mine, sources, problem);
     free(all);
     free(mine);
     free(sources);

@@ -8,13 +8,13 @@
  * next proposal is twice as far ahead. Each rank gets one proposal and one decision, and sends
  * one answer, before the next proposal is made.
  */
-#ifndef LIBFTCKPT_CHECKPOINT_INVITATION_H
-#define LIBFTCKPT_CHECKPOINT_INVITATION_H
+#ifndef LIBFTCKPT_CHECKPOINT_RENDEZVOUS_H
+#define LIBFTCKPT_CHECKPOINT_RENDEZVOUS_H
 
-#include "libftckpt/comm/team.h"
+#include "libftckpt/comm/comm.h"
 
 /* Begins as zeros. Calls are counted from 1. */
-struct invitation {
+struct rendezvous {
     int64_t count; /* proposals made, or answered */
     int64_t call;  /* at which this rank is to decide, or wait for the decision; or 0 */
     int64_t proposed, accepted, decision;
@@ -30,15 +30,15 @@ struct invitation {
 };
 
 /* For the first rank. Does nothing while an earlier proposal is open. */
-void invitation_propose(struct invitation *invitation, struct team *team, int64_t call);
+void rendezvous_propose(struct rendezvous *rendezvous, struct comm *comm, int64_t call);
 
 /* Reads a proposal or answers, if any have come. */
-void invitation_check(struct invitation *invitation, struct team *team, int64_t call);
+void rendezvous_check(struct rendezvous *rendezvous, struct comm *comm, int64_t call);
 
-/* Must be called at invitation->call. True on all ranks, or on none. */
-bool invitation_decide(struct invitation *invitation, struct team *team);
+/* Must be called at rendezvous->call. True on all ranks, or on none. */
+bool rendezvous_decide(struct rendezvous *rendezvous, struct comm *comm);
 
 /* Collective: leaves no message in flight, and zeros. */
-void invitation_close(struct invitation *invitation, struct team *team);
+void rendezvous_close(struct rendezvous *rendezvous, struct comm *comm);
 
 #endif

@@ -1,4 +1,4 @@
-#include "libftckpt/api/archive.h"
+#include "libftckpt/api/filepack.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,10 +17,10 @@ struct entry {
 
 static bool lies_outside(uint64_t bytes, size_t large_so_far)
 {
-    return bytes >= ARCHIVE_LARGE && large_so_far < ARCHIVE_MAX_MAPPED;
+    return bytes >= FILEPACK_LARGE && large_so_far < FILEPACK_MAX_MAPPED;
 }
 
-bool archive_name_is_safe(const char *name)
+bool filepack_name_is_safe(const char *name)
 {
     if (!*name || *name == '/')
         return false;
@@ -38,18 +38,19 @@ static int append(struct buffer *buffer, const void *data, size_t bytes)
     return target ? 0 : -1;
 }
 
-static int map_file(struct archive *archive, int fd, size_t bytes)
+static int map_file(struct filepack *filepack, int fd, size_t bytes)
 {
-    if (!archive->large && !(archive->large = calloc(ARCHIVE_MAX_MAPPED, sizeof *archive->large)))
+    if (!filepack->large &&
+        !(filepack->large = calloc(FILEPACK_MAX_MAPPED, sizeof *filepack->large)))
         return -1;
     void *data = mmap(NULL, bytes, PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0);
     if (data == MAP_FAILED)
         return -1;
-    archive->large[archive->large_count++] = (struct archive_large){data, bytes};
+    filepack->large[filepack->large_count++] = (struct filepack_large){data, bytes};
     return 0;
 }
 
-static int pack_content(struct archive *archive, const char *path, size_t bytes)
+static int pack_content(struct filepack *filepack, const char *path, size_t bytes)
 {
     FILE *file = fopen(path, "re");
     if (!file)
@@ -57,9 +58,9 @@ static int pack_content(struct archive *archive, const char *path, size_t bytes)
     int result = -1;
     uint8_t *target;
     errno = EIO;
-    if (lies_outside(bytes, archive->large_count))
-        result = map_file(archive, fileno(file), bytes);
-    else if ((target = buffer_extend(&archive->index, bytes)))
+    if (lies_outside(bytes, filepack->large_count))
+        result = map_file(filepack, fileno(file), bytes);
+    else if ((target = buffer_extend(&filepack->index, bytes)))
         result = fread(target, 1, bytes, file) == bytes ? 0 : -1;
     int error = errno;
     fclose(file);
@@ -67,7 +68,7 @@ static int pack_content(struct archive *archive, const char *path, size_t bytes)
     return result;
 }
 
-static int pack_entry(struct archive *archive, const FTSENT *found, const char *name,
+static int pack_entry(struct filepack *filepack, const FTSENT *found, const char *name,
                       struct problem *problem)
 {
     if (found->fts_errno)
@@ -79,9 +80,9 @@ static int pack_entry(struct archive *archive, const FTSENT *found, const char *
             problem, "the checkpoint file \"%.300s\" is not a regular file or a directory", name);
     struct entry entry = {found->fts_statp->st_mode, (uint32_t)strlen(name),
                           is_file ? (uint64_t)found->fts_statp->st_size : 0};
-    if (append(&archive->index, &entry, sizeof entry) < 0 ||
-        append(&archive->index, name, entry.name_bytes) < 0 ||
-        (is_file && pack_content(archive, found->fts_path, entry.bytes) < 0))
+    if (append(&filepack->index, &entry, sizeof entry) < 0 ||
+        append(&filepack->index, name, entry.name_bytes) < 0 ||
+        (is_file && pack_content(filepack, found->fts_path, entry.bytes) < 0))
         return problem_set(problem, "cannot read the checkpoint file \"%.300s\": %m", name);
     return 0;
 }
@@ -92,12 +93,12 @@ static int by_name(const FTSENT **a, const FTSENT **b)
     return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
-int archive_pack(struct archive *archive, const char *directory, struct problem *problem)
+int filepack_pack(struct filepack *filepack, const char *directory, struct problem *problem)
 {
-    *archive = (struct archive){0};
+    *filepack = (struct filepack){0};
     char *roots[] = {(char *)directory, NULL};
     FTS *tree = NULL;
-    if (append(&archive->index, &(uint32_t){ARCHIVE_VERSION}, sizeof(uint32_t)) < 0 ||
+    if (append(&filepack->index, &(uint32_t){FILEPACK_VERSION}, sizeof(uint32_t)) < 0 ||
         !(tree = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR, by_name)))
         return problem_set(problem, "cannot list %s: %m", directory);
 
@@ -106,7 +107,7 @@ int archive_pack(struct archive *archive, const char *directory, struct problem 
     while (result == 0 && (errno = 0, found = fts_read(tree))) {
         bool is_root = found->fts_level == FTS_ROOTLEVEL;
         if (found->fts_info != FTS_DP && !(is_root && found->fts_info == FTS_D))
-            result = pack_entry(archive, found,
+            result = pack_entry(filepack, found,
                                 is_root ? "." : found->fts_path + strlen(directory) + 1, problem);
     }
     if (result == 0 && errno)
@@ -115,13 +116,13 @@ int archive_pack(struct archive *archive, const char *directory, struct problem 
     return result;
 }
 
-void archive_close(struct archive *archive)
+void filepack_close(struct filepack *filepack)
 {
-    for (size_t i = 0; i < archive->large_count; i++)
-        munmap(archive->large[i].data, archive->large[i].bytes);
-    free(archive->large);
-    free(archive->index.data);
-    *archive = (struct archive){0};
+    for (size_t i = 0; i < filepack->large_count; i++)
+        munmap(filepack->large[i].data, filepack->large[i].bytes);
+    free(filepack->large);
+    free(filepack->index.data);
+    *filepack = (struct filepack){0};
 }
 
 static int create(const char *path, struct entry entry, const void *content)
@@ -144,19 +145,19 @@ static bool take(struct cursor *index, void *target, size_t bytes)
     return source;
 }
 
-int archive_unpack(struct cursor index, archive_large_f large, const char *directory,
-                   struct problem *problem)
+int filepack_unpack(struct cursor index, filepack_large_f large, const char *directory,
+                    struct problem *problem)
 {
     uint32_t version = 0;
-    if (!take(&index, &version, sizeof version) || version != ARCHIVE_VERSION)
+    if (!take(&index, &version, sizeof version) || version != FILEPACK_VERSION)
         return problem_set(problem, "the checkpoint's files are in format %u; this ftckpt reads %d",
-                           version, ARCHIVE_VERSION);
+                           version, FILEPACK_VERSION);
     for (size_t large_count = 0; index.left > 0;) {
         struct entry entry;
         char name[PATH_MAX] = "", path[2 * PATH_MAX];
         const void *content = NULL;
         if (take(&index, &entry, sizeof entry) && entry.name_bytes < sizeof name &&
-            take(&index, name, entry.name_bytes) && archive_name_is_safe(name))
+            take(&index, name, entry.name_bytes) && filepack_name_is_safe(name))
             content = lies_outside(entry.bytes, large_count) ? large(large_count++, entry.bytes)
                                                              : cursor_take(&index, entry.bytes);
         if (!content)

@@ -1,11 +1,11 @@
-#include "libftckpt/base/segments.h"
+#include "libftckpt/base/mpich_shm.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-void segments_unname(void)
+void mpich_shm_unlink(void)
 {
     FILE *maps = fopen("/proc/self/maps", "re");
     if (!maps)

@@ -1,10 +1,10 @@
-#include "libftckpt/intercept/intercept.h"
+#include "libftckpt/intercept/errhandler.h"
 
 #include "libftckpt/ompi/faults.h"
 
 #include <stdint.h>
 
-int intercept_muted;
+int errhandler_muted;
 
 static struct error_callbacks callbacks;
 static MPI_Errhandler our_handler = MPI_ERRHANDLER_NULL;
@@ -23,7 +23,7 @@ static MPI_Errhandler wanted_handler(MPI_Comm comm)
 /* The parameters are MPI's. NOLINTNEXTLINE(readability-non-const-parameter) */
 static void handle_error(MPI_Comm *comm, int *error, ...)
 {
-    if (intercept_muted)
+    if (errhandler_muted)
         return;
     if (ompi_is_fault(*comm, *error)) {
         callbacks.on_fault(*comm);
@@ -35,7 +35,7 @@ static void handle_error(MPI_Comm *comm, int *error, ...)
     PMPI_Comm_set_errhandler(*comm, our_handler);
 }
 
-void intercept_guard(MPI_Comm comm)
+void errhandler_install(MPI_Comm comm)
 {
     /* Never freed: the application may free its own reference at any time. */
     MPI_Errhandler current;
@@ -47,7 +47,7 @@ void intercept_guard(MPI_Comm comm)
     PMPI_Comm_set_errhandler(comm, our_handler);
 }
 
-int intercept_set_handler(MPI_Comm comm, MPI_Errhandler handler)
+int errhandler_set(MPI_Comm comm, MPI_Errhandler handler)
 {
     if (our_handler == MPI_ERRHANDLER_NULL)
         return PMPI_Comm_set_errhandler(comm, handler);
@@ -57,12 +57,12 @@ int intercept_set_handler(MPI_Comm comm, MPI_Errhandler handler)
         return result;
     result = PMPI_Comm_set_errhandler(comm, handler);
     if (before == our_handler)
-        intercept_guard(comm);
+        errhandler_install(comm);
     PMPI_Errhandler_free(&before);
     return result;
 }
 
-void intercept_errors(struct error_callbacks wanted)
+void errhandler_init(struct error_callbacks wanted)
 {
     callbacks = wanted;
     if (our_handler != MPI_ERRHANDLER_NULL)

@@ -1,0 +1,81 @@
+/*
+ * The job's processes and their roles. A role is a rank as the program sees it: first come the
+ * workers, then the parity ranks of raid4. A spare has no role yet.
+ *
+ * Roles are given out in a membership round: at the start, after each fault, and at the end. The
+ * survivors shrink the communicator, gather each other's roles and shared state, compute the same
+ * assignment, split new communicators by it, and agree that nobody died meanwhile. If somebody did,
+ * they discard the result and run another round.
+ */
+#ifndef LIBFTCKPT_COMM_MEMBERSHIP_H
+#define LIBFTCKPT_COMM_MEMBERSHIP_H
+
+#include "common/inject.h"
+#include "common/status.h"
+#include "libftckpt/comm/comm.h"
+#include "libftckpt/comm/protection.h"
+#include "libftckpt/store/layout.h"
+
+/* What any survivor may be the only one to know. A membership round gives all of them the union. */
+struct shared_state {
+    uint64_t run;
+    uint16_t epoch;
+    uint16_t session;
+    int32_t finished; /* every body has returned, and `status` is the result */
+    int32_t status;
+    int32_t unsafe;        /* a process cannot vouch for its memory */
+    int32_t makes_errors;  /* the program has met MPI errors that no repair had caused */
+    int32_t spans_domains; /* or ever did; else each rank counts as a domain of its own */
+    int32_t replaying;     /* a later session has a checkpoint already */
+    int32_t displaced;     /* since the last recovery, a role may have left the host of its store */
+    struct generation committed;
+    struct protection protection; /* as last announced */
+    uint8_t injected[INJECT_MAX / CHAR_BIT];
+};
+
+struct membership {
+    /* Set before the first membership round. */
+    MPI_Comm parent;
+    bool repairable; /* there are spares, and ULFM to put them to work */
+    bool separate_workers;
+    int workers, parity_ranks;
+    int role;
+    uint64_t host, domain;
+
+    struct shared_state shared;
+    /*
+     * All processes that the job ever had. Every agreement is on this one communicator: on one
+     * whose id was used before, Open MPI can take an old agreement for a new one.
+     */
+    struct comm origin;
+    struct comm everyone;
+    struct comm comm;     /* the workers and parity ranks, ranked by role */
+    struct comm *working; /* the workers alone, for use beside what `comm` has in flight */
+    struct comm own_working;
+    MPI_Comm application;
+    MPI_Comm former[4]; /* what the last membership round replaced */
+    int former_count;
+    int first_worker; /* its rank in `everyone` */
+    int *spares;      /* theirs */
+    int spare_count;
+    uint64_t *hosts, *domains; /* by role */
+    enum reach locality;       /* between those hosts */
+};
+
+/* FTCKPT_ERR_FAULT if roles stay empty. If `shared.finished` is then set, none was given out. */
+int membership_update(struct membership *members, struct problem *problem);
+void membership_free_former(struct membership *members);
+void membership_release(struct membership *members);
+
+/* Whether `comm` has a member that began as a spare or a parity rank. */
+bool membership_has_idle_member(const struct membership *members, MPI_Comm comm);
+
+/* The workers on this host. */
+int membership_count_neighbours(const struct membership *members);
+
+static inline bool membership_is_worker(const struct membership *members)
+{
+    return members->role != STATUS_SPARE && members->role < members->workers;
+}
+
+#endif
