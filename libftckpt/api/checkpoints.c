@@ -3,6 +3,7 @@
 #include "libftckpt/checkpoint/checkpoint.h"
 #include "libftckpt/checkpoint/idle.h"
 #include "libftckpt/checkpoint/injector.h"
+#include "libftckpt/checkpoint/slots.h"
 #include "libftckpt/checkpoint/streams.h"
 
 static struct problem *const problem = &session.problem;
@@ -74,7 +75,7 @@ int call_pace(const char *call, int64_t step, enum pace *pace)
         return code;
     sidecar_end_step();
     if (!session.pacing.started)
-        checkpoint_prefault(&session, true);
+        slots_prefault(&session, true);
     if (only_faults(report_checkpoint(checkpoint_advance(&session))))
         return FTCKPT_ERR_FAULT;
     code = pacing_step(&session.pacing, session.members.working, step, session.regions.bytes, pace,

@@ -4,6 +4,7 @@
 #include "libftckpt/checkpoint/checkpoint.h"
 #include "libftckpt/checkpoint/idle.h"
 #include "libftckpt/checkpoint/recovery.h"
+#include "libftckpt/checkpoint/slots.h"
 #include "libftckpt/output/rollback.h"
 
 #include <stdlib.h>
@@ -81,7 +82,7 @@ int call_protect(const char *call, struct region region)
                     call, region.name);
     if (code || (code = regions_put(&session.regions, region, problem)))
         return call_refuse_region(region.name, code);
-    checkpoint_prefault(&session, false);
+    slots_prefault(&session, false);
     return FTCKPT_OK;
 }
 

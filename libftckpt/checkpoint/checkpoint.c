@@ -3,98 +3,18 @@
 #include "common/clock.h"
 #include "common/crash.h"
 #include "libftckpt/checkpoint/background.h"
+#include "libftckpt/checkpoint/commit_rules.h"
 #include "libftckpt/checkpoint/digests.h"
 #include "libftckpt/checkpoint/idle.h"
-#include "libftckpt/redundancy/orphans.h"
+#include "libftckpt/checkpoint/slots.h"
 #include "libftckpt/store/checksum.h"
 
 #include <math.h>
 #include <string.h>
 #include <sys/param.h>
 
-/* Blocks that never change are never read back, so each slot is rewritten in full this often. */
-static const unsigned FULL_WRITE_EVERY = 64;
 static const double BACKGROUND_SHARE = 0.25, SHORTEST_SLICE = 50e-6;
-static const size_t PREFAULT_SLACK = 1 << 20, FILL_BETWEEN_PAUSES = 4 << 20;
-
-/* The slot that this group used two generations ago, if it is still there. */
-static struct extent *take_parity(struct session *session, const struct group_view *view,
-                                  struct problem *problem)
-{
-    uint64_t roster = group_roster(&view->layout->group);
-    for (struct extent *extent = session->store->extents; extent; extent = extent->next) {
-        if (extent->part == PART_PARITY && !extent->taken && !extent->mapping.detached &&
-            extent_holds(extent, session->older) && group_roster(&extent->header.group) == roster) {
-            extent->taken = true;
-            return extent;
-        }
-    }
-    return store_take(session->store, PART_PARITY, &session->last.generation, problem);
-}
-
-static struct extent *take_data(struct session *session, struct problem *problem)
-{
-    return store_take(session->store, PART_DATA, &session->last.generation, problem);
-}
-
-static int reserve(struct extent *extent, size_t bytes, struct problem *problem)
-{
-    return extent ? store_status(extent_reserve(extent, bytes, problem)) : FTCKPT_ERR_STORE;
-}
-
-static int reserve_data(struct session *session, struct problem *problem)
-{
-    struct writing *writing = &session->writing;
-    size_t bytes = writing->snapshot.bytes;
-    if (!session->settings.lean)
-        return reserve(writing->data = take_data(session, problem), bytes, problem);
-    if (!session->resident)
-        session->resident = take_data(session, problem);
-    writing->data = session->resident;
-    if (session->resident_bytes && bytes > writing->data->mapped_bytes)
-        return fail(problem, FTCKPT_ERR_STORE, "%zu bytes are more than the store holds", bytes);
-    int code = reserve(writing->data, bytes, problem);
-    if (code)
-        return code;
-    struct extent *previous = session->last.data;
-    writing->copy =
-        previous && !previous->mapping.detached && (previous->path || !session->store->named)
-            ? previous
-            : take_data(session, problem);
-    code = reserve(writing->copy, bytes, problem);
-    /* The mapping may have moved. */
-    if (previous)
-        image_open(&session->last.image, previous->payload, previous->header.bytes);
-    return code;
-}
-
-/* Sets the group views up to encode everything. */
-static void aim_views(struct session *session)
-{
-    guards_each (view, &session->views) {
-        memset(view->holdings.missing[PART_DATA], false, CODE_MAX_COLUMNS);
-        memset(view->holdings.missing[PART_PARITY], true, CODE_MAX_COLUMNS);
-        view->memory[PART_DATA] = session->writing.data ? session->writing.data->payload : NULL;
-        view->memory[PART_PARITY] = view->target ? view->target->payload : NULL;
-        view->sums_target = true;
-        view->changed = NULL;
-    }
-}
-
-static int reserve_all(struct session *session, struct problem *problem)
-{
-    int code = membership_is_worker(&session->members) ? reserve_data(session, problem) : FTCKPT_OK;
-    guards_each (view, &session->views) {
-        layout_fit(view->layout, session->members.locality);
-        if (!code && view_parity_bytes(view) > 0)
-            code = reserve(view->target = take_parity(session, view, problem),
-                           view_parity_bytes(view), problem);
-    }
-    aim_views(session);
-    return code ? code
-                : exchange_plan(&session->exchange, &session->views, PART_PARITY,
-                                session->members.locality, problem);
-}
+static const size_t FILL_BETWEEN_PAUSES = 4 << 20;
 
 static bool is_older_slot(const struct session *session, struct extent *extent, size_t bytes)
 {
@@ -106,7 +26,7 @@ static bool is_older_slot(const struct session *session, struct extent *extent, 
 static bool can_write_partly(struct session *session)
 {
     struct writing *writing = &session->writing;
-    if (!session->settings.incremental || session->commits_in_a_row % FULL_WRITE_EVERY < 2 ||
+    if (!session->settings.incremental || !commit_may_be_partial(session->commits_in_a_row) ||
         snapshot_is_on_gpu(&writing->snapshot) ||
         !is_older_slot(session, writing->data, writing->snapshot.bytes))
         return false;
@@ -122,27 +42,20 @@ static bool can_write_partly(struct session *session)
 
 static int agree_to_write(struct session *session, int64_t step, int code, struct problem *problem)
 {
-    enum {
-        HIGHEST_STEP,
-        LOWEST_STEP,
-        IN_FULL,
-        RESIZED,
-        VALUES
-    };
     struct comm *comm = &session->members.comm;
     size_t state_bytes = session->writing.snapshot.state_bytes;
     CRASH_POINT("checkpoint.reserved");
-    bool partial = !code && can_write_partly(session);
-    int64_t values[VALUES] = {step, ~step, !partial,
-                              state_bytes != session->cost.state_bytes ||
-                                  !session->commits_in_a_row};
-    if ((code = comm_agree_on(comm, code, problem, values, VALUES)))
+    struct commit_plan plan = {.step = step,
+                               .partial = !code && can_write_partly(session),
+                               .resized = state_bytes != session->cost.state_bytes ||
+                                          !session->commits_in_a_row};
+    int64_t values[COMMIT_VALUES];
+    commit_propose(plan, values);
+    code = comm_agree_on(comm, code, problem, values, COMMIT_VALUES);
+    if (code || (code = commit_decide(values, &plan, problem)))
         return code;
-    if (values[HIGHEST_STEP] != ~values[LOWEST_STEP])
-        return fail(problem, FTCKPT_ERR_ARGUMENT, "one rank is at step %lld and another at %lld",
-                    (long long)~values[LOWEST_STEP], (long long)values[HIGHEST_STEP]);
-    session->writing.partial = !values[IN_FULL];
-    if (values[RESIZED]) {
+    session->writing.partial = plan.partial;
+    if (plan.resized) {
         int64_t total = (int64_t)state_bytes;
         code = comm_sum(comm, &total);
         session->job_bytes = (uint64_t)total;
@@ -189,22 +102,7 @@ static int prepare(struct session *session, int64_t step, int code, struct probl
                                .step = step,
                                .bytes = writing->snapshot.bytes,
                                .identity = session->identity};
-    return agree_to_write(session, step, code ? code : reserve_all(session, problem), problem);
-}
-
-static void blank_slots(struct session *session)
-{
-    struct writing *writing = &session->writing;
-    if (writing->data) {
-        extent_blank(writing->data);
-        extent_trim(writing->data, writing->header.bytes);
-    }
-    guards_each (view, &session->views) {
-        if (view->target) {
-            extent_blank(view->target);
-            extent_trim(view->target, view_parity_bytes(view));
-        }
-    }
+    return agree_to_write(session, step, code ? code : slots_reserve(session, problem), problem);
 }
 
 /* Copies the regions just as the exchange asks for them, unless that is done already. */
@@ -232,7 +130,7 @@ static int encode(struct session *session)
                 extent_blank(view->target);
         }
     }
-    aim_views(session);
+    slots_attach(session);
     int code = exchange_run(&session->exchange, comm, fill, writing);
     while (!code && writing->data && writing->data->summed_bytes < writing->header.bytes) {
         fill(writing,
@@ -300,7 +198,7 @@ static void commit(struct session *session)
     sidecar_page->committed = writing->header.generation;
     sidecar_page->committed_step = writing->header.step;
     CRASH_POINT("checkpoint.marked");
-    if (writing->copy)
+    if (writing->data && writing->copy)
         overwrite_only_copy(session);
 }
 
@@ -318,28 +216,6 @@ static void complete(void *context)
     if (!writing->code)
         commit(session);
     mapping_release_faults(was_blocked);
-}
-
-static void release_slot(struct session *session, struct extent *extent, bool stored)
-{
-    if (!extent || extent == session->resident || extent == session->last.data)
-        return;
-    extent->taken = false;
-    /* A store that is full must not stay so for the sake of a checkpoint that failed. */
-    if (!stored)
-        extent_trim(extent, extent->header.bytes);
-}
-
-static void drop_leftovers(struct session *session)
-{
-    orphans_erase(&session->orphans);
-    for (struct extent *extent = session->store->extents, *next; extent; extent = next) {
-        next = extent->next;
-        bool is_next_slot = extent->state == EXTENT_BLANK && !generation_exists(session->older);
-        if (!extent->taken && !is_next_slot && !extent_holds(extent, session->last.generation) &&
-            !extent_holds(extent, session->older))
-            store_drop(session->store, extent);
-    }
 }
 
 static void adopt(struct session *session)
@@ -388,22 +264,19 @@ static int settle(struct session *session)
         session->commits_in_a_row = 0;
     else
         adopt(session);
-    release_slot(session, writing->data, !code);
-    release_slot(session, writing->copy, !code);
-    guards_each (view, &session->views)
-        release_slot(session, view->target, !code);
+    slots_release(session, !code);
     writing->active = false;
     if (code) {
         problem_describe(&session->problem, "the checkpoint of step %lld was not stored: %s",
                          (long long)writing->header.step, writing->problem.text);
         return code;
     }
-    drop_leftovers(session);
+    slots_drop_leftovers(session);
     record_cost(session);
     CRASH_POINT("checkpoint.settled");
     if (session->commits_in_a_row == 1) {
         session->prefaulted_bytes = 0;
-        checkpoint_prefault(session, true);
+        slots_prefault(session, true);
         idle_tell_spares(session);
     }
     return FTCKPT_OK;
@@ -414,7 +287,7 @@ static void begin_writing(struct session *session, bool overlaps)
 {
     struct writing *writing = &session->writing;
     bool was_blocked = mapping_catch_faults();
-    blank_slots(session);
+    slots_blank(session);
     CRASH_POINT("checkpoint.blanked");
     if (writing->data)
         snapshot_begin(&writing->snapshot, writing->data);
@@ -468,41 +341,4 @@ int checkpoint_advance(struct session *session)
     double slice = fmax(session->pacing.step_seconds * BACKGROUND_SHARE, SHORTEST_SLICE);
     return session->writing.active && background_advance(slice) ? checkpoint_wait(session)
                                                                 : FTCKPT_OK;
-}
-
-/* Members whose sizes are not yet known are taken to be like us. */
-static struct layout expected_layout(const struct session *session, const struct group_view *view,
-                                     size_t own_bytes)
-{
-    struct layout guess = *view->layout;
-    for (uint32_t i = 0; i < guess.group.count; i++)
-        if (!guess.group.members[i].guest && !guess.group.members[i].bytes)
-            guess.group.members[i].bytes = own_bytes;
-    layout_fit(&guess, session->members.locality);
-    return guess;
-}
-
-void checkpoint_prefault(struct session *session, bool exactly)
-{
-    size_t bytes = session->regions.bytes > session->cost.state_bytes ? session->regions.bytes
-                                                                      : session->cost.state_bytes;
-    /* Every ftckpt_alloc ends here. */
-    if (session->resident)
-        extent_set_live(session->resident, session->resident_bytes);
-    size_t slack = PREFAULT_SLACK + (exactly ? 0 : session->prefaulted_bytes / 16);
-    if (session->writing.active || session->must_restore ||
-        bytes < session->prefaulted_bytes + slack)
-        return;
-    session->prefaulted_bytes = bytes;
-    prefault_stop(&session->prefault);
-    if (!session->settings.lean || !session->last.data)
-        prefault_add(&session->prefault, take_data(session, NULL), bytes);
-    guards_each (view, &session->views) {
-        struct layout expected = expected_layout(session, view, bytes);
-        exchange_prefault(&session->exchange, &expected, session->members.locality);
-        size_t parity_bytes = layout_bytes(&expected, view->member, PART_PARITY);
-        if (parity_bytes > 0)
-            prefault_add(&session->prefault, take_parity(session, view, NULL), parity_bytes);
-    }
-    prefault_start(&session->prefault);
 }

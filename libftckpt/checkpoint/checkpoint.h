@@ -25,7 +25,4 @@ int checkpoint_advance(struct session *session);
 /* Waits for a checkpoint in flight, and returns its result. */
 int checkpoint_wait(struct session *session);
 
-/* Starts to touch the memory that the next checkpoint will need, if that has grown. */
-void checkpoint_prefault(struct session *session, bool exactly);
-
 #endif

@@ -34,12 +34,22 @@ double pacing_optimum(double cost, double mtbf)
     return sqrt(2 * cost * mtbf) * (1 + sqrt(ratio) / 3 + ratio / 9) - cost;
 }
 
+double pacing_system_clock(bool coarse)
+{
+    if (!coarse)
+        return clock_now();
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
 void pacing_init(struct pacing *pacing, const struct settings *settings,
-                 const struct launch_info *launch)
+                 const struct launch_info *launch, pacing_clock_f clock)
 {
     *pacing = (struct pacing){.interval = settings->interval,
                               .given_mtbf = settings->mtbf,
-                              .job_started = clock_now() - launch->seconds};
+                              .clock = clock,
+                              .job_started = clock(false) - launch->seconds};
 }
 
 void pacing_restart(struct pacing *pacing, int faults)
@@ -60,7 +70,7 @@ static int64_t position_of(const struct pacing *pacing, int64_t step)
 
 void pacing_attempted(struct pacing *pacing, int64_t step)
 {
-    double now = clock_now();
+    double now = pacing->clock(false);
     pacing->attempts++;
     pacing->last_position = position_of(pacing, step);
     pacing->last_time = now;
@@ -154,7 +164,7 @@ static void open_poll(struct pacing *pacing, struct comm *workers, int64_t step,
      * The result takes effect only when the poll ends, some calls from now. So the time that those
      * calls will take counts as elapsed already, or every checkpoint would be late by that much.
      */
-    double now = clock_now();
+    double now = pacing->clock(false);
     double elapsed = (checkpoints_now ? 0 : now - pacing->last_time) +
                      allreduce_rounds(workers) * pacing->period * step_seconds;
     uint32_t request = sidecar_page->checkpoint_request;
@@ -174,8 +184,8 @@ static void open_poll(struct pacing *pacing, struct comm *workers, int64_t step,
 static int advance_poll(struct pacing *pacing, struct comm *workers, int64_t step,
                         size_t state_bytes, enum pace *pace, struct problem *problem)
 {
-    double step_seconds =
-        fmax(0, clock_now() - pacing->polled_at) / pacing->period / allreduce_rounds(workers);
+    double step_seconds = fmax(0, pacing->clock(false) - pacing->polled_at) / pacing->period /
+                          allreduce_rounds(workers);
     if (allreduce_is_open(&pacing->poll) && allreduce_advance(&pacing->poll, workers)) {
         int code = workers->broken ? FTCKPT_ERR_FAULT : apply_poll(pacing, pace, problem);
         if (code)
@@ -184,7 +194,7 @@ static int advance_poll(struct pacing *pacing, struct comm *workers, int64_t ste
     if (!allreduce_is_open(&pacing->poll))
         open_poll(pacing, workers, step, state_bytes, *pace != PACE_GO_ON, step_seconds);
     pacing->countdown = pacing->period;
-    pacing->round_at = clock_now();
+    pacing->round_at = pacing->clock(false);
     pacing->rendezvous.refusals = 0;
     return comm_status(workers);
 }
@@ -201,14 +211,6 @@ static int poll_now(struct pacing *pacing, struct comm *workers, int64_t step, s
     return code;
 }
 
-/* It is read at every step, and the precise clock costs several times as much. */
-static double coarse_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
 static bool wants_checkpoint(struct pacing *pacing, double now, size_t state_bytes)
 {
     return (sidecar_page->halt_request && !pacing->halt_failed) ||
@@ -222,7 +224,7 @@ static bool wants_checkpoint(struct pacing *pacing, double now, size_t state_byt
  */
 static void hasten_poll(struct pacing *pacing, struct comm *workers, size_t state_bytes)
 {
-    double now = coarse_now(), late = now - pacing->round_at;
+    double now = pacing->clock(true), late = now - pacing->round_at;
     if (late < LATE_SECONDS / 2)
         return;
     rendezvous_check(&pacing->rendezvous, workers, pacing->calls);
@@ -242,7 +244,7 @@ static void follow_step(struct pacing *pacing, const struct comm *workers, int64
     if (!pacing->started) {
         pacing->started = true;
         pacing->last_position = step;
-        pacing->last_time = pacing->polled_at = pacing->round_at = clock_now();
+        pacing->last_time = pacing->polled_at = pacing->round_at = pacing->clock(false);
     } else if (step < pacing->previous_step) {
         pacing->offset += (uint64_t)pacing->previous_step - (uint64_t)step + 1;
         if (should_warn(pacing, workers))

@@ -18,8 +18,14 @@ enum pace {
     PACE_HALT
 };
 
+/* In seconds. The coarse reading is for every step, since a precise one costs several times as
+ * much. */
+typedef double (*pacing_clock_f)(bool coarse);
+double pacing_system_clock(bool coarse);
+
 struct pacing {
     /* These outlast a repair. */
+    pacing_clock_f clock;
     struct interval interval;
     double given_mtbf;
     double job_started; /* as if earlier launches had run just before this one */
@@ -45,7 +51,7 @@ struct pacing {
 };
 
 void pacing_init(struct pacing *pacing, const struct settings *settings,
-                 const struct launch_info *launch);
+                 const struct launch_info *launch, pacing_clock_f clock);
 
 /* For each new start of the application, with no poll in flight. */
 void pacing_restart(struct pacing *pacing, int faults);

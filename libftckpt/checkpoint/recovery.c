@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/crash.h"
+#include "libftckpt/checkpoint/choice.h"
 #include "libftckpt/checkpoint/earlier.h"
 #include "libftckpt/checkpoint/groups.h"
 #include "libftckpt/checkpoint/numa.h"
@@ -12,25 +13,18 @@
 #include "libftckpt/redundancy/regroup.h"
 #include "libftckpt/redundancy/verify.h"
 
-static void consider(const struct session *session, struct generation *best,
-                     struct generation other, struct generation ceiling)
-{
-    if (other.run >= session->launch.min_run && generation_compare(other, *best) > 0 &&
-        (!generation_exists(ceiling) || generation_compare(other, ceiling) < 0))
-        *best = other;
-}
-
 /* The newest generation of this computation before `ceiling` that this rank knows is committed. */
 static struct generation newest_known(const struct session *session, struct generation ceiling)
 {
-    struct generation best = {0};
-    consider(session, &best, session->members.shared.committed, ceiling);
+    uint64_t min_run = session->launch.min_run;
+    struct generation best =
+        choice_newer((struct generation){0}, session->members.shared.committed, min_run, ceiling);
     for (int i = 0; i < session_store_count(session); i++)
         for (const struct extent *extent = session_store_at(session, i)->extents; extent;
              extent = extent->next)
             if (extent->state == EXTENT_SEALED && extent->header.committed &&
                 ownership_covers(session, &extent->header))
-                consider(session, &best, extent->header.generation, ceiling);
+                best = choice_newer(best, extent->header.generation, min_run, ceiling);
     return best;
 }
 
@@ -127,7 +121,7 @@ static int try_generation(struct session *session, struct generation candidate,
 
 /*
  * No commit mark was found. That means a first start, unless a file has a damaged header, which may
- * have held the only mark. Under ftrun there is no doubt, since it remembers the last commit.
+ * have held the only mark. With a min_run, or in a later session, such a file is passed over.
  */
 static int check_first_start(struct session *session, struct problem *problem)
 {
@@ -153,51 +147,42 @@ static int replay_from_start(const struct session *session)
     return FTCKPT_OK;
 }
 
-static void say_fallback(const struct session *session, const struct problem *why)
+struct search {
+    struct session *session;
+    struct problem *rebuilt; /* receives the list of the ranks that lacked their data */
+};
+
+static int find_candidate(void *context, struct generation ceiling, struct generation *candidate)
 {
-    if (session_is_leader(session) && why->text[0])
-        sidecar_say(NOTE_NOTICE, 0, "%s; going back to step %lld", why->text,
-                    (long long)session->last.step);
+    const struct search *search = context;
+    return next_candidate(search->session, ceiling, candidate);
 }
 
-/* Tries the generations before `ceiling` from the newest down, and one to be avoided last of all.
- */
+static int restore_candidate(void *context, struct generation candidate, struct problem *problem)
+{
+    const struct search *search = context;
+    return try_generation(search->session, candidate, search->rebuilt, problem);
+}
+
 static int choose(struct session *session, struct generation ceiling, struct problem *rebuilt,
                   struct problem *problem)
 {
-    struct problem why = {""};
-    struct generation candidate, avoided = {0}, limit = ceiling;
-    if (generation_exists(ceiling))
-        problem_describe(&why, "the application rejected the newest checkpoint");
-    for (; !next_candidate(session, ceiling, &candidate) && generation_exists(candidate);
-         ceiling = candidate) {
-        if (generation_compare(candidate, session->launch.avoid) == 0) {
-            avoided = candidate;
-            continue;
-        }
-        int code = try_generation(session, candidate, rebuilt, problem);
-        if (!code && generation_exists(avoided))
-            problem_describe(&why, "the job keeps crashing from its newest checkpoint");
-        if (!code)
-            say_fallback(session, &why);
-        if (code != FTCKPT_ERR_LOST)
-            return code;
-        if (session->members.shared.displaced && sidecar_is_present())
-            return fail(problem, FTCKPT_ERR_FAULT,
-                        "a rank has moved away from its store, which only a relaunch can reach");
-        if (!why.text[0])
-            why = *problem;
-    }
-    if (session->members.comm.broken)
-        return FTCKPT_ERR_FAULT;
-    if (session->members.shared.replaying && !generation_exists(avoided) &&
-        !generation_exists(limit))
-        return replay_from_start(session);
-    if (generation_exists(avoided))
-        return try_generation(session, avoided, rebuilt, problem);
-    if (why.text[0])
-        return fail(problem, FTCKPT_ERR_LOST, "%s; no older checkpoint is whole", why.text);
-    return check_first_start(session, problem);
+    const struct shared_state *shared = &session->members.shared;
+    struct choice choice = {.find = find_candidate,
+                            .restore = restore_candidate,
+                            .context = &(struct search){session, rebuilt},
+                            .ceiling = ceiling,
+                            .avoid = session->launch.avoid,
+                            .relaunch_finds_more = shared->displaced && sidecar_is_present(),
+                            .can_start_over = shared->replaying};
+    struct problem fallback;
+    int code = choice_make(&choice, &fallback, problem);
+    if (code == FTCKPT_FRESH)
+        return shared->replaying ? replay_from_start(session) : check_first_start(session, problem);
+    if (!code && fallback.text[0] && session_is_leader(session))
+        sidecar_say(NOTE_NOTICE, 0, "%s; going back to step %lld", fallback.text,
+                    (long long)session->last.step);
+    return code;
 }
 
 static void forget_last(struct session *session)

@@ -183,7 +183,7 @@ int session_begin(struct session *session, MPI_Comm comm, bool has_body)
     if (name_roles(session, comm, size, problem))
         code = FTCKPT_ERR_MEMORY;
     init_membership(session, &session->members, comm, rank);
-    pacing_init(&session->pacing, &session->settings, &session->launch);
+    pacing_init(&session->pacing, &session->settings, &session->launch, pacing_system_clock);
     sidecar_page->rank = session->members.role == STATUS_SPARE || !session->names
                              ? STATUS_SPARE
                              : session->names[rank];

@@ -7,90 +7,17 @@
 #include "libftckpt/ompi/handles.h"
 
 #include <stdlib.h>
-#include <string.h>
-
-struct rank_info {
-    int32_t role;
-    int32_t unused;
-    uint64_t host, domain;
-    struct shared_state shared;
-};
 
 /* Nothing of it counts until all survivors have agreed. */
 struct round {
     struct comm everyone;
-    struct rank_info *ranks;
-    int *rank_of_role; /* of each role, or -1 */
-    int *unfilled;
-    size_t unfilled_count;
-    bool has_survivor; /* spares alone cannot know whether there was a checkpoint */
-    struct shared_state shared;
+    struct assignment roles;
     MPI_Comm comm, working, application;
 };
 
-static int roles(const struct membership *members)
+static int role_count(const struct membership *members)
 {
     return members->workers + members->parity_ranks;
-}
-
-static void merge(struct shared_state *all, const struct rank_info *info)
-{
-    const struct shared_state *one = &info->shared;
-    if (info->role != STATUS_SPARE) {
-        all->protection = one->protection;
-        all->displaced |= one->displaced;
-    }
-    if (one->run > all->run)
-        all->run = one->run;
-    if (one->epoch > all->epoch)
-        all->epoch = one->epoch;
-    if (one->session > all->session)
-        all->session = one->session;
-    all->replaying |= one->replaying;
-    if (one->finished)
-        all->status = one->status;
-    all->finished |= one->finished;
-    all->unsafe |= one->unsafe;
-    all->makes_errors |= one->makes_errors;
-    all->spans_domains |= one->spans_domains;
-    if (generation_compare(one->committed, all->committed) > 0)
-        all->committed = one->committed;
-    for (size_t i = 0; i < sizeof all->injected; i++)
-        all->injected[i] |= one->injected[i];
-}
-
-/* With `host` set, only a spare there will do. */
-static void promote(struct round *round, int role, const uint64_t *host)
-{
-    for (int i = 0; round->rank_of_role[role] < 0 && i < round->everyone.size; i++) {
-        struct rank_info *info = &round->ranks[i];
-        if (info->role == STATUS_SPARE && (!host || info->host == *host)) {
-            info->role = role;
-            round->rank_of_role[role] = i;
-        }
-    }
-}
-
-static void assign_roles(const struct membership *members, struct round *round)
-{
-    for (int role = 0; role < roles(members); role++)
-        round->rank_of_role[role] = -1;
-    for (int i = 0; i < round->everyone.size; i++)
-        if (round->ranks[i].role != STATUS_SPARE)
-            round->rank_of_role[round->ranks[i].role] = i;
-    round->has_survivor = false;
-    for (int role = 0; role < roles(members); role++)
-        round->has_survivor |= round->rank_of_role[role] >= 0;
-    /* A spare on the dead rank's own host finds its store there, and keeps the groups as they are.
-     */
-    for (int role = 0; role < roles(members); role++)
-        promote(round, role, &members->hosts[role]);
-    for (int role = 0; role < roles(members); role++) {
-        round->shared.displaced |= round->rank_of_role[role] < 0;
-        promote(round, role, NULL);
-        if (round->rank_of_role[role] < 0)
-            round->unfilled[round->unfilled_count++] = role;
-    }
 }
 
 static void split(struct round *round, int role, int limit, MPI_Comm *comm)
@@ -101,29 +28,20 @@ static void split(struct round *round, int role, int limit, MPI_Comm *comm)
         comm_call(everyone, ompi_split(everyone->mpi, colour, role, comm));
 }
 
-static bool fills_roles(const struct round *round)
-{
-    return !round->shared.finished && !round->shared.unsafe && round->has_survivor &&
-           round->unfilled_count == 0;
-}
-
 static void run_round(const struct membership *members, struct round *round)
 {
     struct comm *everyone = &round->everyone;
     struct rank_info self = {members->role, 0, members->host, members->domain, members->shared};
-    round->shared = (struct shared_state){0};
-    round->unfilled_count = 0;
     round->comm = round->working = round->application = MPI_COMM_NULL;
-    if (comm_call(everyone, PMPI_Allgather(&self, sizeof self, MPI_BYTE, round->ranks, sizeof self,
-                                           MPI_BYTE, everyone->mpi)))
+    if (comm_call(everyone, PMPI_Allgather(&self, sizeof self, MPI_BYTE, round->roles.ranks,
+                                           sizeof self, MPI_BYTE, everyone->mpi)))
         return;
-    for (int i = 0; i < everyone->size; i++)
-        merge(&round->shared, &round->ranks[i]);
-    assign_roles(members, round);
-    if (!fills_roles(round))
+    round->roles.rank_count = everyone->size;
+    roles_assign(&round->roles, role_count(members), members->hosts);
+    if (!roles_are_usable(&round->roles))
         return;
-    int role = round->ranks[everyone->rank].role;
-    split(round, role, roles(members), &round->comm);
+    int role = round->roles.ranks[everyone->rank].role;
+    split(round, role, role_count(members), &round->comm);
     CRASH_POINT("repair.half-split");
     split(round, role, members->workers, &round->application);
     if (members->separate_workers)
@@ -150,12 +68,12 @@ void membership_free_former(struct membership *members)
 
 static void adopt(struct membership *members, const struct round *round)
 {
-    members->role = round->ranks[round->everyone.rank].role;
+    members->role = round->roles.ranks[round->everyone.rank].role;
     members->application = round->application;
-    members->first_worker = round->rank_of_role[0];
+    members->first_worker = round->roles.rank_of_role[0];
     members->spare_count = 0;
     for (int i = 0; i < round->everyone.size; i++) {
-        const struct rank_info *info = &round->ranks[i];
+        const struct rank_info *info = &round->roles.ranks[i];
         if (info->role == STATUS_SPARE) {
             members->spares[members->spare_count++] = i;
         } else {
@@ -164,7 +82,7 @@ static void adopt(struct membership *members, const struct round *round)
         }
     }
     members->locality = REACH_HOST;
-    for (int role = 1; role < roles(members); role++)
+    for (int role = 1; role < role_count(members); role++)
         if (members->hosts[role] != members->hosts[0])
             members->locality = REACH_NETWORK;
     members->working = &members->comm;
@@ -176,7 +94,7 @@ static void adopt(struct membership *members, const struct round *round)
     }
 }
 
-static int gather_survivors(struct membership *members, MPI_Comm *survivors)
+static int shrink(struct membership *members, MPI_Comm *survivors)
 {
     if (!members->repairable) {
         wait_begin_own();
@@ -193,12 +111,12 @@ static int gather_survivors(struct membership *members, MPI_Comm *survivors)
     return ulfm_shrink(members->origin.mpi, survivors);
 }
 
-/* Meets until a membership round ends with no new death. */
+/* Runs rounds until one ends with no new death. */
 static int run_rounds(struct membership *members, struct round *round, struct problem *problem)
 {
     for (bool agreed = false; !agreed; sidecar_beat()) {
         MPI_Comm survivors;
-        if (gather_survivors(members, &survivors))
+        if (shrink(members, &survivors))
             return fail(problem, FTCKPT_ERR_FAULT, "MPI could not gather the surviving ranks");
 
         comm_adopt(&round->everyone, survivors, members->repairable);
@@ -209,22 +127,22 @@ static int run_rounds(struct membership *members, struct round *round, struct pr
             return fail(problem, FTCKPT_ERR_FAULT, "a rank failed while the job was starting");
         agreed = !members->repairable || ulfm_agree(members->origin.mpi, !round->everyone.broken);
     }
-    if (fills_roles(round))
+    if (roles_are_usable(&round->roles))
         list_former(members);
     members->everyone = round->everyone;
-    members->shared = round->shared;
-    if (fills_roles(round))
+    members->shared = round->roles.shared;
+    if (roles_are_usable(&round->roles))
         adopt(members, round);
-    if (fills_roles(round) || round->shared.finished)
+    if (roles_are_usable(&round->roles) || round->roles.shared.finished)
         return FTCKPT_OK;
-    if (round->shared.unsafe)
+    if (round->roles.shared.unsafe)
         return fail(problem, FTCKPT_ERR_FAULT, "a message in flight could not be stopped");
-    if (!round->has_survivor)
+    if (!round->roles.has_survivor)
         return fail(problem, FTCKPT_ERR_FAULT, "every worker died at once");
     struct problem list;
     return fail(problem, FTCKPT_ERR_FAULT, "no spare is left for rank%s %s",
-                round->unfilled_count > 1 ? "s" : "",
-                error_list_ranks(round->unfilled, round->unfilled_count, &list));
+                round->roles.unfilled_count > 1 ? "s" : "",
+                error_list_ranks(round->roles.unfilled, round->roles.unfilled_count, &list));
 }
 
 int membership_update(struct membership *members, struct problem *problem)
@@ -236,16 +154,17 @@ int membership_update(struct membership *members, struct problem *problem)
         members->domains = calloc((size_t)size, sizeof *members->domains);
         members->spares = calloc((size_t)size, sizeof *members->spares);
     }
-    struct round round = {.ranks = calloc((size_t)size, sizeof *round.ranks),
-                          .rank_of_role = calloc((size_t)size, sizeof *round.rank_of_role),
-                          .unfilled = calloc((size_t)size, sizeof *round.unfilled)};
-    int code = members->hosts && members->domains && members->spares && round.ranks &&
-                       round.rank_of_role && round.unfilled
+    struct round round = {0};
+    round.roles.ranks = calloc((size_t)size, sizeof *round.roles.ranks);
+    round.roles.rank_of_role = calloc((size_t)size, sizeof *round.roles.rank_of_role);
+    round.roles.unfilled = calloc((size_t)size, sizeof *round.roles.unfilled);
+    int code = members->hosts && members->domains && members->spares && round.roles.ranks &&
+                       round.roles.rank_of_role && round.roles.unfilled
                    ? run_rounds(members, &round, problem)
                    : fail(problem, FTCKPT_ERR_FAULT, "out of memory while gathering the ranks");
-    free(round.ranks);
-    free(round.rank_of_role);
-    free(round.unfilled);
+    free(round.roles.ranks);
+    free(round.roles.rank_of_role);
+    free(round.roles.unfilled);
     return code;
 }
 

@@ -10,28 +10,9 @@
 #ifndef LIBFTCKPT_COMM_MEMBERSHIP_H
 #define LIBFTCKPT_COMM_MEMBERSHIP_H
 
-#include "common/inject.h"
-#include "common/status.h"
 #include "libftckpt/comm/comm.h"
-#include "libftckpt/comm/protection.h"
+#include "libftckpt/comm/roles.h"
 #include "libftckpt/store/layout.h"
-
-/* What any survivor may be the only one to know. A membership round gives all of them the union. */
-struct shared_state {
-    uint64_t run;
-    uint16_t epoch;
-    uint16_t session;
-    int32_t finished; /* every body has returned, and `status` is the result */
-    int32_t status;
-    int32_t unsafe;        /* a process cannot vouch for its memory */
-    int32_t makes_errors;  /* the program has met MPI errors that no repair had caused */
-    int32_t spans_domains; /* or ever did; else each rank counts as a domain of its own */
-    int32_t replaying;     /* a later session has a checkpoint already */
-    int32_t displaced;     /* since the last recovery, a role may have left the host of its store */
-    struct generation committed;
-    struct protection protection; /* as last announced */
-    uint8_t injected[INJECT_MAX / CHAR_BIT];
-};
 
 struct membership {
     /* Set before the first membership round. */
@@ -45,7 +26,7 @@ struct membership {
     struct shared_state shared;
     /*
      * All processes that the job ever had. Every agreement is on this one communicator: on one
-     * whose id was used before, Open MPI can take an old agreement for a new one.
+     * whose id was used before, Open MPI 5 can take an old agreement for a new one.
      */
     struct comm origin;
     struct comm everyone;

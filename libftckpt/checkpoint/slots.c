@@ -1,0 +1,165 @@
+#include "libftckpt/checkpoint/slots.h"
+
+#include "libftckpt/checkpoint/commit_rules.h"
+
+#include <string.h>
+
+static const size_t PREFAULT_SLACK = 1 << 20;
+
+/* The slot that this group used two generations ago, if it is still there. */
+static struct extent *take_parity(struct session *session, const struct group_view *view,
+                                  struct problem *problem)
+{
+    uint64_t roster = group_roster(&view->layout->group);
+    for (struct extent *extent = session->store->extents; extent; extent = extent->next) {
+        if (extent->part == PART_PARITY && !extent->taken && !extent->mapping.detached &&
+            extent_holds(extent, session->older) && group_roster(&extent->header.group) == roster) {
+            extent->taken = true;
+            return extent;
+        }
+    }
+    return store_take(session->store, PART_PARITY, &session->last.generation, problem);
+}
+
+static struct extent *take_data(struct session *session, struct problem *problem)
+{
+    return store_take(session->store, PART_DATA, &session->last.generation, problem);
+}
+
+static int reserve(struct extent *extent, size_t bytes, struct problem *problem)
+{
+    return extent ? store_status(extent_reserve(extent, bytes, problem)) : FTCKPT_ERR_STORE;
+}
+
+static int reserve_data(struct session *session, struct problem *problem)
+{
+    struct writing *writing = &session->writing;
+    size_t bytes = writing->snapshot.bytes;
+    if (!session->settings.lean)
+        return reserve(writing->data = take_data(session, problem), bytes, problem);
+    if (!session->resident)
+        session->resident = take_data(session, problem);
+    writing->data = session->resident;
+    if (session->resident_bytes && bytes > writing->data->mapped_bytes)
+        return fail(problem, FTCKPT_ERR_STORE, "%zu bytes are more than the store holds", bytes);
+    int code = reserve(writing->data, bytes, problem);
+    if (code)
+        return code;
+    struct extent *previous = session->last.data;
+    writing->copy =
+        previous && !previous->mapping.detached && (previous->path || !session->store->named)
+            ? previous
+            : take_data(session, problem);
+    code = reserve(writing->copy, bytes, problem);
+    /* The mapping may have moved. */
+    if (previous)
+        image_open(&session->last.image, previous->payload, previous->header.bytes);
+    return code;
+}
+
+void slots_attach(struct session *session)
+{
+    guards_each (view, &session->views) {
+        memset(view->holdings.missing[PART_DATA], false, CODE_MAX_COLUMNS);
+        memset(view->holdings.missing[PART_PARITY], true, CODE_MAX_COLUMNS);
+        view->memory[PART_DATA] = session->writing.data ? session->writing.data->payload : NULL;
+        view->memory[PART_PARITY] = view->target ? view->target->payload : NULL;
+        view->sums_target = true;
+        view->changed = NULL;
+    }
+}
+
+int slots_reserve(struct session *session, struct problem *problem)
+{
+    int code = membership_is_worker(&session->members) ? reserve_data(session, problem) : FTCKPT_OK;
+    guards_each (view, &session->views) {
+        layout_fit(view->layout, session->members.locality);
+        if (!code && view_parity_bytes(view) > 0)
+            code = reserve(view->target = take_parity(session, view, problem),
+                           view_parity_bytes(view), problem);
+    }
+    slots_attach(session);
+    return code ? code
+                : exchange_plan(&session->exchange, &session->views, PART_PARITY,
+                                session->members.locality, problem);
+}
+
+void slots_blank(struct session *session)
+{
+    struct writing *writing = &session->writing;
+    if (writing->data) {
+        extent_blank(writing->data);
+        extent_trim(writing->data, writing->header.bytes);
+    }
+    guards_each (view, &session->views) {
+        if (view->target) {
+            extent_blank(view->target);
+            extent_trim(view->target, view_parity_bytes(view));
+        }
+    }
+}
+
+static void release_slot(struct session *session, struct extent *extent, bool stored)
+{
+    if (!extent || extent == session->resident || extent == session->last.data)
+        return;
+    extent->taken = false;
+    /* A store that is full must not stay so for the sake of a checkpoint that failed. */
+    if (!stored)
+        extent_trim(extent, extent->header.bytes);
+}
+
+void slots_release(struct session *session, bool stored)
+{
+    release_slot(session, session->writing.data, stored);
+    release_slot(session, session->writing.copy, stored);
+    guards_each (view, &session->views)
+        release_slot(session, view->target, stored);
+}
+
+void slots_drop_leftovers(struct session *session)
+{
+    orphans_erase(&session->orphans);
+    for (struct extent *extent = session->store->extents, *next; extent; extent = next) {
+        next = extent->next;
+        if (!commit_keeps(extent, session->last.generation, session->older))
+            store_drop(session->store, extent);
+    }
+}
+
+/* Members whose sizes are not yet known are taken to be like us. */
+static struct layout expected_layout(const struct session *session, const struct group_view *view,
+                                     size_t own_bytes)
+{
+    struct layout guess = *view->layout;
+    for (uint32_t i = 0; i < guess.group.count; i++)
+        if (!guess.group.members[i].guest && !guess.group.members[i].bytes)
+            guess.group.members[i].bytes = own_bytes;
+    layout_fit(&guess, session->members.locality);
+    return guess;
+}
+
+void slots_prefault(struct session *session, bool exactly)
+{
+    size_t bytes = session->regions.bytes > session->cost.state_bytes ? session->regions.bytes
+                                                                      : session->cost.state_bytes;
+    /* Every ftckpt_alloc ends here. */
+    if (session->resident)
+        extent_set_live(session->resident, session->resident_bytes);
+    size_t slack = PREFAULT_SLACK + (exactly ? 0 : session->prefaulted_bytes / 16);
+    if (session->writing.active || session->must_restore ||
+        bytes < session->prefaulted_bytes + slack)
+        return;
+    session->prefaulted_bytes = bytes;
+    prefault_stop(&session->prefault);
+    if (!session->settings.lean || !session->last.data)
+        prefault_add(&session->prefault, take_data(session, NULL), bytes);
+    guards_each (view, &session->views) {
+        struct layout expected = expected_layout(session, view, bytes);
+        exchange_prefault(&session->exchange, &expected, session->members.locality);
+        size_t parity_bytes = layout_bytes(&expected, view->member, PART_PARITY);
+        if (parity_bytes > 0)
+            prefault_add(&session->prefault, take_parity(session, view, NULL), parity_bytes);
+    }
+    prefault_start(&session->prefault);
+}
