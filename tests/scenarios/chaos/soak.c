@@ -227,7 +227,7 @@ static void strike_across_hosts(int number)
             harm_signal(*resident, SIGKILL);
 }
 
-Test(soak, managers_stay_flat_through_relaunches)
+Test(soak, daemons_stay_flat_through_relaunches)
 {
     subject.hosts = RANKS;
     /* A daemon remembers each sidecar for up to 240 node timeouts, which must pass in the soak. */
