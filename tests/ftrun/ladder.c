@@ -79,6 +79,15 @@ Test(ladder, faults_together_and_a_failed_repair_are_one_recovery)
     cr_assert_eq(ladder.restarts, 1);
 }
 
+Test(ladder, news_of_the_start_that_comes_after_a_death_does_not_count_it_twice)
+{
+    cr_assert_eq(AFTER(1, 2, LAUNCH, WORKER_LOST, EVENT(READY)).state, LADDER_REPAIRING);
+    cr_assert(ends_with(AFTER(1, 2, LAUNCH, WORKER_LOST, EVENT(READY), EVENT(REPAIR_REFUSED)),
+                        STATUS_GO_ON));
+    cr_assert(ends_with(AFTER(1, 2, START, WORKER_LOST, EVENT(READY), EVENT(REPAIR_REFUSED)),
+                        STATUS_GO_ON));
+}
+
 Test(ladder, only_a_checkpoint_at_a_later_step_earns_more_restarts)
 {
     cr_assert(

@@ -100,6 +100,16 @@ static void run(struct ladder *ladder, const struct ladder_input *input)
     ladder->has_run = true;
 }
 
+/* The leader's word that the ranks have begun can arrive after another rank's death. */
+static void run_late(struct ladder *ladder, const struct ladder_input *input)
+{
+    bool counted = ladder->counted;
+    if (ladder->has_run)
+        run(ladder, input);
+    ladder->has_run = true;
+    ladder->counted = counted;
+}
+
 /* Every repair counts, also one that no death has called for. */
 static void run_repaired(struct ladder *ladder, const struct ladder_input *input)
 {
@@ -335,6 +345,7 @@ static const struct {
     void (*act)(struct ladder *ladder, const struct ladder_input *input);
 } rules[] = {
     {ON_LAUNCH, IN(OVER), launch},
+    {ON_READY, IN(REPAIRING), run_late},
     {ON_READY, WORKING, run},
     {ON_COMMIT, ALWAYS, commit},
     {ON_REPAIR, WORKING, watch_repair},
