@@ -8,15 +8,9 @@
 
 static struct problem *const problem = &session.problem;
 
-/* A checkpoint that could not be stored is an event for ftrun, and no reason to stop. */
 static int report_checkpoint(int code)
 {
-    if (code >= 0 || code == FTCKPT_ERR_FAULT)
-        return call_report(code);
-    error_record(problem, false);
-    if (session_is_leader(&session))
-        sidecar_say(NOTE_NOT_STORED, code, "%s", problem->text);
-    return code;
+    return code == FTCKPT_ERR_FAULT ? call_report(code) : checkpoint_report(&session, code);
 }
 
 static int only_faults(int code)

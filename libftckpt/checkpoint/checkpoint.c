@@ -342,3 +342,13 @@ int checkpoint_advance(struct session *session)
     return session->writing.active && background_advance(slice) ? checkpoint_wait(session)
                                                                 : FTCKPT_OK;
 }
+
+int checkpoint_report(struct session *session, int code)
+{
+    if (code >= 0 || code == FTCKPT_ERR_FAULT)
+        return code;
+    error_record(&session->problem, false);
+    if (session_is_leader(session))
+        sidecar_say(NOTE_NOT_STORED, code, "%s", session->problem.text);
+    return code;
+}

@@ -25,4 +25,8 @@ int checkpoint_advance(struct session *session);
 /* Waits for a checkpoint in flight, and returns its result. */
 int checkpoint_wait(struct session *session);
 
+/* Tells the user of a checkpoint that was not stored, which is no reason to stop. Returns `code`.
+ */
+int checkpoint_report(struct session *session, int code);
+
 #endif

@@ -12,7 +12,7 @@ int finish_agree(struct session *session, int *status)
     struct membership *members = &session->members;
     if (membership_is_worker(members)) {
         sidecar_enter(PHASE_IDLE);
-        checkpoint_wait(session);
+        checkpoint_report(session, checkpoint_wait(session));
         pacing_stop(&session->pacing, members->working);
         idle_command_parity_ranks(session, (struct command){.kind = COMMAND_FINISH});
     }

@@ -60,6 +60,8 @@ Test(in_flight, and_in_every_mode)
 {
     const char *few = "--bytes 1000000 --hot 2";
     assert_refused("FTCKPT_ASYNC=1", 3, "", TAG_GATHER);
+    /* This one is still on its way when the program ends. */
+    assert_refused("FTCKPT_ASYNC=1", 3, "--steps 41 --bytes 8000000", TAG_GATHER);
     assert_refused("FTCKPT_LEAN=1", 3, "--alloc", TAG_GATHER);
     assert_refused("FTCKPT_INCREMENTAL=1 FTCKPT_SCHEME=partner", 3, few, TAG_COPY);
     assert_refused("FTCKPT_INCREMENTAL=1 FTCKPT_SCHEME=raid5", 3, few, TAG_GATHER);
