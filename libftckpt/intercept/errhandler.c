@@ -2,6 +2,7 @@
 
 #include "libftckpt/ompi/faults.h"
 
+#include <stddef.h>
 #include <stdint.h>
 
 int errhandler_muted;
