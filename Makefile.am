@@ -31,6 +31,7 @@ include libftckpt/build.am
 include libftckpt/bindings/build.am
 include diag/build.am
 include diag/topology/build.am
+include sidecar/util/build.am
 include sidecar/bus/build.am
 include sidecar/overlay/build.am
 include sidecar/modules/sensors/build.am

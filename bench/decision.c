@@ -2,7 +2,7 @@
 #include "bench/commands.h"
 #include "bench/job.h"
 #include "common/files.h"
-#include "diag/verdict.h"
+#include "sidecar/util/json.h"
 
 #include <glib/gstdio.h>
 

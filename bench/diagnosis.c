@@ -3,8 +3,9 @@
 #include "common/clock.h"
 #include "diag/catalogue.h"
 #include "diag/diagnose.h"
-#include "diag/text.h"
 #include "diag/verdict.h"
+#include "sidecar/util/diag_files.h"
+#include "sidecar/util/text_file.h"
 
 enum {
     PASSES = 5,

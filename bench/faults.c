@@ -3,8 +3,8 @@
 #include "bench/workload.h"
 #include "common/clock.h"
 #include "common/hostlist.h"
-#include "diag/json.h"
-#include "diag/shipped.h"
+#include "sidecar/util/json.h"
+#include "sidecar/util/shipped.h"
 
 #include <fcntl.h>
 #include <math.h>

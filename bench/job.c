@@ -4,8 +4,8 @@
 #include "bench/options.h"
 #include "bench/progress.h"
 #include "bench/samples.h"
-#include "diag/json.h"
-#include "diag/shipped.h"
+#include "sidecar/util/json.h"
+#include "sidecar/util/shipped.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "bench/report.h"
 
-#include "diag/json.h"
+#include "sidecar/util/json.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #include "bench/commands.h"
 #include "bench/measure.h"
 #include "bench/plot.h"
-#include "diag/shipped.h"
+#include "sidecar/util/shipped.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -3,9 +3,9 @@
 #include "bench/job.h"
 #include "common/clock.h"
 #include "common/files.h"
-#include "diag/shipped.h"
-#include "sidecar/modules/diagnosis/advisor.h"
 #include "sidecar/modules/diagnosis/history.h"
+#include "sidecar/modules/diagnosis/root.h"
+#include "sidecar/util/shipped.h"
 
 #include <event2/event.h>
 #include <signal.h>
@@ -113,21 +113,21 @@ static int measure_status(struct report *report, int count, struct problem *prob
         hosts[i].enclave = g_string_chunk_insert_const(racks, rack);
     }
     struct event_base *base = event_base_new();
-    struct advisor_options advising = {.nodes = (const char *const *)names,
-                                       .node_count = (size_t)count};
+    struct diagnosis_root_options advising = {.nodes = (const char *const *)names,
+                                              .node_count = (size_t)count};
     struct tree_options growing = {.hosts = hosts,
                                    .host_count = (size_t)count,
                                    .launcher = LAUNCH_CUSTOM,
                                    .launch = launch_nothing,
                                    .address = "127.0.0.1",
                                    .launch_timeout = 3600};
-    struct advisor *advisor = advisor_open(base, &advising, problem);
-    struct tree *tree = advisor ? tree_start(base, &growing, problem) : NULL;
+    struct diagnosis_root *diagnosis = diagnosis_root_open(base, &advising, problem);
+    struct tree *tree = diagnosis ? tree_start(base, &growing, problem) : NULL;
     int status = tree && tree_add_module(tree, &job, NULL, problem)
-                     ? advisor_attach(advisor, tree, problem)
+                     ? diagnosis_root_attach(diagnosis, tree, problem)
                      : -1;
     if (status == 0) {
-        make_up_states(advisor_node_table(advisor));
+        make_up_states(diagnosis_root_node_table(diagnosis));
         struct table *table = report_table(report, "status", columns, "On %d nodes", count);
         table_note(table, "The root is real; the nodes' states are made up, and no daemon runs.");
         static const char *const commands[] = {"status", "status --state degraded",
@@ -136,7 +136,7 @@ static int measure_status(struct report *report, int count, struct problem *prob
             status = time_command(table, base, commands[i], problem);
     }
     tree_stop(tree);
-    advisor_close(advisor);
+    diagnosis_root_close(diagnosis);
     event_base_free(base);
     g_free(hosts);
     return status;

@@ -3,6 +3,7 @@
 
 #include "bench/commands.h"
 #include "common/clock.h"
+#include "sidecar/util/diag_files.h"
 
 #include <math.h>
 #include <sys/mman.h>

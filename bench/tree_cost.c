@@ -1,7 +1,7 @@
 /* The real programs: what they cost when idle, and whether load alone can fool them. */
 #include "bench/tree.h"
 #include "common/clock.h"
-#include "diag/shipped.h"
+#include "sidecar/util/shipped.h"
 
 #include <signal.h>
 #include <sys/prctl.h>

@@ -1,6 +1,7 @@
 #include "bench/tree.h"
 #include "common/clock.h"
 #include "sidecar/overlay/daemon.h"
+#include "sidecar/util/json.h"
 
 #include <errno.h>
 #include <event2/buffer.h>

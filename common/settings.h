@@ -139,10 +139,6 @@ struct setting {
 /* The first setting of any of `users` after `previous`, which is NULL at the start; or NULL. */
 const struct setting *setting_next(const struct setting *previous, unsigned users);
 
-/* For code that still walks ftrun's rows by hand: they are the last ones. */
-#define setting_table setting_next(NULL, USED_BY_FTRUN)
-#define for_library used_by &USED_BY_LIBRARY
-
 /* Letter case and the difference between '-' and '_' are ignored. NULL if there is none. */
 const struct setting *setting_find_for(const char *name, unsigned users);
 

@@ -2,7 +2,6 @@
 
 #include "diag/keywords.h"
 #include "diag/logline.h"
-#include "diag/shipped.h"
 #include "diag/text.h"
 
 #include <stdlib.h>
@@ -133,16 +132,16 @@ static int read_line(char *line, int number, void *context, struct problem *prob
     return 0;
 }
 
-struct catalogue *catalogue_load(const char *site_path, struct problem *problem)
+struct catalogue *catalogue_parse(struct named_text site, struct named_text shipped,
+                                  struct problem *problem)
 {
     struct catalogue *catalogue = g_new0(struct catalogue, 1);
     catalogue->signatures = g_array_new(FALSE, FALSE, sizeof(struct signature));
     catalogue->macros = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    g_autofree char *shipped = shipped_path("kernel.signatures");
     catalogue->keywords = keywords_new();
-    int status = site_path ? text_each_line(site_path, read_line, catalogue, problem) : 0;
+    int status = site.text ? text_parse_lines(site, read_line, catalogue, problem) : 0;
     catalogue->is_shipped = true;
-    if (status < 0 || text_each_line(shipped, read_line, catalogue, problem) < 0) {
+    if (status < 0 || text_parse_lines(shipped, read_line, catalogue, problem) < 0) {
         catalogue_free(catalogue);
         return NULL;
     }

@@ -4,11 +4,13 @@
 
 #include "common/problem.h"
 #include "diag/symptom.h"
+#include "diag/text.h"
 
 struct catalogue;
 
-/* The signatures of `site_path`, which may be NULL and are tried first, and the shipped ones. */
-struct catalogue *catalogue_load(const char *site_path, struct problem *problem);
+/* The signatures of `site`, whose text may be NULL, are tried before the shipped ones. */
+struct catalogue *catalogue_parse(struct named_text site, struct named_text shipped,
+                                  struct problem *problem);
 void catalogue_free(struct catalogue *catalogue);
 size_t catalogue_size(const struct catalogue *catalogue);
 

@@ -1,6 +1,5 @@
 #include "diag/policy.h"
 
-#include "diag/shipped.h"
 #include "diag/text.h"
 #include "diag/verdict.h"
 
@@ -153,16 +152,15 @@ static void clear_line(void *data)
     g_free(((struct line *)data)->origin);
 }
 
-struct policy *policy_load(const char *site_path, const struct rules *rules,
-                           struct problem *problem)
+struct policy *policy_parse(struct named_text site, struct named_text shipped,
+                            const struct rules *rules, struct problem *problem)
 {
     struct policy *policy = g_new(struct policy, 1);
     policy->lines = g_array_new(FALSE, FALSE, sizeof(struct line));
     g_array_set_clear_func(policy->lines, clear_line);
-    g_autofree char *shipped = shipped_path("default.policy");
-    struct reader site = {policy, site_path, rules}, ours = {policy, shipped, NULL};
-    if ((site_path && text_each_line(site_path, read_line, &site, problem) < 0) ||
-        text_each_line(shipped, read_line, &ours, problem) < 0) {
+    struct reader theirs = {policy, site.path, rules}, ours = {policy, shipped.path, NULL};
+    if ((site.text && text_parse_lines(site, read_line, &theirs, problem) < 0) ||
+        text_parse_lines(shipped, read_line, &ours, problem) < 0) {
         policy_free(policy);
         return NULL;
     }

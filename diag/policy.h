@@ -4,6 +4,7 @@
 
 #include "common/problem.h"
 #include "diag/rules.h"
+#include "diag/text.h"
 
 enum action {
     ACTION_NOTE,
@@ -37,11 +38,11 @@ struct decision {
 struct policy;
 
 /*
- * The lines of `site_path`, which may be NULL, come before the shipped ones. Each of the site's
+ * The lines of `site`, whose text may be NULL, come before the shipped ones. Each of the site's
  * patterns must match one of the causes in `rules`.
  */
-struct policy *policy_load(const char *site_path, const struct rules *rules,
-                           struct problem *problem);
+struct policy *policy_parse(struct named_text site, struct named_text shipped,
+                            const struct rules *rules, struct problem *problem);
 void policy_free(struct policy *policy);
 
 /* The first line that applies. */

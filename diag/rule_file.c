@@ -1,7 +1,6 @@
 /* Reads rule files into the graph of rules.c. */
 #include "common/settings.h"
 #include "diag/rules.h"
-#include "diag/shipped.h"
 #include "diag/text.h"
 
 #include <stdio.h>
@@ -20,10 +19,11 @@ enum {
 struct reader {
     struct rules *rules;
     struct origin origin;
+    struct rule_source source;
     bool *strict;
 };
 
-static int read_file(struct rules *rules, const char *path, bool *strict, struct problem *problem);
+static int parse_file(struct reader reader, const char *path, struct problem *problem);
 
 static struct rule *named(struct reader *reader, char *name, struct problem *problem)
 {
@@ -289,9 +289,10 @@ static int declare(struct reader *reader, enum statement statement, char **words
 
 static int include(struct reader *reader, const char *name, struct problem *problem)
 {
-    g_autofree char *path = g_ascii_strcasecmp(name, "shipped") == 0 ? shipped_path("default.rules")
-                                                                     : beside_file(reader, name);
-    return read_file(reader->rules, path, reader->strict, problem);
+    g_autofree char *path = g_ascii_strcasecmp(name, "shipped") == 0
+                                ? g_strdup(reader->source.shipped)
+                                : beside_file(reader, name);
+    return parse_file(*reader, path, problem);
 }
 
 static int read_statement(struct reader *reader, const char *line, struct problem *problem)
@@ -326,16 +327,19 @@ static int read_line(char *line, int number, void *context, struct problem *prob
     return read_edges(reader, line, arrow + 2, problem);
 }
 
-static int read_file(struct rules *rules, const char *path, bool *strict, struct problem *problem)
+static int parse_file(struct reader reader, const char *path, struct problem *problem)
 {
+    struct rules *rules = reader.rules;
     if (g_ptr_array_find_with_equal_func(rules->files, path, g_str_equal, NULL))
         return 0;
     if (rules->files->len == FILE_LIMIT)
         return problem_set(problem, "over the limit of %d included files", FILE_LIMIT);
     char *kept = g_strdup(path);
     g_ptr_array_add(rules->files, kept);
-    struct reader reader = {rules, {kept, 0}, strict};
-    return text_each_line(path, read_line, &reader, problem);
+    reader.origin = (struct origin){kept, 0};
+    g_autofree char *text = reader.source.text_of(path, problem);
+    return text ? text_parse_lines((struct named_text){path, text}, read_line, &reader, problem)
+                : -1;
 }
 
 static const struct rule *find_unreached_need(const struct rule *cause)
@@ -406,12 +410,11 @@ static int finish(struct rules *rules, bool strict, struct problem *problem)
     return 0;
 }
 
-struct rules *rules_load(const char *path, struct problem *problem)
+struct rules *rules_parse(const char *path, struct rule_source source, struct problem *problem)
 {
-    g_autofree char *shipped = path ? NULL : shipped_path("default.rules");
     struct rules *rules = rules_new();
     bool strict = false;
-    if (read_file(rules, path ? path : shipped, &strict, problem) < 0 ||
+    if (parse_file((struct reader){rules, {0}, source, &strict}, path, problem) < 0 ||
         finish(rules, strict, problem) < 0) {
         rules_free(rules);
         return NULL;

@@ -87,8 +87,13 @@ struct rules {
     double window; /* seconds for which a symptom counts */
 };
 
-/* The shipped rules if `path` is NULL. */
-struct rules *rules_load(const char *path, struct problem *problem);
+/* Gives the parser the text of a rule file, and of each one that it includes. */
+struct rule_source {
+    const char *shipped; /* the path that "include shipped" stands for */
+    char *(*text_of)(const char *path, struct problem *problem); /* for g_free(), or NULL */
+};
+
+struct rules *rules_parse(const char *path, struct rule_source source, struct problem *problem);
 void rules_free(struct rules *rules);
 
 /* For building a graph in memory. rules_add finds the name if it is there already. */

@@ -5,7 +5,6 @@
 #ifndef DIAG_VERDICT_H
 #define DIAG_VERDICT_H
 
-#include "diag/json.h"
 #include "diag/rules.h"
 #include "diag/symptom.h"
 

@@ -1,6 +1,8 @@
 /* Verdicts to JSON and back. The keys are a stored format, and so is which of them are left out. */
 #include "diag/verdict.h"
 
+#include "diag/json_string.h"
+
 #include <math.h>
 
 static json_t *names_to_json(const GPtrArray *names)

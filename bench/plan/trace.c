@@ -2,6 +2,7 @@
 
 #include "bench/plan/csv.h"
 #include "diag/text.h"
+#include "sidecar/util/text_file.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -34,11 +34,9 @@ void topology_free(struct topology *topology)
     g_free(topology);
 }
 
-struct topology *topology_load(const char *path, struct problem *problem)
+struct topology *topology_parse(struct named_text source, struct problem *problem)
 {
-    g_autofree char *text = text_read_file(path, problem);
-    if (!text)
-        return NULL;
+    char *text = source.text;
     struct topology *topology = topology_new();
     struct problem cause;
     int line = 0;
@@ -48,9 +46,9 @@ struct topology *topology_load(const char *path, struct problem *problem)
         return topology;
     text_make_printable(cause.text);
     if (line > 0)
-        problem_describe(problem, "%s:%d: %s", path, line, cause.text);
+        problem_describe(problem, "%s:%d: %s", source.path, line, cause.text);
     else
-        problem_describe(problem, "%s: %s", path, cause.text);
+        problem_describe(problem, "%s: %s", source.path, cause.text);
     topology_free(topology);
     return NULL;
 }

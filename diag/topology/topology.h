@@ -5,15 +5,15 @@
 #ifndef DIAG_TOPOLOGY_TOPOLOGY_H
 #define DIAG_TOPOLOGY_TOPOLOGY_H
 
-#include "common/problem.h"
+#include "diag/text.h"
 
 #include <glib.h>
 #include <stdbool.h>
 
 struct topology;
 
-/* Reads our XML or Slurm's topology.conf, whichever the file holds. */
-struct topology *topology_load(const char *path, struct problem *problem);
+/* Reads our XML or Slurm's topology.conf, whichever the text is. */
+struct topology *topology_parse(struct named_text source, struct problem *problem);
 void topology_free(struct topology *topology);
 
 enum domain_kind {

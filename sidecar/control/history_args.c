@@ -1,5 +1,7 @@
 #include "sidecar/control/history_args.h"
 
+#include "sidecar/util/json.h"
+
 #include <errno.h>
 #include <unistd.h>
 

@@ -5,6 +5,7 @@
 #include "sidecar/bus/local.h"
 #include "sidecar/messages/diagnosis.h"
 #include "sidecar/modules/service/directory.h"
+#include "sidecar/util/json.h"
 
 #include <sys/stat.h>
 #include <unistd.h>

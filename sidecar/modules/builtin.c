@@ -11,5 +11,5 @@
 const struct module_type *const daemon_modules[] = {
     &affinity_module, &diagnosis_module, &ranks_module,   &summary_module,
     &stores_module,   &courier_module,   &durable_module, &sensors_module,
-    &power_module,    &guests_module,    &attach_module,  NULL,
+    &power_module,    &job_relay_module, &attach_module,  NULL,
 };

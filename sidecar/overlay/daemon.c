@@ -8,6 +8,7 @@
 #include "sidecar/overlay/lease.h"
 #include "sidecar/overlay/peer.h"
 #include "sidecar/overlay/vertex.h"
+#include "sidecar/util/json.h"
 #include "sidecar/util/loop.h"
 
 #include <malloc.h>

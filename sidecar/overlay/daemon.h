@@ -2,10 +2,10 @@
 #ifndef SIDECAR_OVERLAY_DAEMON_H
 #define SIDECAR_OVERLAY_DAEMON_H
 
-#include "diag/json.h"
 #include "sidecar/bus/net.h"
 #include "sidecar/bus/wire.h"
 #include "sidecar/daemon/module.h"
+#include "sidecar/util/json.h"
 
 #include <glib.h>
 

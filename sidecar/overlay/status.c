@@ -3,6 +3,7 @@
 #include "sidecar/messages/admin.h"
 #include "sidecar/overlay/dispatch.h"
 #include "sidecar/overlay/plugin.h"
+#include "sidecar/util/json.h"
 
 #include <unistd.h>
 

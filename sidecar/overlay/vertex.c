@@ -1,7 +1,6 @@
 #include "sidecar/overlay/vertex.h"
 
 #include "common/clock.h"
-#include "diag/json.h"
 #include "sidecar/bus/path.h"
 #include "sidecar/bus/stream.h"
 #include "sidecar/messages/tree.h"
@@ -10,6 +9,7 @@
 #include "sidecar/overlay/lease.h"
 #include "sidecar/overlay/peer.h"
 #include "sidecar/overlay/rate_limit.h"
+#include "sidecar/util/json.h"
 #include "sidecar/util/loop.h"
 
 #include <unistd.h>

@@ -3,6 +3,7 @@
 #include "common/hostlist.h"
 #include "common/settings.h"
 #include "diag/text.h"
+#include "sidecar/util/text_file.h"
 
 #define NAME_LETTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-@"
 

@@ -1,8 +1,8 @@
 #include "sidecar/supervisor/control.h"
 
 #include "common/clock.h"
-#include "diag/json.h"
 #include "sidecar/supervisor/job.h"
+#include "sidecar/util/json.h"
 
 #include <event2/event.h>
 #include <signal.h>

@@ -20,13 +20,13 @@ static void on_event(void *context, json_t *event)
     dashboard_note_event(job->dashboard, noted);
 }
 
-int display_open(struct job *job, struct problem *problem)
+int job_dashboard_open(struct job *job, struct problem *problem)
 {
     const struct settings *settings = job->settings;
     struct dashboard_options options = {
         .name = job->name,
-        .advisor = job->advice.advisor,
-        .history = job->advice.history,
+        .diagnosis = job->diagnosis.root,
+        .history = job->diagnosis.history,
         .serve =
             settings->dashboard || settings->dashboard_listen || settings->dashboard_token_file,
         .listen = settings->dashboard_listen,
@@ -48,14 +48,14 @@ int display_open(struct job *job, struct problem *problem)
     return 0;
 }
 
-void display_save(struct job *job)
+void job_dashboard_save(struct job *job)
 {
     struct problem problem;
     if (dashboard_save(job->dashboard, &problem) < 0)
         say("warning: \"ftctl report\" will not know of this job: %s", problem.text);
 }
 
-void display_close(struct job *job)
+void job_dashboard_close(struct job *job)
 {
     job->journal.listen = NULL;
     g_clear_pointer(&job->dashboard, dashboard_close);

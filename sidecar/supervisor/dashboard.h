@@ -6,9 +6,9 @@
 
 struct job;
 
-/* After advice_open. */
-int display_open(struct job *job, struct problem *problem);
-void display_save(struct job *job);
-void display_close(struct job *job);
+/* After job_diagnosis_open. */
+int job_dashboard_open(struct job *job, struct problem *problem);
+void job_dashboard_save(struct job *job);
+void job_dashboard_close(struct job *job);
 
 #endif

@@ -46,9 +46,9 @@ static bool is_busy(void *context, const char *node)
     const struct host *host = hosts_find(&job->hosts, node);
     if (!host || job->launch.number == 0)
         return false;
-    if (!job->advice.loads)
-        job->advice.loads = placement_loads(&job->placement, &job->hosts);
-    return job->advice.loads[host->index] > 0;
+    if (!job->diagnosis.loads)
+        job->diagnosis.loads = placement_loads(&job->placement, &job->hosts);
+    return job->diagnosis.loads[host->index] > 0;
 }
 
 /* Also while a launch whose repair has failed is being ended, as more of its ranks may crash. */
@@ -70,7 +70,7 @@ static void leave_each(struct job *job, const GPtrArray *nodes, const char *why,
         struct host *host = hosts_find(&job->hosts, nodes->pdata[i]);
         if (!host || host->dead || host->cut)
             continue;
-        node_table_find(advisor_node_table(job->advice.advisor), host->name)->avoided = true;
+        node_table_find(diagnosis_root_node_table(job->diagnosis.root), host->name)->avoided = true;
         if (job->ladder.state == LADDER_OVER)
             host->drained = true;
         else if (saving)
@@ -178,15 +178,15 @@ static int assign_domains(struct job *job, struct problem *problem)
 {
     const char *name = job->settings->domain;
     int kind = text_choice(name, domain_kind_names, DOMAIN_KINDS);
-    const struct topology *topology = advisor_topology(job->advice.advisor);
+    const struct topology *topology = diagnosis_root_topology(job->diagnosis.root);
     if (kind < 0)
         return problem_set(problem, "--domain: \"%s\" is not node, board, frame or switch", name);
-    job->advice.domain = (enum domain_kind)kind;
+    job->diagnosis.domain = (enum domain_kind)kind;
     if (kind != DOMAIN_NODE && !topology)
         return problem_set(problem, "--domain %s needs --topology", name);
     for (int i = 0; kind != DOMAIN_NODE && i < hosts_count(&job->hosts); i++) {
         struct host *host = hosts_at(&job->hosts, i);
-        host->domain = g_strdup(topology_domain(topology, host->name, job->advice.domain));
+        host->domain = g_strdup(topology_domain(topology, host->name, job->diagnosis.domain));
         if (!host->domain)
             return problem_set(problem, "--domain: %s names no %s for %s", job->settings->topology,
                                domain_kind_names[kind], host->name);
@@ -194,14 +194,14 @@ static int assign_domains(struct job *job, struct problem *problem)
     return 0;
 }
 
-int advice_open(struct job *job, struct problem *problem)
+int job_diagnosis_open(struct job *job, struct problem *problem)
 {
     const struct settings *settings = job->settings;
     g_autofree const char **names = g_new(const char *, job->hosts.all->len);
     for (int i = 0; i < hosts_count(&job->hosts); i++)
         names[i] = hosts_at(&job->hosts, i)->name;
-    job->advice.history = history_path(settings->history);
-    struct advisor_options options = {
+    job->diagnosis.history = history_path(settings->history);
+    struct diagnosis_root_options options = {
         .rules = settings->rules,
         .policy = settings->policy,
         .signatures = settings->signatures,
@@ -212,34 +212,34 @@ int advice_open(struct job *job, struct problem *problem)
         .node_count = job->hosts.all->len,
         .node_timeout = settings->node_timeout,
         .network_share = settings->network_share / 100.0,
-        .sink = {job->advice.history, settings->on_fault, warn, slurm_job_id() ? isolate : NULL},
+        .sink = {job->diagnosis.history, settings->on_fault, warn, slurm_job_id() ? isolate : NULL},
         .hooks = {job, is_busy, fits_without, act, leave, announce, state_changed, is_repairing},
     };
-    job->advice.advisor = advisor_open(job->base, &options, problem);
-    return job->advice.advisor ? assign_domains(job, problem) : -1;
+    job->diagnosis.root = diagnosis_root_open(job->base, &options, problem);
+    return job->diagnosis.root ? assign_domains(job, problem) : -1;
 }
 
-void advice_close(struct job *job)
+void job_diagnosis_close(struct job *job)
 {
-    advisor_close(job->advice.advisor);
-    g_free(job->advice.history);
-    g_free(job->advice.loads);
-    job->advice = (struct advice){0};
+    diagnosis_root_close(job->diagnosis.root);
+    g_free(job->diagnosis.history);
+    g_free(job->diagnosis.loads);
+    job->diagnosis = (struct job_diagnosis){0};
 }
 
-void advice_await_check(struct job *job)
+void job_diagnosis_await_check(struct job *job)
 {
-    while (advisor_is_checking(job->advice.advisor) && job->ladder.status == STATUS_GO_ON)
+    while (diagnosis_root_is_checking(job->diagnosis.root) && job->ladder.status == STATUS_GO_ON)
         job_wait(job, job->tick);
     selection_explain(job);
 }
 
-void advice_report_hang(struct job *job, const struct host *host, int rank)
+void job_diagnosis_report_hang(struct job *job, const struct host *host, int rank)
 {
     struct symptom symptom = symptom_make("rank.hung", SEVERITY_FATAL, NULL);
     symptom.rank = rank;
     symptom_set(symptom.node, "%s", host->name);
     symptom_set(symptom.source, "watchdog");
     symptom_set(symptom.evidence, "rank %d made no progress for %.1f s", rank, job->watchdog.still);
-    advisor_report(job->advice.advisor, &symptom);
+    diagnosis_root_report(job->diagnosis.root, &symptom);
 }

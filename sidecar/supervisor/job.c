@@ -2,7 +2,6 @@
 
 #include "common/clock.h"
 #include "common/files.h"
-#include "diag/json.h"
 #include "libftckpt/store/store.h"
 #include "sidecar/supervisor/control.h"
 #include "sidecar/supervisor/dashboard.h"
@@ -10,6 +9,7 @@
 #include "sidecar/supervisor/outcome.h"
 #include "sidecar/supervisor/selection.h"
 #include "sidecar/supervisor/setup.h"
+#include "sidecar/util/json.h"
 
 #include <event2/event.h>
 #include <math.h>
@@ -118,9 +118,9 @@ static void run_launches(struct job *job)
         return;
     }
     if (goes_on(job)) {
-        advisor_check_nodes(job->advice.advisor);
+        diagnosis_root_check_nodes(job->diagnosis.root);
         nodes_prepare(job, setup_is_fresh(job));
-        advice_await_check(job);
+        job_diagnosis_await_check(job);
     }
     if (goes_on(job))
         durable_begin(job);
@@ -157,8 +157,8 @@ static void requeue(const struct job *job)
 static void release(struct job *job)
 {
     durable_close(job);
-    display_close(job);
-    advice_close(job);
+    job_dashboard_close(job);
+    job_diagnosis_close(job);
     journal_close(&job->journal);
     record_clear(&job->record);
     placement_clear(&job->placement);
@@ -192,7 +192,7 @@ int job_run_summarized(const struct options *options, struct job_summary *summar
     ladder_init(&job.ladder, job.settings->max_restarts, job.settings->spares);
     struct problem problem;
     if (setup_job(&job, &problem) < 0 || watch_time_limit(&job, &problem) < 0 ||
-        advice_open(&job, &problem) < 0 || display_open(&job, &problem) < 0) {
+        job_diagnosis_open(&job, &problem) < 0 || job_dashboard_open(&job, &problem) < 0) {
         say("%s", problem.text);
         release(&job);
         return EX_USAGE;
@@ -208,7 +208,7 @@ int job_run_summarized(const struct options *options, struct job_summary *summar
     run_launches(&job);
     outcome_conclude(&job);
     nodes_stop(&job);
-    display_save(&job);
+    job_dashboard_save(&job);
     remove_tree(job.scratch);
     input_close(job.input);
     record_finish(&job.record);

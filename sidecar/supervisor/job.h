@@ -58,7 +58,7 @@ struct job {
     struct mapping mapping;
     struct placement placement;
     struct nodes nodes;
-    struct advice advice;
+    struct job_diagnosis diagnosis;
     struct dashboard *dashboard;
 
     struct ladder ladder;

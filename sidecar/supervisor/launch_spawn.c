@@ -1,9 +1,9 @@
 /* Starts mpirun, with the environment that the library needs and a sidecar before each rank. */
 #include "common/status.h"
-#include "diag/shipped.h"
 #include "sidecar/site/subnet.h"
 #include "sidecar/supervisor/input.h"
 #include "sidecar/supervisor/job.h"
+#include "sidecar/util/shipped.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
@@ -25,11 +25,11 @@ __attribute__((format(printf, 3, 4))) static void export(char ***environment, co
 static char **make_environment(struct job *job)
 {
     char **environment = g_get_environ();
-    for (const struct setting *setting = setting_table; setting->name; setting++) {
+    for (const struct setting *setting = NULL; (setting = setting_next(setting, USED_BY_FTRUN));) {
         char variable[SETTING_VARIABLE_SIZE];
         const char *text = g_hash_table_lookup(job->options->texts, setting);
         export(&environment, setting_variable(setting, variable), "%s",
-               text && setting->for_library ? text : "");
+               text && (setting->used_by & USED_BY_LIBRARY) ? text : "");
     }
     g_autofree char *injections = injections_offer(&job->injections);
     export(&environment, "FTCKPT_INJECT", "%s", injections);

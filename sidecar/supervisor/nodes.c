@@ -2,7 +2,6 @@
 #include "sidecar/modules/dashboard/dashboard.h"
 
 #include "common/clock.h"
-#include "diag/json.h"
 #include "sidecar/modules/diagnosis/protocol.h"
 #include "sidecar/modules/job/modules.h"
 #include "sidecar/supervisor/control.h"
@@ -10,6 +9,7 @@
 #include "sidecar/supervisor/notes.h"
 #include "sidecar/supervisor/reports.h"
 #include "sidecar/supervisor/sensors.h"
+#include "sidecar/util/json.h"
 
 #include <sysexits.h>
 
@@ -138,9 +138,10 @@ int nodes_start(struct job *job, struct problem *problem)
         hosts[i] =
             (struct tree_host){hosts_at(&job->hosts, i)->name, hosts_at(&job->hosts, i)->enclave};
     json_auto_t *config = configure_modules(job);
-    json_object_set_new(config, diagnosis_module.name, advisor_node_config(job->advice.advisor));
+    json_object_set_new(config, diagnosis_module.name,
+                        diagnosis_root_node_config(job->diagnosis.root));
     durable_configure(job, config);
-    sensing_configure(job->settings, config);
+    job_sensors_configure(job->settings, config);
     struct tree_options options = {
         .hosts = hosts,
         .host_count = job->hosts.all->len,
@@ -162,7 +163,7 @@ int nodes_start(struct job *job, struct problem *problem)
     job->tree = tree_start(job->base, &options, problem);
     job->root = job->tree ? tree_add_module(job->tree, &root_module, job, problem) : NULL;
     job->nodes.gather = (struct gather){.tree = job->tree, .root = job->root};
-    if (!job->root || advisor_attach(job->advice.advisor, job->tree, problem) < 0 ||
+    if (!job->root || diagnosis_root_attach(job->diagnosis.root, job->tree, problem) < 0 ||
         dashboard_attach(job->dashboard, job->tree, problem) < 0)
         return -1;
     while (!job->nodes.ready && job->ladder.status == STATUS_GO_ON)

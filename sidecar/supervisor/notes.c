@@ -3,9 +3,9 @@
 #include "common/clock.h"
 #include "common/relaunch.h"
 #include "common/status.h"
-#include "diag/json.h"
 #include "sidecar/supervisor/job.h"
 #include "sidecar/supervisor/reports.h"
+#include "sidecar/util/json.h"
 
 #include <inttypes.h>
 #include <sysexits.h>

@@ -1,7 +1,7 @@
 #include "sidecar/supervisor/options.h"
 
-#include "diag/ini.h"
 #include "diag/text.h"
+#include "sidecar/util/ini.h"
 
 #include <stdio.h>
 
@@ -60,7 +60,7 @@ static void apply(struct options *options, GHashTable *texts)
     if (g_hash_table_contains(texts, setting_find("host")) ||
         g_hash_table_contains(texts, setting_find("hostfile")))
         settings->host = settings->hostfile = NULL;
-    for (const struct setting *setting = setting_table; setting->name; setting++) {
+    for (const struct setting *setting = NULL; (setting = setting_next(setting, USED_BY_FTRUN));) {
         const GString *given = g_hash_table_lookup(texts, setting);
         if (given) {
             char *text = g_string_chunk_insert(options->strings, given->str);
@@ -100,7 +100,7 @@ static int read_config_setting(char *key, char *value, void *context, struct pro
 
 static int read_environment(struct layer *layer, struct problem *problem)
 {
-    for (const struct setting *setting = setting_table; setting->name; setting++) {
+    for (const struct setting *setting = NULL; (setting = setting_next(setting, USED_BY_FTRUN));) {
         char variable[SETTING_VARIABLE_SIZE];
         const char *text = g_getenv(setting_variable(setting, variable));
         if (text && *text && give(layer, setting, text, problem) < 0)
@@ -155,7 +155,7 @@ static int read_flags(struct layer *layer, GPtrArray *words, char **config, stru
         "mpirun's options, such as --mca, -x and --bind-to, pass through. See ftrun(1).\n\n"
         "Example:\n  ftrun -n 8 --spares 2 --inject lose:rank=2,step=120 ./solver\n");
     GOptionGroup *group = g_option_group_new("ftrun", "", "", layer, NULL);
-    for (const struct setting *setting = setting_table; setting->name; setting++)
+    for (const struct setting *setting = NULL; (setting = setting_next(setting, USED_BY_FTRUN));)
         add_setting(group, setting, layer->options->strings);
     g_option_group_add_entries(group, entries);
     g_option_context_set_main_group(context, group);

@@ -146,7 +146,7 @@ static enum disposition on_exit_report(void *state, const struct message *messag
         reports_find_process(job, message->host, report.launch, report.process);
     if (!process || process->ended)
         return MESSAGE_HANDLED;
-    advisor_note_exit(job->advice.advisor, message);
+    diagnosis_root_note_exit(job->diagnosis.root, message);
     process->ended = true;
     job->launch.ended++;
     job->launch.last_exit_at = clock_now();

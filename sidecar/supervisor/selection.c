@@ -9,7 +9,7 @@ enum {
 
 static struct node_record *node_of(struct job *job, const struct host *host)
 {
-    return advisor_node_table(job->advice.advisor)->nodes->pdata[host->index];
+    return diagnosis_root_node_table(job->diagnosis.root)->nodes->pdata[host->index];
 }
 
 /* The loads that placement would give now, for g_free(); NULL if the job does not fit. */
@@ -79,7 +79,7 @@ static void choose_compactly(struct job *job, const int *loads, bool *chosen)
             candidates[count++] =
                 (struct candidate){host->name, kept[i] ? -1 : host->penalty, false};
     }
-    topology_pick(advisor_topology(job->advice.advisor), candidates, count, wanted);
+    topology_pick(diagnosis_root_topology(job->diagnosis.root), candidates, count, wanted);
     for (size_t i = 0; i < count; i++)
         chosen[hosts_find(hosts, candidates[i].node)->index] = candidates[i].chosen;
 }
@@ -109,7 +109,7 @@ static void choose_across_domains(struct job *job, const int *loads, bool *chose
 void selection_update(struct job *job)
 {
     const struct hosts *hosts = &job->hosts;
-    g_clear_pointer(&job->advice.loads, g_free);
+    g_clear_pointer(&job->diagnosis.loads, g_free);
     g_autofree int *loads = NULL;
     for (int desperate = 0; desperate < 2 && !loads; desperate++) {
         for (int i = 0; i < hosts_count(hosts); i++) {
@@ -120,10 +120,10 @@ void selection_update(struct job *job)
         }
         loads = try_placement(job);
     }
-    if (!loads || !advisor_topology(job->advice.advisor))
+    if (!loads || !diagnosis_root_topology(job->diagnosis.root))
         return;
     bool *chosen = g_new0(bool, hosts->all->len);
-    if (job->advice.domain == DOMAIN_NODE)
+    if (job->diagnosis.domain == DOMAIN_NODE)
         choose_compactly(job, loads, chosen);
     else
         choose_across_domains(job, loads, chosen);

@@ -3,10 +3,11 @@
 #include "diag/catalogue.h"
 #include "sidecar/modules/sensors/module.h"
 #include "sidecar/modules/sensors/sensor.h"
+#include "sidecar/util/diag_files.h"
 
 #define SHORTEST_INTERVAL 0.01
 
-int sensing_check(const struct settings *settings, struct problem *problem)
+int job_sensors_check(const struct settings *settings, struct problem *problem)
 {
     if (sensor_is_chosen(settings->sensors, KERNEL_SENSOR, problem) < 0)
         return problem_set(problem, "--sensors: %s", problem->text);
@@ -20,7 +21,7 @@ int sensing_check(const struct settings *settings, struct problem *problem)
     return result;
 }
 
-void sensing_configure(const struct settings *settings, json_t *modules)
+void job_sensors_configure(const struct settings *settings, json_t *modules)
 {
     json_object_set_new(modules, sensors_module.name, sensors_config_for(settings));
 }

@@ -6,9 +6,9 @@
 
 #include <jansson.h>
 
-int sensing_check(const struct settings *settings, struct problem *problem);
+int job_sensors_check(const struct settings *settings, struct problem *problem);
 
 /* Adds the sensor module's configuration. */
-void sensing_configure(const struct settings *settings, json_t *modules);
+void job_sensors_configure(const struct settings *settings, json_t *modules);
 
 #endif

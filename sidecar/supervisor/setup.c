@@ -17,7 +17,7 @@ static int check_settings(const struct job *job, struct problem *problem)
     if ((settings->halt_before > 0 || settings->requeue) && !job->scheduler->job_id)
         return problem_set(problem, "%s works only inside a Slurm allocation",
                            settings->requeue ? "--requeue" : "--halt-before");
-    return sensing_check(settings, problem);
+    return job_sensors_check(settings, problem);
 }
 
 /* Returns the number of workers. */

@@ -95,7 +95,7 @@ static void kill_blamed(struct job *job, const struct evidence *evidence)
                  json_pack("{s:i, s:f}", "rank", process->rank, "seconds", job->watchdog.still),
                  "no progress for %.1f s, and %s; " STALL_ADVICE, job->watchdog.still, doing);
     process->hung = true;
-    advice_report_hang(job, hosts_at(&job->hosts, process->host), process->rank);
+    job_diagnosis_report_hang(job, hosts_at(&job->hosts, process->host), process->rank);
     launch_kill_process(job, evidence->process);
 }
 

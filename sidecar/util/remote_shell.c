@@ -1,6 +1,6 @@
 #include "sidecar/util/remote_shell.h"
 
-#include "diag/shipped.h"
+#include "sidecar/util/shipped.h"
 #include "sidecar/util/subprocess.h"
 
 #include <glib.h>

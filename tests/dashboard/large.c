@@ -3,6 +3,7 @@
 #include "sidecar/modules/dashboard/metrics.h"
 #include "sidecar/modules/dashboard/page.h"
 #include "sidecar/modules/dashboard/snapshot.h"
+#include "sidecar/util/diag_files.h"
 #include "tests/dashboard/browser.h"
 #include "tests/support/process.h"
 #include "tests/support/scratch.h"

@@ -3,6 +3,7 @@
 #include "diag/verdict.h"
 #include "sidecar/modules/dashboard/history_query.h"
 #include "sidecar/modules/dashboard/report_store.h"
+#include "sidecar/util/json.h"
 #include "tests/support/process.h"
 #include "tests/support/scratch.h"
 
@@ -41,7 +42,7 @@ Test(snapshot, a_long_run_stays_bounded_and_its_checkpoints_span_it)
         snapshot_add_message(snapshot, message);
     }
     message_unref(message);
-    cr_expect(size_of(snapshot, "events") == PICTURE_EVENTS);
+    cr_expect(size_of(snapshot, "events") == SNAPSHOT_EVENTS);
     cr_expect(size_of(snapshot, "verdicts") == SNAPSHOT_VERDICTS);
     cr_expect(size_of(snapshot, "marks") == SNAPSHOT_MARKS);
     cr_expect(size_of(snapshot, "messages") == SNAPSHOT_MESSAGES);

@@ -1,6 +1,7 @@
 #include "diag/catalogue.h"
 #include "diag/keywords.h"
 #include "diag/logline.h"
+#include "sidecar/util/diag_files.h"
 #include "tests/support/process.h"
 #include "tests/support/scratch.h"
 

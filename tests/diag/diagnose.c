@@ -1,6 +1,7 @@
 #include "diag/diagnose.h"
 #include "diag/catalogue.h"
 #include "diag/verdict.h"
+#include "sidecar/util/diag_files.h"
 #include "tests/support/process.h"
 #include "tests/support/scratch.h"
 

@@ -1,4 +1,5 @@
 #include "diag/policy.h"
+#include "sidecar/util/diag_files.h"
 #include "tests/support/process.h"
 #include "tests/support/scratch.h"
 

@@ -1,4 +1,5 @@
 #include "diag/text.h"
+#include "sidecar/util/text_file.h"
 #include "tests/support/process.h"
 #include "tests/support/scratch.h"
 

@@ -1,7 +1,8 @@
 #include "sidecar/modules/diagnosis/repair_crash.h"
 
-#include "diag/json.h"
 #include "sidecar/messages/job.h"
+#include "sidecar/util/diag_files.h"
+#include "sidecar/util/json.h"
 
 #include <criterion/criterion.h>
 #include <signal.h>

@@ -2,6 +2,7 @@
 
 #include "common/hostlist.h"
 #include "diag/text.h"
+#include "sidecar/util/text_file.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -66,16 +67,17 @@ void assert_printable(const char *text)
 }
 
 /* The linker's --wrap sends the parsers' calls through the next two functions. */
-__typeof__(text_each_line) __real_text_each_line, __wrap_text_each_line;
+__typeof__(text_read_file) __real_text_read_file, __wrap_text_read_file;
 __typeof__(hostlist_each) __real_hostlist_each, __wrap_hostlist_each;
 
 /* An "include" that the fuzzer made up must not open the machine's files and devices. */
-int __wrap_text_each_line(const char *path, text_line_f each, void *context,
-                          struct problem *problem)
+char *__wrap_text_read_file(const char *path, struct problem *problem)
 {
-    if (!g_str_has_prefix(path, work_directory()) && !g_str_has_prefix(path, SOURCE_DIR "/diag/"))
-        return problem_set(problem, "cannot read that file");
-    return __real_text_each_line(path, each, context, problem);
+    if (!g_str_has_prefix(path, work_directory()) && !g_str_has_prefix(path, SOURCE_DIR "/diag/")) {
+        problem_describe(problem, "cannot read that file");
+        return NULL;
+    }
+    return __real_text_read_file(path, problem);
 }
 
 static int count_name(const char *name, void *count, struct problem *problem)

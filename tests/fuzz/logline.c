@@ -1,6 +1,7 @@
 /* Lines of a log, through the prefix parser and the shipped signatures. */
 #include "diag/logline.h"
 #include "diag/catalogue.h"
+#include "sidecar/util/diag_files.h"
 #include "tests/fuzz/harness.h"
 
 #include <math.h>

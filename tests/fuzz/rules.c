@@ -4,6 +4,7 @@
 #include "diag/explain.h"
 #include "diag/keywords.h"
 #include "diag/policy.h"
+#include "sidecar/util/diag_files.h"
 #include "tests/fuzz/harness.h"
 
 #include <string.h>
@@ -39,7 +40,7 @@ static void use_rules(const struct rules *rules)
             window_add(window, rules, &symptom);
         }
     }
-    json_decref(diagnose(rules, window, &(struct knowledge){0}));
+    g_ptr_array_unref(diagnose(rules, window, &(struct knowledge){0}));
     window_free(window);
     g_autoptr(GPtrArray) lines = explain(rules, symptoms, 10000, 16).lines;
     g_assert_cmpuint(lines->len, >, 0);

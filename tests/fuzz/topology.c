@@ -1,5 +1,6 @@
 /* Topology files in both formats, and every question that can be put to one that loads. */
 #include "diag/topology/topology.h"
+#include "sidecar/util/diag_files.h"
 #include "tests/fuzz/harness.h"
 
 #include <math.h>

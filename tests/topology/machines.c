@@ -1,6 +1,7 @@
 #include "tests/topology/machines.h"
 
 #include "common/hostlist.h"
+#include "sidecar/util/diag_files.h"
 
 const char pods_conf[] = "SwitchName=top Switches=pod[0-1]\n"
                          "SwitchName=pod0 Switches=leaf[0-1]\n"

@@ -1,5 +1,7 @@
 #include "tests/topology/machines.h"
 
+#include "sidecar/util/diag_files.h"
+
 #include <stdlib.h>
 
 static const char *refusal(const char *text)

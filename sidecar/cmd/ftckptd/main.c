@@ -1,6 +1,7 @@
 #include "sidecar/modules/service/config.h"
 #include "sidecar/modules/service/service.h"
 #include "sidecar/overlay/lease.h"
+#include "sidecar/util/json.h"
 #include "sidecar/util/loop.h"
 
 #include <malloc.h>

@@ -1,6 +1,7 @@
 #include "diag/catalogue.h"
 #include "sidecar/control/command.h"
 #include "sidecar/control/faults/saved_log.h"
+#include "sidecar/util/diag_files.h"
 
 struct classifier {
     const struct catalogue *catalogue;

@@ -5,6 +5,7 @@
 #include "diag/verdict.h"
 #include "sidecar/control/command.h"
 #include "sidecar/control/faults/saved_log.h"
+#include "sidecar/util/diag_files.h"
 
 #include <math.h>
 

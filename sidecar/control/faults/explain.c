@@ -1,6 +1,7 @@
 #include "diag/verdict.h"
 #include "sidecar/control/command.h"
 #include "sidecar/control/history_args.h"
+#include "sidecar/util/json.h"
 
 static int run(struct invocation *invocation)
 {

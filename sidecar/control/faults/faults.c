@@ -3,6 +3,7 @@
 #include "diag/verdict.h"
 #include "sidecar/control/command.h"
 #include "sidecar/control/history_args.h"
+#include "sidecar/util/json.h"
 
 #define FOLLOW_SECONDS 0.25
 

@@ -1,7 +1,7 @@
 #include "diag/symptom.h"
-#include "diag/verdict.h"
 #include "sidecar/control/command.h"
 #include "sidecar/control/running.h"
+#include "sidecar/util/json.h"
 
 static int inject(const struct running_job *job, const GPtrArray *nodes,
                   const struct symptom *symptom, json_t *reached, struct problem *problem)

@@ -1,9 +1,9 @@
-#include "diag/verdict.h"
 #include "sidecar/control/command.h"
 #include "sidecar/control/history_args.h"
 #include "sidecar/modules/dashboard/history_query.h"
 #include "sidecar/modules/dashboard/page.h"
 #include "sidecar/modules/dashboard/report_store.h"
+#include "sidecar/util/json.h"
 
 #include <errno.h>
 

@@ -2,6 +2,7 @@
 #include "diag/catalogue.h"
 #include "diag/policy.h"
 #include "sidecar/control/command.h"
+#include "sidecar/util/diag_files.h"
 
 static int check_scripts(const struct rules *rules, struct problem *problem)
 {

@@ -3,6 +3,7 @@
 #include "common/hostlist.h"
 #include "diag/text.h"
 #include "sidecar/control/command.h"
+#include "sidecar/util/diag_files.h"
 
 #include <math.h>
 

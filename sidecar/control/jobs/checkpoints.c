@@ -1,9 +1,9 @@
 /* list, inspect, verify and extract: reading the checkpoints of one job. */
-#include "diag/json.h"
 #include "libftckpt/store/image.h"
 #include "libftckpt/store/rebuild.h"
 #include "sidecar/control/jobs/stored.h"
 #include "sidecar/supervisor/record/journal.h"
+#include "sidecar/util/json.h"
 
 #include <inttypes.h>
 #include <unistd.h>

@@ -1,11 +1,11 @@
 /* jobs, scavenge and clean: looking after what jobs have left behind. */
 #include "common/files.h"
-#include "diag/json.h"
-#include "diag/text.h"
 #include "sidecar/control/jobs/stored.h"
 #include "sidecar/modules/durable/transfer.h"
 #include "sidecar/supervisor/record/journal.h"
 #include "sidecar/supervisor/record/record.h"
+#include "sidecar/util/json.h"
+#include "sidecar/util/text_file.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -6,6 +6,7 @@
 #include "sidecar/messages/diagnosis.h"
 #include "sidecar/messages/service.h"
 #include "sidecar/modules/diagnosis/node_table.h"
+#include "sidecar/util/json.h"
 
 enum {
     LIST_WIDTH = 200 /* so that any number of nodes fits on a screen */

@@ -3,6 +3,7 @@
 #include "sidecar/control/command.h"
 #include "sidecar/modules/service/config.h"
 #include "sidecar/overlay/daemon.h"
+#include "sidecar/util/json.h"
 #include "sidecar/util/loop.h"
 #include "sidecar/util/remote_shell.h"
 

@@ -1,10 +1,10 @@
 /* Tries out, with real jobs where it can, what a protected job depends on. */
-#include "diag/verdict.h"
 #include "sidecar/control/command.h"
 #include "sidecar/control/history_args.h"
 #include "sidecar/control/nodes/trial.h"
 #include "sidecar/modules/sensors/kernel_log.h"
 #include "sidecar/modules/sensors/sensor.h"
+#include "sidecar/util/json.h"
 
 #include <errno.h>
 #include <linux/magic.h>

@@ -1,11 +1,11 @@
 /* drain and resume: in the history, for later jobs, and in each job that is running. */
 #include "common/hostlist.h"
-#include "diag/verdict.h"
 #include "sidecar/control/command.h"
 #include "sidecar/control/history_args.h"
 #include "sidecar/control/running.h"
 #include "sidecar/messages/diagnosis.h"
 #include "sidecar/site/slurm.h"
+#include "sidecar/util/json.h"
 
 struct change {
     struct history *history;

@@ -1,12 +1,12 @@
 /* enclave, module and power: the shape of a running tree, and the policies that steer it. */
 #include "common/clock.h"
 #include "common/hostlist.h"
-#include "diag/verdict.h"
 #include "sidecar/control/command.h"
 #include "sidecar/control/running.h"
 #include "sidecar/messages/admin.h"
 #include "sidecar/messages/power.h"
 #include "sidecar/overlay/daemon.h"
+#include "sidecar/util/json.h"
 
 static const double SETTLE_SECONDS = 20, SETTLE_PAUSE = 0.05;
 

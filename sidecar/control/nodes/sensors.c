@@ -3,6 +3,7 @@
 #include "sidecar/modules/sensors/kernel_log.h"
 #include "sidecar/modules/sensors/places.h"
 #include "sidecar/modules/sensors/sensor.h"
+#include "sidecar/util/text_file.h"
 
 #include <unistd.h>
 

@@ -1,8 +1,8 @@
 #include "sidecar/control/nodes/trial.h"
 
 #include "bench/workload.h"
-#include "diag/shipped.h"
-#include "diag/verdict.h"
+#include "sidecar/util/json.h"
+#include "sidecar/util/shipped.h"
 #include "sidecar/util/subprocess.h"
 
 #include <glib.h>

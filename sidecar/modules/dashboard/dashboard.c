@@ -1,13 +1,13 @@
 #include "sidecar/modules/dashboard/dashboard.h"
 
 #include "common/clock.h"
-#include "diag/verdict.h"
 #include "sidecar/messages/diagnosis.h"
 #include "sidecar/modules/dashboard/history_query.h"
 #include "sidecar/modules/dashboard/metrics.h"
 #include "sidecar/modules/dashboard/report_store.h"
 #include "sidecar/modules/dashboard/server.h"
 #include "sidecar/modules/dashboard/snapshot.h"
+#include "sidecar/util/json.h"
 #include "sidecar/util/worker_thread.h"
 
 #define REREAD_SECONDS 2.0 /* between readings of the history, while someone is looking */
@@ -81,9 +81,10 @@ static void follow_history(struct dashboard *dashboard)
 
 static void arrange(struct dashboard *dashboard, const struct tree *tree)
 {
-    struct advisor *advisor = dashboard->options.advisor;
+    struct diagnosis_root *diagnosis = dashboard->options.diagnosis;
     map_clear(&dashboard->map);
-    map_init(&dashboard->map, advisor_node_table(advisor), advisor_topology(advisor), tree);
+    map_init(&dashboard->map, diagnosis_root_node_table(diagnosis),
+             diagnosis_root_topology(diagnosis), tree);
 }
 
 /* Brings up to date what is asked for and not told. */

@@ -5,12 +5,12 @@
 #ifndef SIDECAR_MODULES_DASHBOARD_DASHBOARD_H
 #define SIDECAR_MODULES_DASHBOARD_DASHBOARD_H
 
-#include "sidecar/modules/diagnosis/advisor.h"
+#include "sidecar/modules/diagnosis/root.h"
 
 /* All must outlive the dashboard. */
 struct dashboard_options {
     const char *name; /* of the job or the cluster */
-    struct advisor *advisor;
+    struct diagnosis_root *diagnosis;
     const char *history; /* NULL for none */
 
     bool serve;
@@ -27,7 +27,7 @@ struct dashboard;
 struct dashboard *dashboard_open(struct event_base *base, const struct dashboard_options *options,
                                  struct problem *problem);
 
-/* After tree_stop and before advisor_close. Accepts NULL. */
+/* After tree_stop and before diagnosis_root_close. Accepts NULL. */
 void dashboard_close(struct dashboard *dashboard);
 
 /* Right after tree_start. */

@@ -3,6 +3,7 @@
 #include "diag/verdict.h"
 #include "sidecar/modules/dashboard/snapshot.h"
 #include "sidecar/modules/diagnosis/history.h"
+#include "sidecar/util/json.h"
 
 #include <glib.h>
 

@@ -3,6 +3,7 @@
 #include "common/hostlist.h"
 #include "diag/verdict.h"
 #include "sidecar/overlay/root/tree.h"
+#include "sidecar/util/json.h"
 
 enum {
     REASON_BYTES = 300

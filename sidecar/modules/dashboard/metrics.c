@@ -1,6 +1,7 @@
 #include "sidecar/modules/dashboard/metrics.h"
 
 #include "diag/verdict.h"
+#include "sidecar/util/json.h"
 
 struct exposition {
     GString *text;

@@ -1,8 +1,8 @@
 #include "sidecar/modules/dashboard/report_store.h"
 
-#include "diag/verdict.h"
 #include "libftckpt/store/store.h"
 #include "sidecar/modules/dashboard/snapshot.h"
+#include "sidecar/util/json.h"
 
 #include <glib.h>
 #include <unistd.h>

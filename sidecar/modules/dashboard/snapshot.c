@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "diag/verdict.h"
+#include "sidecar/util/json.h"
 
 #include <glib.h>
 #include <math.h>
@@ -79,7 +80,7 @@ void snapshot_add_event(json_t *snapshot, json_t *event)
     if (g_str_equal(kind, "checkpoint"))
         add_checkpoint(snapshot, event);
     else if (!g_str_equal(kind, "node.state") || *json_text(event, "text"))
-        append_bounded(json_object_get(snapshot, "events"), json_incref(event), PICTURE_EVENTS);
+        append_bounded(json_object_get(snapshot, "events"), json_incref(event), SNAPSHOT_EVENTS);
 }
 
 static int append_until_full(const char *bytes, size_t size, void *context)

@@ -11,7 +11,7 @@ enum {
     SNAPSHOT_FORMAT = 1,
     SNAPSHOT_VERDICTS = 100,
     SNAPSHOT_MARKS = 5000, /* verdicts whose time and severity are still known */
-    PICTURE_EVENTS = 500,
+    SNAPSHOT_EVENTS = 500,
     SNAPSHOT_CHECKPOINTS = 400,
     SNAPSHOT_MESSAGES = 200,
     SNAPSHOT_MESSAGE_BYTES = 600,

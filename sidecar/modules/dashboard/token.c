@@ -1,6 +1,6 @@
 #include "sidecar/modules/dashboard/token.h"
 
-#include "diag/text.h"
+#include "sidecar/util/text_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,61 +1,61 @@
 /* From a verdict to a decision. */
 #include "common/clock.h"
 #include "diag/verdict.h"
-#include "sidecar/modules/diagnosis/advisor_state.h"
+#include "sidecar/modules/diagnosis/root_state.h"
+#include "sidecar/util/json.h"
 
 #include <math.h>
 
-void advisor_note_state(struct advisor *advisor, const struct node_record *node,
-                        enum node_state before)
+void diagnosis_root_note_state(struct diagnosis_root *root, const struct node_record *node,
+                               enum node_state before)
 {
-    const struct job_hooks *hooks = &advisor->options.hooks;
+    const struct job_hooks *hooks = &root->options.hooks;
     if (node->state != before)
         hooks->state_changed(hooks->argument, node);
 }
 
-static struct node_record *node_at(const struct advisor *advisor, const struct verdict *verdict,
+static struct node_record *node_at(const struct diagnosis_root *root, const struct verdict *verdict,
                                    size_t index)
 {
-    return index < verdict->nodes->len
-               ? node_table_find(&advisor->table, verdict->nodes->pdata[index])
-               : NULL;
+    return index < verdict->nodes->len ? node_table_find(&root->table, verdict->nodes->pdata[index])
+                                       : NULL;
 }
 
-static struct influence *assess_network(const struct advisor *advisor, struct verdict *verdict)
+static struct influence *assess_network(const struct diagnosis_root *root, struct verdict *verdict)
 {
-    const struct job_hooks *hooks = &advisor->options.hooks;
-    if (!advisor->fabric || !verdict->shared)
+    const struct job_hooks *hooks = &root->options.hooks;
+    if (!root->fabric || !verdict->shared)
         return NULL;
     g_autoptr(GPtrArray) busy = g_ptr_array_new();
-    for (guint i = 0; i < advisor->table.nodes->len; i++) {
-        const struct node_record *node = advisor->table.nodes->pdata[i];
+    for (guint i = 0; i < root->table.nodes->len; i++) {
+        const struct node_record *node = root->table.nodes->pdata[i];
         if (hooks->is_busy(hooks->argument, node->name))
             g_ptr_array_add(busy, node->name);
     }
-    return fabric_assess(advisor->fabric, advisor->rules, verdict,
+    return fabric_assess(root->fabric, root->rules, verdict,
                          (struct node_set){(const char *const *)busy->pdata, busy->len},
-                         advisor->options.network_share);
+                         root->options.network_share);
 }
 
-static void harm_node(struct advisor *advisor, struct node_record *node, const char *key,
+static void harm_node(struct diagnosis_root *root, struct node_record *node, const char *key,
                       enum harm harm, const char *reason)
 {
     if (!node)
         return;
     enum node_state before = node->state;
     node_record_harm(node, key, harm, reason);
-    advisor_note_state(advisor, node, before);
+    diagnosis_root_note_state(root, node, before);
 }
 
 /*
  * A fault in the node itself is an offence. One job adds at most one to the history, or two if the
  * fault was severe and the node went on running.
  */
-static void count_offence(const struct advisor *advisor, struct verdict *verdict)
+static void count_offence(const struct diagnosis_root *root, struct verdict *verdict)
 {
-    struct node_record *node = node_at(advisor, verdict, 0);
+    struct node_record *node = node_at(root, verdict, 0);
     enum harm harm = verdict->harm;
-    bool found_by_check = g_hash_table_contains(advisor->unchecked, node);
+    bool found_by_check = g_hash_table_contains(root->unchecked, node);
     if (!node || verdict->scope > SCOPE_COMPONENT || harm == HARM_NONE || found_by_check)
         return;
     int due = harm >= HARM_SEVERE && !node->lost_at ? 2 : 1;
@@ -64,13 +64,13 @@ static void count_offence(const struct advisor *advisor, struct verdict *verdict
     node->job_offences = MAX(node->job_offences, due);
 }
 
-static void gather_facts(struct advisor *advisor, const struct verdict *verdict,
+static void gather_facts(struct diagnosis_root *root, const struct verdict *verdict,
                          double facts[FACTS])
 {
-    const struct job_hooks *hooks = &advisor->options.hooks;
+    const struct job_hooks *hooks = &root->options.hooks;
     facts[FACT_ALIVE] = true;
     for (size_t i = 0; i < verdict->nodes->len; i++) {
-        const struct node_record *node = node_at(advisor, verdict, i);
+        const struct node_record *node = node_at(root, verdict, i);
         if (node && node->lost_at)
             facts[FACT_ALIVE] = false;
         if (node && hooks->is_busy(hooks->argument, node->name))
@@ -81,7 +81,7 @@ static void gather_facts(struct advisor *advisor, const struct verdict *verdict,
     facts[FACT_RANK] = verdict->ranks->len > 0;
     facts[FACT_KILLED] = verdict_ended_a_rank(verdict);
     facts[FACT_SLOWDOWN] = isnan(verdict->slowdown) ? 0 : verdict->slowdown;
-    recurrences_count(advisor->recurrences, verdict, facts);
+    recurrences_count(root->recurrences, verdict, facts);
 }
 
 static double last_symptom_time(const struct verdict *verdict)
@@ -92,26 +92,26 @@ static double last_symptom_time(const struct verdict *verdict)
     return last;
 }
 
-static void count_confirmation(struct advisor *advisor, const char *cause)
+static void count_confirmation(struct diagnosis_root *root, const char *cause)
 {
-    json_int_t count = json_whole(advisor->confirmations, cause);
-    json_object_set_new(advisor->confirmations, cause, json_integer(count + 1));
+    json_int_t count = json_whole(root->confirmations, cause);
+    json_object_set_new(root->confirmations, cause, json_integer(count + 1));
 }
 
-static void harm_nodes(struct advisor *advisor, struct verdict *verdict, const char *key)
+static void harm_nodes(struct diagnosis_root *root, struct verdict *verdict, const char *key)
 {
-    struct influence *influence = assess_network(advisor, verdict);
+    struct influence *influence = assess_network(root, verdict);
     g_autofree char *reason = verdict_summary(verdict);
     for (size_t i = 0; i < verdict->nodes->len; i++)
-        harm_node(advisor, node_at(advisor, verdict, i), key, verdict->harm, reason);
+        harm_node(root, node_at(root, verdict, i), key, verdict->harm, reason);
     if (!influence)
         return;
     /* Others than its own nodes suffer only from a fault between the switches. */
     for (enum grade grade = GRADE_MODERATE; verdict->scope == SCOPE_FABRIC && grade < GRADES;
          grade++)
         for (guint i = 0; i < influence->nodes[grade]->len; i++)
-            harm_node(advisor, node_table_find(&advisor->table, influence->nodes[grade]->pdata[i]),
-                      key, harm_of_grade(grade), reason);
+            harm_node(root, node_table_find(&root->table, influence->nodes[grade]->pdata[i]), key,
+                      harm_of_grade(grade), reason);
     influence_free(influence);
 }
 
@@ -121,23 +121,23 @@ static void replace_text(char **text, const char *value)
     *text = g_utf8_make_valid(value, -1);
 }
 
-void advisor_decide(struct advisor *advisor, const struct verdict *given)
+void diagnosis_root_decide(struct diagnosis_root *root, const struct verdict *given)
 {
     g_autoptr(Verdict) verdict = verdict_copy(given);
-    const struct job_hooks *hooks = &advisor->options.hooks;
-    repair_crash_correct(advisor->crashes, advisor->rules, verdict, advisor_sees_repair(advisor));
+    const struct job_hooks *hooks = &root->options.hooks;
+    repair_crash_correct(root->crashes, root->rules, verdict, diagnosis_root_sees_repair(root));
     g_autofree char *key = verdict_key(given);
-    harm_nodes(advisor, verdict, key);
-    count_offence(advisor, verdict);
+    harm_nodes(root, verdict, key);
+    count_offence(root, verdict);
 
     struct decision decision = {ACTION_NOTE, "not trusted"};
     if (verdict->trusted) {
         double facts[FACTS] = {0};
-        gather_facts(advisor, verdict, facts);
-        decision = policy_decide(advisor->policy, verdict->cause, facts);
+        gather_facts(root, verdict, facts);
+        decision = policy_decide(root->policy, verdict->cause, facts);
         verdict->times = (int)facts[FACT_TIMES];
     }
-    replace_text(&verdict->job, advisor->options.job);
+    replace_text(&verdict->job, root->options.job);
     replace_text(&verdict->action, action_name(decision.action));
     replace_text(&verdict->policy, decision.rule);
     verdict->time = clock_wall();
@@ -145,31 +145,30 @@ void advisor_decide(struct advisor *advisor, const struct verdict *given)
     hooks->act(hooks->argument, decision.action, verdict);
 
     if (verdict->confirmed)
-        count_confirmation(advisor, verdict->cause);
-    verdict_sink_post(advisor->sink, verdict,
-                      !advisor->module || module_is_acting(advisor->module));
-    if (advisor->module)
-        module_publish(advisor->module, message_new("diagnosis.decided", verdict_to_json(verdict)));
+        count_confirmation(root, verdict->cause);
+    verdict_sink_post(root->sink, verdict, !root->module || module_is_acting(root->module));
+    if (root->module)
+        module_publish(root->module, message_new("diagnosis.decided", verdict_to_json(verdict)));
 }
 
-static void relieve(struct advisor *advisor, struct node_record *node, const char *key)
+static void relieve(struct diagnosis_root *root, struct node_record *node, const char *key)
 {
     if (!node)
         return;
     enum node_state before = node->state;
     node_record_withdraw(node, key);
-    advisor_note_state(advisor, node, before);
+    diagnosis_root_note_state(root, node, before);
     if (node->state == STATE_INITIALIZED && before != STATE_INITIALIZED)
-        advisor_check_node(advisor, node, OCCASION_JOB);
+        diagnosis_root_check_node(root, node, OCCASION_JOB);
 }
 
-void advisor_withdraw(struct advisor *advisor, const struct verdict *verdict)
+void diagnosis_root_withdraw(struct diagnosis_root *root, const struct verdict *verdict)
 {
     g_autofree char *key = verdict_key(verdict);
     if (verdict->scope == SCOPE_FABRIC)
-        for (guint i = 0; i < advisor->table.nodes->len; i++)
-            relieve(advisor, advisor->table.nodes->pdata[i], key);
+        for (guint i = 0; i < root->table.nodes->len; i++)
+            relieve(root, root->table.nodes->pdata[i], key);
     else
         for (size_t i = 0; i < verdict->nodes->len; i++)
-            relieve(advisor, node_at(advisor, verdict, i), key);
+            relieve(root, node_at(root, verdict, i), key);
 }

@@ -5,6 +5,8 @@
 #include "sidecar/modules/diagnosis/correlator.h"
 #include "sidecar/modules/diagnosis/prober.h"
 #include "sidecar/modules/diagnosis/rank_end.h"
+#include "sidecar/util/diag_files.h"
+#include "sidecar/util/json.h"
 
 #include <math.h>
 

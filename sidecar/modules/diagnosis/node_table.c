@@ -3,6 +3,7 @@
 #include "common/hostlist.h"
 #include "diag/text.h"
 #include "diag/verdict.h"
+#include "sidecar/util/json.h"
 
 enum {
     REPEAT_OFFENCES = 2,

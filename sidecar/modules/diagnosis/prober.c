@@ -4,6 +4,7 @@
 #include "diag/symptom.h"
 #include "diag/text.h"
 #include "diag/verdict.h"
+#include "sidecar/util/json.h"
 #include "sidecar/util/subprocess.h"
 
 enum {

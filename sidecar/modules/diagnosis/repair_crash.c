@@ -1,8 +1,8 @@
 #include "sidecar/modules/diagnosis/repair_crash.h"
 
 #include "common/clock.h"
-#include "diag/json.h"
 #include "sidecar/modules/diagnosis/rank_end.h"
+#include "sidecar/util/json.h"
 
 #define LINE_SECONDS 1.0 /* how long after a rank's end the kernel's line about it may come */
 

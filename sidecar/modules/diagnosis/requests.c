@@ -1,7 +1,7 @@
-/* What ftctl asks of the advisor. */
+/* What ftctl asks of the diagnosis root. */
 #include "common/hostlist.h"
 #include "diag/verdict.h"
-#include "sidecar/modules/diagnosis/advisor_state.h"
+#include "sidecar/modules/diagnosis/root_state.h"
 
 struct selection {
     const struct node_table *table;
@@ -17,28 +17,28 @@ static int select_one(const char *name, void *context, struct problem *problem G
     return 0;
 }
 
-static enum disposition answer(struct advisor *advisor, const struct message *request,
+static enum disposition answer(struct diagnosis_root *root, const struct message *request,
                                struct message *reply)
 {
-    module_reply(advisor->module, request, reply);
+    module_reply(root->module, request, reply);
     return MESSAGE_HANDLED;
 }
 
-static enum disposition refuse(struct advisor *advisor, const struct message *request,
+static enum disposition refuse(struct diagnosis_root *root, const struct message *request,
                                const char *why)
 {
-    return answer(advisor, request, diagnosis_refused_encode(&(struct diagnosis_refused){why}));
+    return answer(root, request, diagnosis_refused_encode(&(struct diagnosis_refused){why}));
 }
 
 /* NULL, and the request is refused, if its host list is not one. */
-static GPtrArray *select_nodes(struct advisor *advisor, const struct message *request,
+static GPtrArray *select_nodes(struct diagnosis_root *root, const struct message *request,
                                const char *list)
 {
-    struct selection selection = {&advisor->table, g_ptr_array_new()};
+    struct selection selection = {&root->table, g_ptr_array_new()};
     struct problem problem;
     if (hostlist_each(list, select_one, &selection, &problem) == 0)
         return selection.nodes;
-    refuse(advisor, request, problem.text);
+    refuse(root, request, problem.text);
     g_ptr_array_unref(selection.nodes);
     return NULL;
 }
@@ -53,13 +53,13 @@ static bool is_in_enclave(const char *path, const char *enclave)
 
 static enum disposition on_status(void *state, const struct message *request)
 {
-    struct advisor *advisor = state;
+    struct diagnosis_root *root = state;
     struct diagnosis_status filter;
     if (!diagnosis_status_decode(request, &filter))
-        return refuse(advisor, request, MALFORMED_REQUEST);
+        return refuse(root, request, MALFORMED_REQUEST);
     g_autoptr(GPtrArray) named = filter.nodes && *filter.nodes
-                                     ? select_nodes(advisor, request, filter.nodes)
-                                     : g_ptr_array_ref(advisor->table.nodes);
+                                     ? select_nodes(root, request, filter.nodes)
+                                     : g_ptr_array_ref(root->table.nodes);
     if (!named)
         return MESSAGE_HANDLED;
     const char *wanted = filter.state ?: "", *enclave = filter.enclave ?: "";
@@ -67,10 +67,10 @@ static enum disposition on_status(void *state, const struct message *request)
     for (guint i = 0; i < named->len; i++) {
         struct node_record *node = named->pdata[i];
         if (g_str_has_prefix(node_state_name(node->state), wanted) &&
-            (!*enclave || is_in_enclave(tree_node_path(advisor->tree, node->name), enclave)))
+            (!*enclave || is_in_enclave(tree_node_path(root->tree, node->name), enclave)))
             g_ptr_array_add(nodes, node);
     }
-    return answer(advisor, request, message_new("diagnosis.answer", node_table_summary(nodes)));
+    return answer(root, request, message_new("diagnosis.answer", node_table_summary(nodes)));
 }
 
 static json_t *names_of(const GPtrArray *nodes)
@@ -84,12 +84,12 @@ static json_t *names_of(const GPtrArray *nodes)
 /* A job that does not fit elsewhere runs on, as under a scheduler's drain. */
 static enum disposition on_drain(void *state, const struct message *request)
 {
-    struct advisor *advisor = state;
-    const struct job_hooks *hooks = &advisor->options.hooks;
+    struct diagnosis_root *root = state;
+    const struct job_hooks *hooks = &root->options.hooks;
     struct diagnosis_drain drain;
     if (!diagnosis_drain_decode(request, &drain))
-        return refuse(advisor, request, MALFORMED_REQUEST);
-    g_autoptr(GPtrArray) nodes = select_nodes(advisor, request, drain.nodes);
+        return refuse(root, request, MALFORMED_REQUEST);
+    g_autoptr(GPtrArray) nodes = select_nodes(root, request, drain.nodes);
     if (!nodes)
         return MESSAGE_HANDLED;
     bool busy = false;
@@ -98,7 +98,7 @@ static enum disposition on_drain(void *state, const struct message *request)
         struct node_record *node = nodes->pdata[i];
         enum node_state before = node->state;
         node_record_drain(node, drain.reason ?: "");
-        advisor_note_state(advisor, node, before);
+        diagnosis_root_note_state(root, node, before);
         g_ptr_array_add(names, node->name);
         busy |= hooks->is_busy(hooks->argument, node->name);
     }
@@ -106,42 +106,42 @@ static enum disposition on_drain(void *state, const struct message *request)
     if (moves)
         hooks->leave(hooks->argument, names, "it was drained by hand");
     json_auto_t *known = names_of(nodes);
-    return answer(advisor, request,
+    return answer(root, request,
                   diagnosis_drained_encode(&(struct diagnosis_drained){known, busy, moves}));
 }
 
 static enum disposition on_resume(void *state, const struct message *request)
 {
-    struct advisor *advisor = state;
+    struct diagnosis_root *root = state;
     struct diagnosis_resume resume;
     if (!diagnosis_resume_decode(request, &resume))
-        return refuse(advisor, request, MALFORMED_REQUEST);
-    g_autoptr(GPtrArray) nodes = select_nodes(advisor, request, resume.nodes);
+        return refuse(root, request, MALFORMED_REQUEST);
+    g_autoptr(GPtrArray) nodes = select_nodes(root, request, resume.nodes);
     if (!nodes)
         return MESSAGE_HANDLED;
     for (guint i = 0; i < nodes->len; i++) {
         struct node_record *node = nodes->pdata[i];
         enum node_state before = node->state;
         node_record_repair(node);
-        advisor_note_state(advisor, node, before);
+        diagnosis_root_note_state(root, node, before);
         if (node->lost_at)
             continue;
-        correlator_forget_node(advisor->correlator, node->name);
-        advisor_send(advisor, node->name, message_new("diagnosis.forget", NULL));
-        advisor_check_node(advisor, node, OCCASION_JOB | OCCASION_IDLE);
+        correlator_forget_node(root->correlator, node->name);
+        diagnosis_root_send(root, node->name, message_new("diagnosis.forget", NULL));
+        diagnosis_root_check_node(root, node, OCCASION_JOB | OCCASION_IDLE);
     }
     json_auto_t *known = names_of(nodes);
-    return answer(advisor, request, diagnosis_resumed_encode(&(struct diagnosis_resumed){known}));
+    return answer(root, request, diagnosis_resumed_encode(&(struct diagnosis_resumed){known}));
 }
 
-static enum disposition on_recall(void *advisor, const struct message *request)
+static enum disposition on_recall(void *root, const struct message *request)
 {
-    advisor_read_history(advisor, false);
-    advisor_send_reload(advisor);
-    return answer(advisor, request, message_new("diagnosis.answer", NULL));
+    diagnosis_root_read_history(root, false);
+    diagnosis_root_send_reload(root);
+    return answer(root, request, message_new("diagnosis.answer", NULL));
 }
 
-void advisor_subscribe_requests(struct module *module)
+void diagnosis_root_subscribe_requests(struct module *module)
 {
     module_subscribe(module, "diagnosis.status", on_status);
     module_subscribe(module, "diagnosis.drain", on_drain);

@@ -3,10 +3,10 @@
 #include "common/crash.h"
 #include "common/files.h"
 #include "common/settings.h"
-#include "diag/json.h"
-#include "diag/text.h"
 #include "libftckpt/store/rebuild.h"
 #include "libftckpt/store/store.h"
+#include "sidecar/util/json.h"
+#include "sidecar/util/text_file.h"
 
 #include <dirent.h>
 #include <errno.h>

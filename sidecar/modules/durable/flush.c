@@ -3,7 +3,7 @@
 
 #include "common/clock.h"
 #include "common/hostlist.h"
-#include "diag/json.h"
+#include "sidecar/util/json.h"
 
 #include <inttypes.h>
 #include <unistd.h>

@@ -1,6 +1,7 @@
 #include "sidecar/modules/job/shm_warning.h"
 
 #include "diag/text.h"
+#include "sidecar/util/text_file.h"
 
 #include <glob.h>
 

@@ -5,6 +5,7 @@
 #include "sidecar/modules/power/rapl.h"
 #include "sidecar/modules/power/share.h"
 #include "sidecar/overlay/dispatch.h"
+#include "sidecar/util/json.h"
 
 #include <math.h>
 

@@ -6,6 +6,7 @@
 #include "sidecar/modules/sensors/kernel_log.h"
 #include "sidecar/modules/sensors/publisher.h"
 #include "sidecar/modules/sensors/sensor.h"
+#include "sidecar/util/diag_files.h"
 #include "sidecar/util/worker_thread.h"
 
 #include <inttypes.h>

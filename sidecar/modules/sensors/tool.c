@@ -1,7 +1,7 @@
 #include "sidecar/modules/sensors/tool.h"
 
-#include "diag/text.h"
 #include "sidecar/util/subprocess.h"
+#include "sidecar/util/text_file.h"
 
 #define TOOL_SECONDS 60.0
 

@@ -6,6 +6,7 @@
 #include "sidecar/modules/service/directory.h"
 #include "sidecar/modules/service/service.h"
 #include "sidecar/overlay/dispatch.h"
+#include "sidecar/util/json.h"
 #include "sidecar/util/loop.h"
 
 struct attachment {

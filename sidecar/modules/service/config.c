@@ -1,11 +1,12 @@
 #include "sidecar/modules/service/config.h"
 
 #include "common/hostlist.h"
-#include "diag/ini.h"
-#include "diag/text.h"
 #include "sidecar/bus/net.h"
 #include "sidecar/overlay/daemon.h"
 #include "sidecar/overlay/root/plan.h"
+#include "sidecar/util/ini.h"
+#include "sidecar/util/json.h"
+#include "sidecar/util/text_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,6 +3,7 @@
 #include "sidecar/modules/service/directory.h"
 #include "sidecar/modules/service/service.h"
 #include "sidecar/overlay/daemon.h"
+#include "sidecar/util/json.h"
 #include "sidecar/util/loop.h"
 
 enum {

@@ -5,6 +5,7 @@
 #include "sidecar/modules/service/directory.h"
 #include "sidecar/modules/service/service.h"
 #include "sidecar/overlay/lockfile.h"
+#include "sidecar/util/json.h"
 #include "sidecar/util/loop.h"
 #include "sidecar/util/remote_shell.h"
 

@@ -1,19 +1,20 @@
 /* The service's acting or standby root: diagnosis with no job to steer, and the list of jobs. */
+#include "sidecar/modules/diagnosis/root.h"
 #include "diag/verdict.h"
 #include "sidecar/messages/tree.h"
 #include "sidecar/modules/dashboard/dashboard.h"
-#include "sidecar/modules/diagnosis/advisor.h"
 #include "sidecar/modules/diagnosis/history.h"
 #include "sidecar/modules/diagnosis/protocol.h"
 #include "sidecar/modules/service/config.h"
 #include "sidecar/modules/service/directory.h"
 #include "sidecar/modules/service/service.h"
 #include "sidecar/overlay/daemon.h"
+#include "sidecar/util/json.h"
 #include "sidecar/util/loop.h"
 
 struct service_root {
     const struct service *service;
-    struct advisor *advisor;
+    struct diagnosis_root *diagnosis;
     struct dashboard *dashboard;
     struct tree *tree;
     struct module *module;
@@ -62,7 +63,7 @@ static enum disposition on_joined(void *state, const struct message *message)
     struct tree_joined joined;
     if (!tree_joined_decode(message, &joined))
         return MESSAGE_PASS;
-    tell_state(state, node_table_find(advisor_node_table(root->advisor), joined.host));
+    tell_state(state, node_table_find(diagnosis_root_node_table(root->diagnosis), joined.host));
     json_object_del(root->jobs, joined.host);
     send_or_warn(root->module, joined.path, message_new("tree.resync", NULL));
     return MESSAGE_PASS;
@@ -147,7 +148,7 @@ static void on_ready(void *argument)
 {
     const struct service_root *root = argument;
     service_log("the tree is up");
-    advisor_check_nodes(root->advisor);
+    diagnosis_root_check_nodes(root->diagnosis);
 }
 
 static void on_verdict(void *root G_GNUC_UNUSED, const char *host, enum node_verdict verdict,
@@ -160,7 +161,7 @@ static int open_advisor(struct service_root *root, const char **names, size_t co
                         const char *history, struct problem *problem)
 {
     const struct settings *settings = &root->service->settings;
-    struct advisor_options options = {
+    struct diagnosis_root_options options = {
         .rules = settings->rules,
         .policy = settings->policy,
         .signatures = settings->signatures,
@@ -177,8 +178,8 @@ static int open_advisor(struct service_root *root, const char **names, size_t co
                   .announce = announce,
                   .state_changed = tell_state},
     };
-    root->advisor = advisor_open(root->service->base, &options, problem);
-    return root->advisor ? 0 : -1;
+    root->diagnosis = diagnosis_root_open(root->service->base, &options, problem);
+    return root->diagnosis ? 0 : -1;
 }
 
 static int open_dashboard(struct service_root *root, const char *history, struct problem *problem)
@@ -186,7 +187,7 @@ static int open_dashboard(struct service_root *root, const char *history, struct
     const struct settings *settings = &root->service->settings;
     struct dashboard_options options = {
         .name = settings->service.name,
-        .advisor = root->advisor,
+        .diagnosis = root->diagnosis,
         .history = history,
         .listen = settings->dashboard_listen,
         .token_file = settings->dashboard_token_file,
@@ -224,9 +225,10 @@ static int start_tree(struct service_root *root, struct tree_options options,
     options.on_verdict = on_verdict;
     options.argument = root;
     root->tree = tree_start(service->base, &options, problem);
-    if (!root->tree || advisor_attach(root->advisor, root->tree, problem) < 0 ||
+    if (!root->tree || diagnosis_root_attach(root->diagnosis, root->tree, problem) < 0 ||
         dashboard_attach(root->dashboard, root->tree, problem) < 0 ||
-        (twin && service_sync_standby(root->tree, advisor_node_table(root->advisor), problem) < 0))
+        (twin &&
+         service_sync_standby(root->tree, diagnosis_root_node_table(root->diagnosis), problem) < 0))
         return -1;
     root->module = tree_add_module(root->tree, &type, root, problem);
     return root->module ? 0 : -1;
@@ -254,7 +256,7 @@ int service_run_root(struct service *service, struct problem *problem)
     tree_stop(root.tree);
     root.module = NULL;
     dashboard_close(root.dashboard);
-    advisor_close(root.advisor);
+    diagnosis_root_close(root.diagnosis);
     json_decref(root.jobs);
     return result;
 }

@@ -41,6 +41,6 @@ int service_obey(const json_t *order, struct problem *problem);
 int service_run(const json_t *config, const char *host, bool root, struct problem *problem);
 
 /* On a service's node: serves the jobs that attach. On a job's node: attaches to the service. */
-extern const struct module_type guests_module, attach_module;
+extern const struct module_type job_relay_module, attach_module;
 
 #endif

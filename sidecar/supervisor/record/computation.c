@@ -1,7 +1,7 @@
 #include "sidecar/supervisor/record/computation.h"
 
-#include "diag/json.h"
 #include "libftckpt/store/checksum.h"
+#include "sidecar/util/json.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -1,8 +1,8 @@
 #include "sidecar/supervisor/record/journal.h"
 
 #include "common/clock.h"
-#include "diag/json.h"
 #include "diag/text.h"
+#include "sidecar/util/json.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 #include "sidecar/supervisor/record/record.h"
 
-#include "diag/json.h"
-#include "diag/text.h"
 #include "sidecar/supervisor/record/journal.h"
+#include "sidecar/util/json.h"
+#include "sidecar/util/text_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

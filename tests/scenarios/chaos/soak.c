@@ -88,7 +88,7 @@ static bool is_warming_up(const struct resident *resident)
 {
     return g_str_equal(resident->name, "ftrun") &&
            subject_count("fault") + subject_count("recovery") + subject_count("resume") <
-               PICTURE_EVENTS;
+               SNAPSHOT_EVENTS;
 }
 
 static void sample(void)

@@ -1,6 +1,6 @@
-#include "diag/ini.h"
+#include "sidecar/util/ini.h"
 
-#include "diag/text.h"
+#include "sidecar/util/text_file.h"
 
 static int read_line(char *line, int number G_GNUC_UNUSED, void *context, struct problem *problem)
 {

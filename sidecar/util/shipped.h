@@ -1,6 +1,6 @@
 /* What comes with ftckpt: its signatures, rules, policy and probe scripts, and its programs. */
-#ifndef DIAG_SHIPPED_H
-#define DIAG_SHIPPED_H
+#ifndef SIDECAR_UTIL_SHIPPED_H
+#define SIDECAR_UTIL_SHIPPED_H
 
 /* A data file's path, for g_free(), in the build tree or under whatever prefix we run from. */
 char *shipped_path(const char *name);

@@ -2,8 +2,8 @@
  * Settings files. GKeyFile will not do: it drops all but the last of a repeated key, needs a first
  * heading, and does not say which line is wrong.
  */
-#ifndef DIAG_INI_H
-#define DIAG_INI_H
+#ifndef SIDECAR_UTIL_INI_H
+#define SIDECAR_UTIL_INI_H
 
 #include "common/problem.h"
 

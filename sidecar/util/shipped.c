@@ -1,4 +1,4 @@
-#include "diag/shipped.h"
+#include "sidecar/util/shipped.h"
 
 #include <glib.h>
 

@@ -4,16 +4,17 @@
 #include "sidecar/modules/diagnosis/protocol.h"
 #include "sidecar/modules/service/service.h"
 #include "sidecar/overlay/daemon.h"
+#include "sidecar/util/json.h"
 
 /* So that no user can make the node talk to the root faster than this. */
 static const double REPORT_PAUSE = 0.2;
 
-struct guest {
+struct attached_job {
     char *job;
     uint32_t uid;
 };
 
-struct guests {
+struct job_relay {
     struct module *module;
     GHashTable *by_client;
     struct message *state;
@@ -21,40 +22,40 @@ struct guests {
     bool report_due;
 };
 
-static void free_guest(void *guest)
+static void free_attached(void *attached)
 {
-    g_free(((struct guest *)guest)->job);
-    g_free(guest);
+    g_free(((struct attached_job *)attached)->job);
+    g_free(attached);
 }
 
 static void report_jobs(void *state)
 {
-    struct guests *guests = state;
+    struct job_relay *relay = state;
     json_auto_t *jobs = json_object();
     GHashTableIter each;
-    g_hash_table_iter_init(&each, guests->by_client);
+    g_hash_table_iter_init(&each, relay->by_client);
     for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
-        const struct guest *guest = value;
-        json_object_set_new(jobs, guest->job, json_integer(guest->uid));
+        const struct attached_job *attached = value;
+        json_object_set_new(jobs, attached->job, json_integer(attached->uid));
     }
-    guests->report_due = false;
-    send_or_warn(guests->module, NULL, service_jobs_encode(&(struct service_jobs){jobs}));
+    relay->report_due = false;
+    send_or_warn(relay->module, NULL, service_jobs_encode(&(struct service_jobs){jobs}));
 }
 
 static enum disposition report_soon(void *state, const struct message *message G_GNUC_UNUSED)
 {
-    struct guests *guests = state;
-    if (!guests->report_due)
-        module_timer_start(guests->reporter, REPORT_PAUSE, 0);
-    guests->report_due = true;
+    struct job_relay *relay = state;
+    if (!relay->report_due)
+        module_timer_start(relay->reporter, REPORT_PAUSE, 0);
+    relay->report_due = true;
     return MESSAGE_PASS;
 }
 
 static enum disposition on_guest(void *state, const struct message *message)
 {
-    struct guests *guests = state;
+    struct job_relay *relay = state;
     void *client = GUINT_TO_POINTER(message->client);
-    if (strcmp(message->type, "guest.left") == 0 && g_hash_table_remove(guests->by_client, client))
+    if (strcmp(message->type, "guest.left") == 0 && g_hash_table_remove(relay->by_client, client))
         return report_soon(state, message);
     struct guest_joined joined;
     if (!guest_joined_decode(message, &joined))
@@ -63,27 +64,27 @@ static enum disposition on_guest(void *state, const struct message *message)
     if (!path_name_is_valid(job))
         return MESSAGE_PASS;
     /* The kernel vouches for the user, so nobody can pass for another's job. */
-    struct guest guest = {g_strdup_printf("job-%u-%s", message->uid, job), message->uid};
-    g_hash_table_insert(guests->by_client, client, g_memdup2(&guest, sizeof guest));
-    if (guests->state)
-        module_tell_client(guests->module, message->client, message_ref(guests->state));
+    struct attached_job attached = {g_strdup_printf("job-%u-%s", message->uid, job), message->uid};
+    g_hash_table_insert(relay->by_client, client, g_memdup2(&attached, sizeof attached));
+    if (relay->state)
+        module_tell_client(relay->module, message->client, message_ref(relay->state));
     return report_soon(state, message);
 }
 
 static enum disposition pass_on(void *state, const struct message *message)
 {
-    struct guests *guests = state;
+    struct job_relay *relay = state;
     if (strcmp(message->type, "service.state") == 0) {
-        message_unref(guests->state);
-        guests->state = message_ref(message);
+        message_unref(relay->state);
+        relay->state = message_ref(message);
     }
     /* These may name another user's process. */
     if (message_type_has_prefix(message->type, "fault.sw") || message_integer(message, "pid") > 0)
         return MESSAGE_PASS;
     GHashTableIter each;
-    g_hash_table_iter_init(&each, guests->by_client);
+    g_hash_table_iter_init(&each, relay->by_client);
     for (void *client; g_hash_table_iter_next(&each, &client, NULL);)
-        module_tell_client(guests->module, GPOINTER_TO_UINT(client), message_ref(message));
+        module_tell_client(relay->module, GPOINTER_TO_UINT(client), message_ref(message));
     return MESSAGE_PASS;
 }
 
@@ -91,25 +92,25 @@ static void *start(struct module *module, struct problem *problem G_GNUC_UNUSED)
 {
     if (!module_config(module))
         return NULL;
-    struct guests *guests = g_new(struct guests, 1);
-    *guests = (struct guests){
+    struct job_relay *relay = g_new(struct job_relay, 1);
+    *relay = (struct job_relay){
         .module = module,
-        .by_client = g_hash_table_new_full(NULL, NULL, NULL, free_guest),
+        .by_client = g_hash_table_new_full(NULL, NULL, NULL, free_attached),
         .reporter = module_timer_new(module, report_jobs),
     };
     module_subscribe(module, "guest", on_guest);
     module_subscribe(module, "fault", pass_on);
     module_subscribe(module, "service.state", pass_on);
     module_subscribe(module, "tree.resync", report_soon);
-    return guests;
+    return relay;
 }
 
 static void stop(void *state)
 {
-    struct guests *guests = state;
-    g_hash_table_unref(guests->by_client);
-    message_unref(guests->state);
-    g_free(guests);
+    struct job_relay *relay = state;
+    g_hash_table_unref(relay->by_client);
+    message_unref(relay->state);
+    g_free(relay);
 }
 
-const struct module_type guests_module = {MODULE_ABI, "guests", LEVEL_NODE, start, stop};
+const struct module_type job_relay_module = {MODULE_ABI, "guests", LEVEL_NODE, start, stop};

@@ -1,10 +1,10 @@
 /*
  * The root's part of diagnosis: it joins symptoms across nodes, keeps the nodes' states, and turns
- * each verdict into an action by the policy. Link with $(ADVISOR_LIBS).
+ * each verdict into an action by the policy. Link with $(DIAGNOSIS_ROOT_LIBS).
  * Its messages are in sidecar/messages/diagnosis.h.
  */
-#ifndef SIDECAR_MODULES_DIAGNOSIS_ADVISOR_H
-#define SIDECAR_MODULES_DIAGNOSIS_ADVISOR_H
+#ifndef SIDECAR_MODULES_DIAGNOSIS_ROOT_H
+#define SIDECAR_MODULES_DIAGNOSIS_ROOT_H
 
 #include "diag/policy.h"
 #include "sidecar/modules/diagnosis/fabric.h"
@@ -25,8 +25,8 @@ struct job_hooks {
     bool (*is_repairing)(void *argument);
 };
 
-/* The strings must outlive the advisor. NULL is the shipped file, or none. */
-struct advisor_options {
+/* The strings must outlive the diagnosis root. NULL is the shipped file, or none. */
+struct diagnosis_root_options {
     const char *rules, *policy, *signatures, *topology;
     const char *job, *store;
     const char *const *nodes;
@@ -37,34 +37,35 @@ struct advisor_options {
     struct job_hooks hooks;
 };
 
-struct advisor;
+struct diagnosis_root;
 
 /* Reads the files. A history that cannot be read gets only a warning. */
-struct advisor *advisor_open(struct event_base *base, const struct advisor_options *options,
-                             struct problem *problem);
+struct diagnosis_root *diagnosis_root_open(struct event_base *base,
+                                           const struct diagnosis_root_options *options,
+                                           struct problem *problem);
 
 /* After tree_stop. Accepts NULL. */
-void advisor_close(struct advisor *advisor);
+void diagnosis_root_close(struct diagnosis_root *root);
 
 /* For tree_options.config, under the name of diagnosis_module. */
-json_t *advisor_node_config(const struct advisor *advisor);
+json_t *diagnosis_root_node_config(const struct diagnosis_root *root);
 
 /* Right after tree_start. */
-int advisor_attach(struct advisor *advisor, struct tree *tree, struct problem *problem);
+int diagnosis_root_attach(struct diagnosis_root *root, struct tree *tree, struct problem *problem);
 
 /* Once the tree is ready: has each node run its probes for a job. */
-void advisor_check_nodes(struct advisor *advisor);
-bool advisor_is_checking(const struct advisor *advisor);
+void diagnosis_root_check_nodes(struct diagnosis_root *root);
+bool diagnosis_root_is_checking(const struct diagnosis_root *root);
 
 /* Takes each "rank.exit", before the job acts on it: a crash may itself begin a repair. */
-void advisor_note_exit(struct advisor *advisor, const struct message *message);
+void diagnosis_root_note_exit(struct diagnosis_root *root, const struct message *message);
 
 /* Has the symptom diagnosed on its node. */
-void advisor_report(struct advisor *advisor, const struct symptom *symptom);
+void diagnosis_root_report(struct diagnosis_root *root, const struct symptom *symptom);
 
-struct node_table *advisor_node_table(struct advisor *advisor);
+struct node_table *diagnosis_root_node_table(struct diagnosis_root *root);
 
 /* NULL without one. */
-const struct topology *advisor_topology(const struct advisor *advisor);
+const struct topology *diagnosis_root_topology(const struct diagnosis_root *root);
 
 #endif

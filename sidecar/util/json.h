@@ -1,7 +1,8 @@
-/* Members of JSON objects, and JSON strings from bytes that need not be UTF-8. */
-#ifndef DIAG_JSON_H
-#define DIAG_JSON_H
+/* Members of JSON objects that have no declared type, and paths as JSON strings. */
+#ifndef SIDECAR_UTIL_JSON_H
+#define SIDECAR_UTIL_JSON_H
 
+#include "diag/json_string.h"
 #include "diag/text.h"
 
 #include <glib.h>
@@ -28,18 +29,6 @@ static inline json_int_t json_whole(const json_t *object, const char *key)
 static inline bool json_flag(const json_t *object, const char *key)
 {
     return json_is_true(json_object_get(object, key));
-}
-
-/* For people to read: bytes that are not UTF-8 become U+FFFD. */
-static inline json_t *json_from_text(const char *text)
-{
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    return json_string(valid);
-}
-
-static inline void json_set_text(json_t *object, const char *key, const char *text)
-{
-    json_object_set_new(object, key, json_from_text(text));
 }
 
 /* An array of host names as "n[1-4,7]", for g_free(). */

@@ -1,15 +1,15 @@
-/* Shared by the advisor's files. */
-#ifndef SIDECAR_MODULES_DIAGNOSIS_ADVISOR_STATE_H
-#define SIDECAR_MODULES_DIAGNOSIS_ADVISOR_STATE_H
+/* Shared by the diagnosis root's files. */
+#ifndef SIDECAR_MODULES_DIAGNOSIS_ROOT_STATE_H
+#define SIDECAR_MODULES_DIAGNOSIS_ROOT_STATE_H
 
-#include "sidecar/modules/diagnosis/advisor.h"
 #include "sidecar/modules/diagnosis/correlator.h"
 #include "sidecar/modules/diagnosis/protocol.h"
 #include "sidecar/modules/diagnosis/recurrence.h"
 #include "sidecar/modules/diagnosis/repair_crash.h"
+#include "sidecar/modules/diagnosis/root.h"
 
-struct advisor {
-    struct advisor_options options;
+struct diagnosis_root {
+    struct diagnosis_root_options options;
     struct rules *rules;
     struct policy *policy;
     struct topology *topology;
@@ -30,27 +30,29 @@ struct advisor {
 };
 
 /* Drops the message if the tree has stopped, or has no such node. */
-void advisor_send(const struct advisor *advisor, const char *node, struct message *message);
+void diagnosis_root_send(const struct diagnosis_root *root, const char *node,
+                         struct message *message);
 
-bool advisor_sees_repair(const struct advisor *advisor);
+bool diagnosis_root_sees_repair(const struct diagnosis_root *root);
 
 /* Applies a verdict to its nodes, decides, acts and records. */
-void advisor_decide(struct advisor *advisor, const struct verdict *given);
-void advisor_withdraw(struct advisor *advisor, const struct verdict *verdict);
+void diagnosis_root_decide(struct diagnosis_root *root, const struct verdict *given);
+void diagnosis_root_withdraw(struct diagnosis_root *root, const struct verdict *verdict);
 
 /* Tells of a change from `before`. */
-void advisor_note_state(struct advisor *advisor, const struct node_record *node,
-                        enum node_state before);
+void diagnosis_root_note_state(struct diagnosis_root *root, const struct node_record *node,
+                               enum node_state before);
 
 /* Runs its start-up probes; and those of `occasions`, unless it is at work. */
-void advisor_check_node(struct advisor *advisor, struct node_record *node, unsigned occasions);
+void diagnosis_root_check_node(struct diagnosis_root *root, struct node_record *node,
+                               unsigned occasions);
 
 /* Reads the history's confirmations; at the start, its nodes too. */
-void advisor_read_history(struct advisor *advisor, bool with_nodes);
+void diagnosis_root_read_history(struct diagnosis_root *root, bool with_nodes);
 
 /* Has the nodes read their rules again, and take the confirmations. */
-void advisor_send_reload(struct advisor *advisor);
+void diagnosis_root_send_reload(struct diagnosis_root *root);
 
-void advisor_subscribe_requests(struct module *module);
+void diagnosis_root_subscribe_requests(struct module *module);
 
 #endif
