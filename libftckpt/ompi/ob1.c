@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <mpi.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 typedef void (*death_hook_f)(MPI_Comm comm, int rank, bool remote);
 
