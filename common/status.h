@@ -19,14 +19,15 @@
 #define STATUS_ENV_NOTES "FTCKPT_LAUNCH_NOTES"
 
 /* What ftrun tells a launch. Each is optional. */
-#define LAUNCH_ENV_BORN "FTCKPT_LAUNCH_BORN"       /* generations of an earlier `run` are stale */
+#define LAUNCH_ENV_MIN_RUN "FTCKPT_LAUNCH_BORN"    /* generations of an earlier `run` are stale */
 #define LAUNCH_ENV_COMMIT "FTCKPT_LAUNCH_COMMIT"   /* the last commit: no silent first start */
 #define LAUNCH_ENV_AVOID "FTCKPT_LAUNCH_AVOID"     /* a generation to pass over for an older one */
 #define LAUNCH_ENV_FAULTS "FTCKPT_LAUNCH_FAULTS"   /* faults in earlier launches */
 #define LAUNCH_ENV_SECONDS "FTCKPT_LAUNCH_SECONDS" /* how long those launches ran */
 #define LAUNCH_ENV_DOMAIN "FTCKPT_LAUNCH_DOMAIN"   /* this host's failure domain; default: itself */
-#define LAUNCH_ENV_KEEPERS "FTCKPT_LAUNCH_KEEPERS" /* raid4: ranks between workers and spares */
-#define LAUNCH_ENV_ORIGIN "FTCKPT_LAUNCH_ORIGIN"   /* of the computation, which ftrun has checked */
+#define LAUNCH_ENV_PARITY_RANKS                                                                    \
+    "FTCKPT_LAUNCH_KEEPERS"                      /* raid4: ranks between workers and spares */
+#define LAUNCH_ENV_ORIGIN "FTCKPT_LAUNCH_ORIGIN" /* of the computation, which ftrun has checked */
 #define LAUNCH_ENV_NO_REPAIR "FTCKPT_LAUNCH_NO_REPAIR" /* why every fault is to be a relaunch */
 /*
  * A directory. At a commit, each worker appends "SESSION HAS_BODY STEP CHECKSUM REGION\0" to the

@@ -55,12 +55,12 @@ static int connect_sidecar(const char *page_path, struct problem *problem)
 int sidecar_attach(struct launch_info *launch, struct problem *problem)
 {
     *launch = (struct launch_info){
-        .min_run = strtoull(variable(LAUNCH_ENV_BORN), NULL, 10),
+        .min_run = strtoull(variable(LAUNCH_ENV_MIN_RUN), NULL, 10),
         .commit = generation_in(LAUNCH_ENV_COMMIT),
         .avoid = generation_in(LAUNCH_ENV_AVOID),
         .faults = (int)strtol(variable(LAUNCH_ENV_FAULTS), NULL, 10),
         .seconds = strtod(variable(LAUNCH_ENV_SECONDS), NULL),
-        .parity_ranks = (int)strtol(variable(LAUNCH_ENV_KEEPERS), NULL, 10),
+        .parity_ranks = (int)strtol(variable(LAUNCH_ENV_PARITY_RANKS), NULL, 10),
         .domain = *variable(LAUNCH_ENV_DOMAIN) ? variable(LAUNCH_ENV_DOMAIN) : NULL,
     };
     const char *page_path = variable(STATUS_ENV_PAGE);

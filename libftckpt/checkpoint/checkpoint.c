@@ -30,7 +30,7 @@ static bool can_write_partly(struct session *session)
         snapshot_is_on_gpu(&writing->snapshot) ||
         !is_older_slot(session, writing->data, writing->snapshot.bytes))
         return false;
-    guards_each (view, &session->views)
+    views_each (view, &session->views)
         if (!is_older_slot(session, view->target, view_parity_bytes(view)))
             return false;
     bool was_blocked = mapping_catch_faults();
@@ -84,7 +84,7 @@ static int prepare(struct session *session, int64_t step, int code, struct probl
 {
     struct writing *writing = &session->writing;
     struct membership *members = &session->members;
-    guards_each (view, &session->views)
+    views_each (view, &session->views)
         view->target = NULL;
     code = code ? code : store_status(store_scan(session->store, problem));
     if (!code && membership_is_worker(members))
@@ -124,7 +124,7 @@ static int encode(struct session *session)
         CRASH_POINT("checkpoint.incremental-folded");
         if (comm_max(comm, &damaged, 1) || !damaged)
             return comm_status(comm);
-        guards_each (view, &session->views) {
+        views_each (view, &session->views) {
             syndrome_clear(view->syndrome);
             if (view->target)
                 extent_blank(view->target);
@@ -147,7 +147,7 @@ static int seal(struct session *session, struct problem *problem)
     struct extent_header *header = &writing->header;
     if (writing->data)
         header->digest = checksum_digest(writing->data->sums, header->bytes);
-    guards_each (view, &session->views) {
+    views_each (view, &session->views) {
         syndrome_add(view->syndrome, PART_DATA, writing->data);
         syndrome_add(view->syndrome, PART_PARITY, view->target);
     }
@@ -156,7 +156,7 @@ static int seal(struct session *session, struct problem *problem)
     if (!code && writing->data)
         code = store_status(extent_seal(writing->data, header, problem));
     CRASH_POINT("checkpoint.data-sealed");
-    guards_each (view, &session->views)
+    views_each (view, &session->views)
         if (!code && view->target)
             code = view_seal_parity(view, header, problem);
     return code;
@@ -192,7 +192,7 @@ static void commit(struct session *session)
     if (writing->data)
         extent_commit(writing->data, NULL);
     CRASH_POINT("checkpoint.data-marked");
-    guards_each (view, &session->views)
+    views_each (view, &session->views)
         if (view->target)
             extent_commit(view->target, NULL);
     sidecar_page->committed = writing->header.generation;
@@ -292,7 +292,7 @@ static void begin_writing(struct session *session, bool overlaps)
     if (writing->data)
         snapshot_begin(&writing->snapshot, writing->data);
     if (writing->partial) {
-        guards_each (view, &session->views) {
+        views_each (view, &session->views) {
             syndrome_add_base(view->syndrome, PART_DATA, writing->data);
             syndrome_add_base(view->syndrome, PART_PARITY, view->target);
         }

@@ -39,7 +39,7 @@ void idle_tell_spares(struct session *session)
     if (!session_is_leader(session))
         return;
     uint64_t bytes[PART_COUNT] = {session->last.data->header.bytes};
-    guards_each (view, &session->views)
+    views_each (view, &session->views)
         if (view_parity_bytes(view) > bytes[PART_PARITY])
             bytes[PART_PARITY] = view_parity_bytes(view);
     /* A spare that has died is no reason to roll back, so errors pass. */

@@ -59,7 +59,7 @@ static int reserve_data(struct session *session, struct problem *problem)
 
 void slots_attach(struct session *session)
 {
-    guards_each (view, &session->views) {
+    views_each (view, &session->views) {
         memset(view->holdings.missing[PART_DATA], false, CODE_MAX_COLUMNS);
         memset(view->holdings.missing[PART_PARITY], true, CODE_MAX_COLUMNS);
         view->memory[PART_DATA] = session->writing.data ? session->writing.data->payload : NULL;
@@ -72,7 +72,7 @@ void slots_attach(struct session *session)
 int slots_reserve(struct session *session, struct problem *problem)
 {
     int code = membership_is_worker(&session->members) ? reserve_data(session, problem) : FTCKPT_OK;
-    guards_each (view, &session->views) {
+    views_each (view, &session->views) {
         layout_fit(view->layout, session->members.locality);
         if (!code && view_parity_bytes(view) > 0)
             code = reserve(view->target = take_parity(session, view, problem),
@@ -91,7 +91,7 @@ void slots_blank(struct session *session)
         extent_blank(writing->data);
         extent_trim(writing->data, writing->header.bytes);
     }
-    guards_each (view, &session->views) {
+    views_each (view, &session->views) {
         if (view->target) {
             extent_blank(view->target);
             extent_trim(view->target, view_parity_bytes(view));
@@ -113,7 +113,7 @@ void slots_release(struct session *session, bool stored)
 {
     release_slot(session, session->writing.data, stored);
     release_slot(session, session->writing.copy, stored);
-    guards_each (view, &session->views)
+    views_each (view, &session->views)
         release_slot(session, view->target, stored);
 }
 
@@ -154,7 +154,7 @@ void slots_prefault(struct session *session, bool exactly)
     prefault_stop(&session->prefault);
     if (!session->settings.lean || !session->last.data)
         prefault_add(&session->prefault, take_data(session, NULL), bytes);
-    guards_each (view, &session->views) {
+    views_each (view, &session->views) {
         struct layout expected = expected_layout(session, view, bytes);
         exchange_prefault(&session->exchange, &expected, session->members.locality);
         size_t parity_bytes = layout_bytes(&expected, view->member, PART_PARITY);

@@ -81,10 +81,10 @@ static void adopt(struct membership *members, const struct round *round)
             members->domains[info->role] = info->domain;
         }
     }
-    members->locality = REACH_HOST;
+    members->locality = LOCALITY_HOST;
     for (int role = 1; role < role_count(members); role++)
         if (members->hosts[role] != members->hosts[0])
-            members->locality = REACH_NETWORK;
+            members->locality = LOCALITY_NETWORK;
     members->working = &members->comm;
     if (round->comm != MPI_COMM_NULL)
         comm_adopt(&members->comm, round->comm, members->repairable);

@@ -40,7 +40,7 @@ struct membership {
     int *spares;      /* theirs */
     int spare_count;
     uint64_t *hosts, *domains; /* by role */
-    enum reach locality;       /* between those hosts */
+    enum locality locality;    /* between those hosts */
 };
 
 /* FTCKPT_ERR_FAULT if roles stay empty. If `shared.finished` is then set, none was given out. */

@@ -13,7 +13,7 @@ struct redundancy {
     struct store *store;
     struct group_views *views; /* the current groups */
     struct exchange *exchange;
-    enum reach locality;
+    enum locality locality;
 };
 
 #endif

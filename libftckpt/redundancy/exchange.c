@@ -15,7 +15,7 @@
  */
 static const struct lead {
     size_t sends, receives;
-} LEADS[] = {[REACH_HOST] = {4, 0}, [REACH_NETWORK] = {2, 1}};
+} LEADS[] = {[LOCALITY_HOST] = {4, 0}, [LOCALITY_NETWORK] = {2, 1}};
 
 enum {
     WINDOW = 8 /* rounds in flight: twice the longest lead */
@@ -100,7 +100,7 @@ static int plan_view(struct exchange *exchange, struct group_view *view, enum pa
 }
 
 /* Inputs and results are different cells of a stripe, so their two rings share the buffers. */
-static size_t ring_bytes(size_t slot_bytes, size_t rounds, enum reach locality)
+static size_t ring_bytes(size_t slot_bytes, size_t rounds, enum locality locality)
 {
     struct lead lead = LEADS[locality];
     size_t length = lead.sends > lead.receives ? lead.sends : lead.receives + 1;
@@ -137,7 +137,7 @@ static int grow_buffer(struct exchange *exchange, size_t bytes)
 }
 
 void exchange_prefault(struct exchange *exchange, const struct layout *expected,
-                       enum reach locality)
+                       enum locality locality)
 {
     size_t bytes = ring_bytes(stripe_buffer_bytes(expected), expected->group.rounds, locality);
     if (!group_is_copy(&expected->group) && bytes > exchange->buffer_bytes &&
@@ -146,18 +146,18 @@ void exchange_prefault(struct exchange *exchange, const struct layout *expected,
 }
 
 int exchange_plan(struct exchange *exchange, struct group_views *views, enum part goal,
-                  enum reach locality, struct problem *problem)
+                  enum locality locality, struct problem *problem)
 {
     exchange_forget(exchange);
     exchange->views = views;
     exchange->locality = locality;
     size_t stripes = 1;
-    guards_each (view, views)
+    views_each (view, views)
         stripes += (size_t)view->layout->stripes;
     exchange->tasks = malloc(stripes * sizeof *exchange->tasks);
     if (!exchange->tasks)
         return fail_memory(problem);
-    guards_each (view, views)
+    views_each (view, views)
         if (plan_view(exchange, view, goal) < 0)
             return fail_memory(problem);
     exchange->requests = calloc(exchange->requests_per_list * 2 * WINDOW + 1, sizeof(MPI_Request));
@@ -312,7 +312,7 @@ static void retire_round(const struct exchange *exchange, size_t round, struct s
     CRASH_POINT("exchange.computed");
     if (wait_for(&slot->others, comm))
         return;
-    guards_each (view, exchange->views) {
+    views_each (view, exchange->views) {
         if (!view->target || !view->sums_target)
             continue;
         enum part part = view->target->part;
@@ -345,7 +345,7 @@ int exchange_run(struct exchange *exchange, struct comm *comm, exchange_fill_f f
         if (round_at(exchange, turn, lead.sends - lead.receives, &round))
             on_owned_stripes(post_inputs, exchange, round, &slots[round % WINDOW], comm);
         if (round_at(exchange, turn, 0, &round)) {
-            guards_each (view, exchange->views)
+            views_each (view, exchange->views)
                 if (fill && !view_is_guest(view))
                     fill(context, layout_covered(view->layout, view->member, PART_DATA, round + 1));
             post_round(exchange, round, &slots[round % WINDOW], comm);

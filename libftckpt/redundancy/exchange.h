@@ -14,7 +14,7 @@ struct exchange {
     struct stripe_task *tasks;
     size_t task_count;
     struct group_views *views;
-    enum reach locality;
+    enum locality locality;
     size_t rounds, round_bytes;
     MPI_Request *requests;
     size_t requests_per_list;
@@ -27,11 +27,11 @@ typedef void (*exchange_fill_f)(void *context, size_t bytes);
 
 /* Touches the buffer that encoding by this layout will need. Not between a plan and its run. */
 void exchange_prefault(struct exchange *exchange, const struct layout *expected,
-                       enum reach locality);
+                       enum locality locality);
 
 /* Plans to produce the `goal` part wherever the groups' holdings miss it. No communication. */
 int exchange_plan(struct exchange *exchange, struct group_views *views, enum part goal,
-                  enum reach locality, struct problem *problem);
+                  enum locality locality, struct problem *problem);
 
 /* Can fail only by a fault. `fill` may be NULL. */
 int exchange_run(struct exchange *exchange, struct comm *comm, exchange_fill_f fill, void *context);

@@ -23,7 +23,7 @@ int views_add(struct group_views *views, const struct group *group, int rank)
 
 void views_clear(struct group_views *views)
 {
-    guards_each (view, views) {
+    views_each (view, views) {
         syndrome_destroy(view->syndrome);
         layout_destroy(view->layout);
     }
@@ -33,7 +33,7 @@ void views_clear(struct group_views *views)
 
 int views_share(struct group_views *views, struct comm *comm, view_entry_f entry)
 {
-    guards_each (view, views) {
+    views_each (view, views) {
         MPI_Request *request = view->requests;
         size_t own_bytes, bytes;
         const void *own = entry(view, view->member, &own_bytes);
@@ -46,7 +46,7 @@ int views_share(struct group_views *views, struct comm *comm, view_entry_f entry
             *request++ = comm_send(comm, own, own_bytes, rank, TAG_SHARE);
         }
     }
-    guards_each (view, views)
+    views_each (view, views)
         comm_wait(comm, view->requests, 2 * ((size_t)view->layout->group.count - 1));
     return comm_status(comm);
 }
@@ -60,7 +60,7 @@ static void *member_entry(struct group_view *view, int member, size_t *bytes)
 int views_share_members(struct group_views *views, struct comm *comm, uint64_t bytes,
                         uint64_t digest)
 {
-    guards_each (view, views) {
+    views_each (view, views) {
         if (view_is_guest(view))
             continue;
         view_member(view, view->member)->bytes = bytes;
@@ -101,14 +101,14 @@ static int fail_check(const struct group *group, struct problem *problem)
 int views_check(struct group_views *views, struct comm *comm, uint64_t digest,
                 struct problem *problem)
 {
-    guards_each (view, views) {
+    views_each (view, views) {
         uint64_t own = view_is_guest(view) ? 0 : digest;
         view->seals[view->member].digest = own;
         /* The digest is in the share, so that it too is checked on its way. */
         view->seals[view->member].share = own ^ syndrome_share(view->syndrome, &view->holdings);
     }
     int code = views_share(views, comm, seal_entry);
-    guards_each (view, views) {
+    views_each (view, views) {
         uint64_t sum = 0;
         for (int member = 0; member < (int)view->layout->group.count; member++) {
             view_member(view, member)->digest = view->seals[member].digest;

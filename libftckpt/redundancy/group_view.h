@@ -34,7 +34,7 @@ struct group_views {
 int views_add(struct group_views *views, const struct group *group, int rank);
 void views_clear(struct group_views *views);
 
-#define guards_each(view, views)                                                                   \
+#define views_each(view, views)                                                                    \
     for (struct group_view * (view) = (views)->items;                                              \
          (view) && (view) < (views)->items + (views)->count; (view)++)
 

@@ -57,7 +57,7 @@ static size_t lay_out(struct incremental *incremental, size_t data_bytes, struct
     struct carving carving = {incremental->arena, 0};
     incremental->changed = carve(&carving, checksum_block_count(data_bytes) + 1);
     incremental->delta = carve(&carving, data_bytes);
-    guards_each (view, views) {
+    views_each (view, views) {
         view->changed_stride = table_stride(view);
         view->changed = carve(&carving, view->layout->group.count * view->changed_stride);
         view->sums_target = false;
@@ -123,7 +123,7 @@ bool incremental_scan(struct incremental *incremental, const struct snapshot *sn
     if (!provide_arena(incremental, snapshot->bytes, views) ||
         !find_changes(incremental, snapshot, data))
         return false;
-    guards_each (view, views)
+    views_each (view, views)
         if (!view_is_guest(view))
             memcpy(view->changed + (size_t)view->member * view->changed_stride,
                    incremental->changed, checksum_block_count(snapshot->bytes));
@@ -205,7 +205,7 @@ static bool fold_view(const struct group_view *view)
 
 bool incremental_fold(struct incremental *incremental, struct group_views *views)
 {
-    guards_each (view, views) {
+    views_each (view, views) {
         if (view->target && !fold_view(view))
             return false;
         memset(view->changed, 0, view->layout->group.count * view->changed_stride);

@@ -257,7 +257,7 @@ static int run_pass(struct rebuild *rebuild)
     struct comm *comm = rebuild->context->comm;
     struct group_views views = {0};
     int code = choose_groups(rebuild, &views);
-    guards_each (view, &views)
+    views_each (view, &views)
         code = code ? code : attach_extents(rebuild, view);
     code = code ? code
                 : exchange_plan(rebuild->context->exchange, &views, PART_DATA,
@@ -266,7 +266,7 @@ static int run_pass(struct rebuild *rebuild)
     code = comm_agree(comm, code, rebuild->problem);
     code = code ? code : exchange_run(rebuild->context->exchange, comm, NULL, NULL);
     CRASH_POINT("rebuild.exchanged");
-    guards_each (view, &views) {
+    views_each (view, &views) {
         if (!view->target)
             continue;
         view->target->taken = false;

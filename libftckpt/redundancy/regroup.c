@@ -45,7 +45,7 @@ static int prepare(const struct redundancy *context, struct group_view *view,
 static bool is_in_use(const struct redundancy *context, const struct extent *extent,
                       struct generation generation)
 {
-    guards_each (view, context->views)
+    views_each (view, context->views)
         if (find_parity(context, view, generation) == extent)
             return true;
     return extent == store_find_data(context->store, generation);
@@ -60,7 +60,7 @@ static int encode_checked(const struct redundancy *context, const struct extent 
     for (int attempt = 1;; attempt++) {
         exchange_run(context->exchange, comm, NULL, NULL);
         bool was_blocked = mapping_catch_faults();
-        guards_each (view, views) {
+        views_each (view, views) {
             if (comm->broken ||
                 !memchr(view->holdings.missing[PART_PARITY], true, CODE_MAX_COLUMNS))
                 continue;
@@ -74,7 +74,7 @@ static int encode_checked(const struct redundancy *context, const struct extent 
             return code;
         if (context->rank == 0)
             sidecar_say(NOTE_NOTICE, 0, "%s; encoding it again", problem->text);
-        guards_each (view, views) {
+        views_each (view, views) {
             syndrome_clear(view->syndrome);
             if (view->target)
                 extent_blank(view->target);
@@ -90,7 +90,7 @@ int regroup_encode(const struct redundancy *context, const struct extent_header 
     const struct extent *data = store_find_data(context->store, generation->generation);
     int code = views_share_members(views, comm, data ? data->header.bytes : 0,
                                    data ? data->header.digest : 0);
-    guards_each (view, views) {
+    views_each (view, views) {
         view->holdings = (struct holdings){0};
         view->target = NULL;
         code = code ? code : prepare(context, view, generation->generation, data, problem);
@@ -102,7 +102,7 @@ int regroup_encode(const struct redundancy *context, const struct extent_header 
     code = comm_agree(comm, code, problem);
     code = code ? code : encode_checked(context, data, problem);
     CRASH_POINT("regroup.exchanged");
-    guards_each (view, views) {
+    views_each (view, views) {
         if (!view->target)
             continue;
         view->target->taken = false;

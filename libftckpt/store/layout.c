@@ -9,8 +9,8 @@
  * A piece is one message. On a host a round of them must stay in cache. Across hosts a message
  * costs more than a cache miss: a handshake, system calls and a second copy of its first part.
  */
-static const size_t PIECE_BYTES[] = {[REACH_HOST] = 256 << 10, [REACH_NETWORK] = 1 << 20};
-static const size_t ROUND_BYTES[] = {[REACH_HOST] = 2 << 20, [REACH_NETWORK] = 7 << 20};
+static const size_t PIECE_BYTES[] = {[LOCALITY_HOST] = 256 << 10, [LOCALITY_NETWORK] = 1 << 20};
+static const size_t ROUND_BYTES[] = {[LOCALITY_HOST] = 2 << 20, [LOCALITY_NETWORK] = 7 << 20};
 static const size_t COPY_PIECE_BYTES = 1 << 20;
 static const size_t PADDING_DIVISOR = 32;
 
@@ -104,14 +104,14 @@ static void align_to_blocks(struct group *group, size_t cells, size_t largest)
     }
 }
 
-void layout_fit(struct layout *layout, enum reach reach)
+void layout_fit(struct layout *layout, enum locality locality)
 {
     struct group *group = &layout->group;
     size_t cells = (size_t)layout->round_cells[PART_DATA];
     size_t pieces = cells / (size_t)layout->cells[PART_DATA][0];
     size_t round_bytes = group_is_copy(group)
                              ? COPY_PIECE_BYTES
-                             : MIN(pieces * PIECE_BYTES[reach], ROUND_BYTES[reach]);
+                             : MIN(pieces * PIECE_BYTES[locality], ROUND_BYTES[locality]);
     size_t largest = largest_member(group);
     group->rounds = largest > round_bytes ? divide_up(largest, round_bytes) : 1;
     size_t cell_bytes = divide_up(largest ? largest : 1, group->rounds * cells);

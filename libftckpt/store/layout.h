@@ -15,9 +15,9 @@ enum part {
 };
 
 /* What lies between the members. */
-enum reach {
-    REACH_HOST,
-    REACH_NETWORK
+enum locality {
+    LOCALITY_HOST,
+    LOCALITY_NETWORK
 };
 
 struct layout {
@@ -42,7 +42,7 @@ struct layout *layout_create(const struct group *group);
 void layout_destroy(struct layout *layout);
 
 /* Chooses the cell size and the rounds for the members' sizes, as now set in layout->group. */
-void layout_fit(struct layout *layout, enum reach reach);
+void layout_fit(struct layout *layout, enum locality locality);
 
 static inline int layout_member(const struct layout *layout, int stripe, int column)
 {

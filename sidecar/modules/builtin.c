@@ -9,7 +9,7 @@
 #include "sidecar/overlay/root/tree.h"
 
 const struct module_type *const daemon_modules[] = {
-    &affinity_module, &diagnosis_module, &ranks_module,   &summary_module,
-    &stores_module,   &courier_module,   &durable_module, &sensors_module,
-    &power_module,    &job_relay_module, &attach_module,  NULL,
+    &affinity_module, &diagnosis_module,      &ranks_module,   &summary_module,
+    &stores_module,   &store_transfer_module, &durable_module, &sensors_module,
+    &power_module,    &job_relay_module,      &attach_module,  NULL,
 };

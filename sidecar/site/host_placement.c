@@ -7,26 +7,26 @@ struct seat {
 };
 
 struct plan {
-    struct placement *placement;
+    struct host_placement *placement;
     struct seat *seats; /* by penalty, then as listed */
     int count;
     struct seat **seat_of; /* by host; NULL for one that cannot be used */
 };
 
-void placement_init(struct placement *placement, int workers, int spares, int parity_group)
+void placement_init(struct host_placement *placement, int workers, int spares, int parity_group)
 {
-    *placement =
-        (struct placement){workers, spares, parity_group, 0, workers, g_new(int, (size_t)workers)};
+    *placement = (struct host_placement){workers, spares,  parity_group,
+                                         0,       workers, g_new(int, (size_t)workers)};
     for (int i = 0; i < workers; i++)
         placement->host_of[i] = NO_HOST;
 }
 
-void placement_clear(struct placement *placement)
+void placement_clear(struct host_placement *placement)
 {
     g_clear_pointer(&placement->host_of, g_free);
 }
 
-int *placement_loads(const struct placement *placement, const struct hosts *hosts)
+int *placement_loads(const struct host_placement *placement, const struct hosts *hosts)
 {
     int *loads = g_new0(int, hosts->all->len);
     for (int i = 0; i < placement->processes; i++)
@@ -133,7 +133,7 @@ static void place_again(struct plan *plan, int host_count)
 /* Each worker of a host needs a keeper of its own that is on another. */
 static int count_keepers(const struct plan *plan)
 {
-    const struct placement *placement = plan->placement;
+    const struct host_placement *placement = plan->placement;
     if (!placement->parity_group)
         return 0;
     int used = 0, fullest = 0;
@@ -149,7 +149,7 @@ static int count_keepers(const struct plan *plan)
 
 static void place_extras(struct plan *plan)
 {
-    struct placement *placement = plan->placement;
+    struct host_placement *placement = plan->placement;
     placement->keepers = count_keepers(plan);
     placement->processes = placement->workers + placement->keepers + placement->spares;
     placement->host_of = g_renew(int, placement->host_of, (size_t)placement->processes);
@@ -161,7 +161,7 @@ static void place_extras(struct plan *plan)
     }
 }
 
-int placement_update(struct placement *placement, const struct hosts *hosts,
+int placement_update(struct host_placement *placement, const struct hosts *hosts,
                      const struct mapping *mapping, struct problem *problem)
 {
     g_autofree struct seat *seats = g_new(struct seat, hosts->all->len);

@@ -13,7 +13,7 @@ struct mapping {
     bool use_all_hosts; /* the ranks were counted from the slots, so there is no spare node */
 };
 
-struct placement {
+struct host_placement {
     int workers;
     int spares;
     int parity_group; /* under raid4, the most workers that one keeper serves; else 0 */
@@ -23,18 +23,18 @@ struct placement {
     int *host_of;  /* for each process, an index into the hosts */
 };
 
-void placement_init(struct placement *placement, int workers, int spares, int parity_group);
-void placement_clear(struct placement *placement);
+void placement_init(struct host_placement *placement, int workers, int spares, int parity_group);
+void placement_clear(struct host_placement *placement);
 
 /*
  * A worker stays where it is, beside its data, if that host is usable and has a slot for it. The
  * others go to unused hosts, those of one host together, and failing that to free slots. The
  * keepers and spares are spread over the workers' hosts. A failure changes nothing.
  */
-int placement_update(struct placement *placement, const struct hosts *hosts,
+int placement_update(struct host_placement *placement, const struct hosts *hosts,
                      const struct mapping *mapping, struct problem *problem);
 
 /* How many processes each host runs, for g_free(). */
-int *placement_loads(const struct placement *placement, const struct hosts *hosts);
+int *placement_loads(const struct host_placement *placement, const struct hosts *hosts);
 
 #endif

@@ -8,7 +8,7 @@
 struct mpirun_plan {
     const struct scheduler *scheduler;
     const struct hosts *hosts;
-    const struct placement *placement;
+    const struct host_placement *placement;
     const struct mpirun_args *args;
     bool in_job;
     const char *service_net; /* to keep MPI off; may be NULL */

@@ -1,4 +1,4 @@
-#include "sidecar/site/slurm.h"
+#include "sidecar/site/scheduler.h"
 
 #include "common/hostlist.h"
 #include "common/settings.h"
@@ -10,7 +10,7 @@
 #define OUR_REASON "ftckpt: "
 #define COMMAND_SECONDS "20"
 
-const char *slurm_job_id(void)
+static const char *slurm_job_id(void)
 {
     const char *id = g_getenv("SLURM_JOB_ID");
     return id && *id && g_getenv("SLURM_JOB_NODELIST") ? id : NULL;
@@ -131,7 +131,7 @@ static int update_node(const char *node, const char *state, const char *reason,
     return output ? 0 : -1;
 }
 
-int slurm_drain(const char *node, const char *reason, struct problem *problem)
+static int slurm_drain(const char *node, const char *reason, struct problem *problem)
 {
     g_autofree char *standing = find_reason(node, problem);
     if (!standing)
@@ -142,7 +142,7 @@ int slurm_drain(const char *node, const char *reason, struct problem *problem)
     return update_node(node, "State=DRAIN", text_make_printable(ours), problem);
 }
 
-int slurm_resume(const char *node, struct problem *problem)
+static int slurm_resume(const char *node, struct problem *problem)
 {
     g_autofree char *standing = find_reason(node, problem);
     if (!standing || !*standing)

@@ -3,7 +3,7 @@
 #include "diag/text.h"
 #include "diag/verdict.h"
 #include "sidecar/modules/diagnosis/history.h"
-#include "sidecar/site/slurm.h"
+#include "sidecar/site/scheduler.h"
 #include "sidecar/supervisor/job.h"
 #include "sidecar/supervisor/selection.h"
 
@@ -17,7 +17,7 @@ static void warn(const char *text)
 static void isolate(const char *node, const char *reason)
 {
     struct problem problem;
-    if (slurm_drain(node, reason, &problem) < 0)
+    if (scheduler_find()->drain(node, reason, &problem) < 0)
         say("warning: Slurm has not drained %s: %s", node, problem.text);
 }
 
@@ -56,7 +56,7 @@ static bool is_repairing(void *job)
 {
     const struct ladder *ladder = &((struct job *)job)->ladder;
     return ladder_is_repairing(ladder) ||
-           (ladder->state == LADDER_OVER && (ladder->on_trial || ladder->wounded));
+           (ladder->state == LADDER_OVER && (ladder->on_trial || ladder->rank_died));
 }
 
 static bool fits_without(void *job, const GPtrArray *nodes)
@@ -212,7 +212,8 @@ int job_diagnosis_open(struct job *job, struct problem *problem)
         .node_count = job->hosts.all->len,
         .node_timeout = settings->node_timeout,
         .network_share = settings->network_share / 100.0,
-        .sink = {job->diagnosis.history, settings->on_fault, warn, slurm_job_id() ? isolate : NULL},
+        .sink = {job->diagnosis.history, settings->on_fault, warn,
+                 job->scheduler->drain ? isolate : NULL},
         .hooks = {job, is_busy, fits_without, act, leave, announce, state_changed, is_repairing},
     };
     job->diagnosis.root = diagnosis_root_open(job->base, &options, problem);

@@ -71,7 +71,7 @@ static int count_usable_hosts(const struct job *job)
     return usable;
 }
 
-static bool workers_span_hosts(const struct placement *placement)
+static bool workers_span_hosts(const struct host_placement *placement)
 {
     for (int rank = 1; rank < placement->workers; rank++)
         if (placement->host_of[rank] != placement->host_of[0])

@@ -56,7 +56,7 @@ struct job {
     struct hosts hosts;
     json_t *policies; /* of the enclaves */
     struct mapping mapping;
-    struct placement placement;
+    struct host_placement placement;
     struct nodes nodes;
     struct job_diagnosis diagnosis;
     struct dashboard *dashboard;

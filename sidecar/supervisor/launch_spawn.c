@@ -42,7 +42,7 @@ static char **make_environment(struct job *job)
     char commit[GENERATION_TEXT_SIZE] = "";
     if (generation_exists(record->commit))
         generation_format(record->commit, commit);
-    export(&environment, LAUNCH_ENV_BORN, "%.0" G_GUINT64_FORMAT, record->born);
+    export(&environment, LAUNCH_ENV_MIN_RUN, "%.0" G_GUINT64_FORMAT, record->born);
     export(&environment, LAUNCH_ENV_ORIGIN, "%.0" G_GUINT64_FORMAT, record->origin);
     /* The library need not judge the stores of a job that ftrun knows. */
     if (record->found || job->has_begun)
@@ -51,7 +51,7 @@ static char **make_environment(struct job *job)
     export(&environment, LAUNCH_ENV_AVOID, "%s", job->ladder.avoid_newest ? commit : "");
     export(&environment, LAUNCH_ENV_FAULTS, "%d", MAX(record->faults, job->launch.number > 1));
     export(&environment, LAUNCH_ENV_SECONDS, "%.0f", record->seconds);
-    export(&environment, LAUNCH_ENV_KEEPERS, "%.0d", job->placement.keepers);
+    export(&environment, LAUNCH_ENV_PARITY_RANKS, "%.0d", job->placement.keepers);
     return environment;
 }
 

@@ -126,7 +126,7 @@ static json_t *configure_modules(const struct job *job)
     json_auto_t *shared = job_config_to_json(&(struct job_config){
         .store = store, .job = name, .scratch = scratch, .tick = job->tick, .keep = job->named});
     return json_pack("{s:O, s:O, s:O, s:O}", ranks_module.name, shared, summary_module.name, shared,
-                     stores_module.name, shared, courier_module.name, shared);
+                     stores_module.name, shared, store_transfer_module.name, shared);
 }
 
 int nodes_start(struct job *job, struct problem *problem)

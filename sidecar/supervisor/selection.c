@@ -15,7 +15,7 @@ static struct node_record *node_of(struct job *job, const struct host *host)
 /* The loads that placement would give now, for g_free(); NULL if the job does not fit. */
 static int *try_placement(const struct job *job)
 {
-    struct placement trial = job->placement;
+    struct host_placement trial = job->placement;
     trial.host_of = g_memdup2(trial.host_of, (size_t)trial.processes * sizeof(int));
     bool fits = placement_update(&trial, &job->hosts, &job->mapping, NULL) == 0;
     int *loads = fits ? placement_loads(&trial, &job->hosts) : NULL;

@@ -46,7 +46,7 @@ static int check_room(const struct job *job, int workers, struct problem *proble
     for (int i = 0; i < hosts_count(&job->hosts); i++)
         if (!hosts_at(&job->hosts, i)->slots)
             return 0;
-    struct placement trial;
+    struct host_placement trial;
     placement_init(&trial, workers, 0, 0);
     int result = placement_update(&trial, &job->hosts, &job->mapping, problem);
     placement_clear(&trial);

@@ -1,4 +1,4 @@
-#include "tests/handover/job.h"
+#include "tests/api/job.h"
 
 #include <glib.h>
 #include <stdlib.h>

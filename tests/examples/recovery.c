@@ -1,5 +1,5 @@
 /* Each example loses a rank and its store, and must reach the result of a run without faults. */
-#include "tests/handover/job.h"
+#include "tests/api/job.h"
 
 #include <stdlib.h>
 

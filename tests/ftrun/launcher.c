@@ -12,7 +12,7 @@ static const char *prepare(const struct mpi_launcher *launcher, bool in_job)
 {
     struct problem problem;
     struct hosts hosts;
-    struct placement placement;
+    struct host_placement placement;
     struct mpirun_args args = {.words = g_ptr_array_new()};
     hosts_init(&hosts);
     cr_assert_eq(hosts_read_list(&hosts, "a:2,b:2", &problem), 0);

@@ -3,7 +3,7 @@
 #include "tests/support/process.h"
 
 static struct hosts hosts;
-static struct placement placement;
+static struct host_placement placement;
 static struct mapping mapping;
 static struct problem problem;
 

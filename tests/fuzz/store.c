@@ -76,7 +76,7 @@ static bool make_original(struct original *original, struct input *input)
         bool guest = !shape.rotates && i == (int)shape.count - 1;
         members[i] = (struct group_member){i, guest, guest ? 0 : 8 + 8 * take_byte(input), 0};
     }
-    layout_fit(layout, REACH_HOST);
+    layout_fit(layout, LOCALITY_HOST);
     for (int i = 0; i < (int)shape.count; i++) {
         for (int part = 0; part < PART_COUNT; part++)
             g_assert_cmpuint(layout_bytes(layout, i, part), <=, MOST_BYTES);

@@ -1,5 +1,5 @@
 /* A user's view of an installation, in the prefix that INSTALLED_PREFIX names. */
-#include "tests/handover/job.h"
+#include "tests/api/job.h"
 
 #include <glib.h>
 #include <stdlib.h>

@@ -25,7 +25,7 @@ static void model_create(struct model *model, enum code_kind code, size_t bytes,
     model->layout = layout_create(&(struct group){code, 2, (uint32_t)model->members, .rotates = 1});
     for (int i = 0; i < model->members; i++)
         model->layout->group.members[i].bytes = bytes - (i ? g_rand_int(random) % (bytes / 2) : 0);
-    layout_fit(model->layout, REACH_HOST);
+    layout_fit(model->layout, LOCALITY_HOST);
     for (int i = 0; i < model->members; i++) {
         model->syndromes[i] = syndrome_create(model->layout, i);
         for (int part = 0; part < PART_COUNT; part++) {

@@ -4,7 +4,7 @@
 #include "sidecar/control/history_args.h"
 #include "sidecar/control/running.h"
 #include "sidecar/messages/diagnosis.h"
-#include "sidecar/site/slurm.h"
+#include "sidecar/site/scheduler.h"
 #include "sidecar/util/json.h"
 
 struct change {
@@ -62,7 +62,7 @@ static int resume_in_slurm(const json_t *names, struct problem *problem)
     size_t index;
     const json_t *name;
     json_array_foreach (names, index, name)
-        if (slurm_resume(json_string_value(name), problem) < 0)
+        if (slurm_scheduler.resume(json_string_value(name), problem) < 0)
             return -1;
     return 0;
 }

@@ -8,7 +8,8 @@
 extern const struct module_type ranks_module;   /* watches a node's sidecars, and kills ranks */
 extern const struct module_type summary_module; /* folds what all ranks say alike */
 extern const struct module_type stores_module;  /* checks and deletes a node's stores */
-extern const struct module_type courier_module; /* takes stores off a node that runs no worker */
+extern const struct module_type
+    store_transfer_module; /* takes stores off a node that runs no worker */
 
 /* False if the module is not to start: it has no configuration, or a malformed one. */
 bool job_read_config(const struct module *module, struct job_config *config,

@@ -242,4 +242,4 @@ static void stop(void *state)
     g_free(transfer);
 }
 
-const struct module_type courier_module = {MODULE_ABI, "courier", LEVEL_NODE, start, stop};
+const struct module_type store_transfer_module = {MODULE_ABI, "courier", LEVEL_NODE, start, stop};

@@ -84,7 +84,7 @@ static void launch(struct ladder *ladder, const struct ladder_input *input)
     (void)input;
     ladder->state = LADDER_STARTING;
     ladder->spares_left = ladder->spares;
-    ladder->moving = ladder->counted = ladder->wounded = ladder->has_run = ladder->dismissed =
+    ladder->moving = ladder->counted = ladder->rank_died = ladder->has_run = ladder->dismissed =
         false;
     ladder->on_trial = ladder->has_repaired = ladder->memory_lost = false;
     ladder->went_back |= ladder->avoid_newest;
@@ -96,7 +96,7 @@ static void run(struct ladder *ladder, const struct ladder_input *input)
 {
     (void)input;
     ladder->state = LADDER_RUNNING;
-    ladder->counted = ladder->wounded = false;
+    ladder->counted = ladder->rank_died = false;
     ladder->has_run = true;
 }
 
@@ -150,7 +150,7 @@ static void watch_repair(struct ladder *ladder, const struct ladder_input *input
 {
     (void)input;
     /* Without a death, what the ranks have met is an exit or a lost node, and will be reported. */
-    if (ladder->wounded)
+    if (ladder->rank_died)
         ladder->state = LADDER_REPAIRING;
 }
 
@@ -158,7 +158,7 @@ static void lose_spare(struct ladder *ladder, const struct ladder_input *input)
 {
     (void)input;
     ladder->spares_left--;
-    ladder->wounded = true;
+    ladder->rank_died = true;
 }
 
 static void relaunch(struct ladder *ladder, const struct ladder_input *input)
@@ -182,7 +182,7 @@ static void fail_repair(struct ladder *ladder, const struct ladder_input *input)
 static void refuse_repair(struct ladder *ladder, const struct ladder_input *input)
 {
     /* Outside ftckpt_run, the cause is a death that has been counted already. */
-    ladder->counted |= ladder->has_repaired && !ladder->wounded;
+    ladder->counted |= ladder->has_repaired && !ladder->rank_died;
     relaunch(ladder, input);
 }
 
@@ -202,7 +202,7 @@ static void repair(struct ladder *ladder, const struct ladder_input *input)
         decide(ladder, LADDER_OVER, STATUS_GO_ON);
     } else {
         ladder->spares_left--;
-        ladder->wounded = true;
+        ladder->rank_died = true;
         ladder->on_trial = false;
         ladder->state = LADDER_REPAIRING;
     }

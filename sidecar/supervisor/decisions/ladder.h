@@ -94,7 +94,7 @@ struct ladder {
     bool went_back;    /* to an older checkpoint, and has not got past `best` since */
     int strikes;       /* own faults since the last commit */
     bool counted;      /* the recovery under way is among the restarts */
-    bool wounded;      /* a process has died since the application last began */
+    bool rank_died;    /* a process has died since the application last began */
     bool has_run;      /* in this launch */
     bool has_repaired; /* in this launch */
     bool on_trial;     /* repaired in the job, and no checkpoint has been committed since */

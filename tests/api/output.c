@@ -1,13 +1,13 @@
-#include "tests/handover/job.h"
+#include "tests/api/job.h"
 
 #include <glib.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define SERIES BUILD_DIR "/tests/handover/series"
-#define OSTREAM BUILD_DIR "/tests/handover/ostream"
-#define UNITS BUILD_DIR "/tests/handover/units"
+#define SERIES BUILD_DIR "/tests/api/series"
+#define OSTREAM BUILD_DIR "/tests/api/ostream"
+#define UNITS BUILD_DIR "/tests/api/units"
 #define QUICKEST (HAS_ULFM ? IN_JOB : BY_RELAUNCH)
 
 enum {

@@ -1,6 +1,6 @@
 /* Runs the examples and this folder's programs under ftrun. */
-#ifndef TESTS_HANDOVER_JOB_H
-#define TESTS_HANDOVER_JOB_H
+#ifndef TESTS_API_JOB_H
+#define TESTS_API_JOB_H
 
 #include "tests/support/process.h"
 #include "tests/support/scratch.h"

@@ -1,11 +1,11 @@
-#include "tests/handover/job.h"
+#include "tests/api/job.h"
 #include "tests/support/cluster.h"
 
 #include <signal.h>
 
-#define STATES BUILD_DIR "/tests/handover/states"
-#define OBJECTS BUILD_DIR "/tests/handover/objects"
-#define ITEMS BUILD_DIR "/tests/handover/items"
+#define STATES BUILD_DIR "/tests/api/states"
+#define OBJECTS BUILD_DIR "/tests/api/objects"
+#define ITEMS BUILD_DIR "/tests/api/items"
 
 #ifdef HAVE_ULFM
 #define QUICKEST IN_JOB
