@@ -61,6 +61,10 @@ DEFINE_ENUM_FIELD(activity, ACTIVITY_COUNT)
     REQUIRED(int, launcher) REQUIRED(int, launch) REQUIRED(int, process) REQUIRED(int, pid)
 DEFINE_RECORD(rank_greeting, RANK_GREETING_FIELDS)
 
+/* From a sidecar to its node alone, if a wrapper has started the rank. */
+#define RANK_WRAPPED_FIELDS(REQUIRED, OPTIONAL) REQUIRED(int, pid)
+DEFINE_MESSAGE(rank_wrapped, "rank.wrapped", RANK_WRAPPED_FIELDS)
+
 /*
  * From a sidecar, at most once a tick, when its rank has made a step or the like. `phases` has a
  * bit for each enum status_phase. `gap` is the longest step, and `wait` the longest wait in MPI

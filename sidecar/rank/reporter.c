@@ -98,12 +98,22 @@ double reporter_sample(struct reporter *reporter)
     return now + fmin(reporter->tick, fmax(LOOK_SECONDS, reporter->still / 16));
 }
 
+/* MPICH kills sidecars without warning, and the daemon must then end the rank. */
+static void send_wrapped(struct reporter *reporter)
+{
+    struct rank_wrapped rank = {.pid = reporter->child->wrapped};
+    if (rank.pid)
+        warn_if_unsent(reporter, client_send(reporter->client, NULL, rank_wrapped_encode(&rank)),
+                       "process id");
+}
+
 void reporter_forward_notes(struct reporter *reporter)
 {
     struct status_note note;
     while (child_read_note(reporter->child, &note)) {
         if (note.kind == NOTE_CLAIMED) {
             child_follow_rank(reporter->child);
+            send_wrapped(reporter);
             continue;
         }
         if (note.kind == NOTE_COMMITTED) {

@@ -20,6 +20,7 @@
 struct sidecar {
     uint32_t client;
     pid_t pid, child;
+    int wrapped; /* a pidfd of a rank that may have left the child's process group; or -1 */
     int launch, process;
     bool reported_exit, left, silent;
     bool first;     /* of its launch to end on this node */
@@ -50,6 +51,13 @@ static struct sidecar *find_sender(const struct ranks *ranks, const struct messa
     return NULL;
 }
 
+static void close_wrapped(void *element)
+{
+    const struct sidecar *sidecar = element;
+    if (sidecar->wrapped >= 0)
+        close(sidecar->wrapped);
+}
+
 static bool is_alive(const struct sidecar *sidecar)
 {
     char state = process_state(sidecar->pid);
@@ -60,6 +68,8 @@ static bool is_alive(const struct sidecar *sidecar)
 static void kill_rank(const struct sidecar *sidecar)
 {
     kill(-sidecar->child, SIGKILL);
+    if (sidecar->wrapped >= 0)
+        syscall(SYS_pidfd_send_signal, sidecar->wrapped, SIGKILL, NULL, 0);
     if (!sidecar->left)
         kill(sidecar->pid, sidecar->silent ? SIGKILL : SIGCONT);
 }
@@ -143,6 +153,7 @@ static enum disposition on_joined(void *state, const struct message *message)
     struct sidecar joined = {.client = message->client,
                              .pid = client.pid,
                              .child = greeting.pid,
+                             .wrapped = -1,
                              .launch = greeting.launch,
                              .process = greeting.process};
     if (joined.child <= 1 || joined.pid <= 1)
@@ -174,10 +185,22 @@ static enum disposition on_sidecar_news(void *state, const struct message *messa
         return MESSAGE_PASS;
     /* The sweep runs backwards, and must report first the end that made mpirun kill the others. */
     struct sidecar leaver = *sidecar;
+    sidecar->wrapped = -1;
     g_array_remove_index(ranks->sidecars, (unsigned)(sidecar - sidecar_at(ranks, 0)));
     g_array_prepend_val(ranks->sidecars, leaver);
     module_timer_start(ranks->sweeper, 0, 0);
     return MESSAGE_PASS;
+}
+
+static enum disposition on_wrapped(void *state, const struct message *message)
+{
+    struct sidecar *sidecar = find_sender(state, message);
+    struct rank_wrapped rank;
+    if (sidecar && rank_wrapped_decode(message, &rank)) {
+        close_wrapped(sidecar);
+        sidecar->wrapped = (int)syscall(SYS_pidfd_open, rank.pid, 0);
+    }
+    return MESSAGE_HANDLED;
 }
 
 static enum disposition on_orders(void *state, const struct message *message)
@@ -240,6 +263,7 @@ static void *start(struct module *module, struct problem *problem)
     struct ranks *ranks = g_new0(struct ranks, 1);
     ranks->module = module;
     ranks->sidecars = g_array_new(FALSE, FALSE, sizeof(struct sidecar));
+    g_array_set_clear_func(ranks->sidecars, close_wrapped);
     ranks->launchers = g_array_new(FALSE, FALSE, sizeof(int));
     g_array_set_clear_func(ranks->launchers, close_launcher);
     ranks->sweeper = module_timer_new(module, sweep);
@@ -248,6 +272,7 @@ static void *start(struct module *module, struct problem *problem)
     module_subscribe(module, "client.silent", on_sidecar_news);
     module_subscribe(module, "client.heard", on_sidecar_news);
     module_subscribe(module, "rank.exit", on_sidecar_news);
+    module_subscribe(module, "rank.wrapped", on_wrapped);
     module_subscribe(module, "job.orders", on_orders);
     module_subscribe(module, "job.kill", on_kill);
     module_subscribe(module, "job.survey", wake_sidecars);
