@@ -3,12 +3,14 @@
 #include "common/hostlist.h"
 #include "common/settings.h"
 #include "diag/text.h"
+#include "sidecar/util/subprocess.h"
 
 #include <math.h>
 #include <stdio.h>
 
 #define OUR_REASON "ftckpt: "
-#define COMMAND_SECONDS "20"
+
+static const double COMMAND_SECONDS = 20;
 
 static const char *slurm_job_id(void)
 {
@@ -63,7 +65,7 @@ static int slurm_read_hosts(struct hosts *hosts, struct problem *problem)
 G_GNUC_NULL_TERMINATED static char *ask_slurm(struct problem *problem, const char *command, ...)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_add_many(builder, "timeout", "--signal=KILL", COMMAND_SECONDS, command, NULL);
+    g_strv_builder_add(builder, command);
     va_list arguments;
     va_start(arguments, command);
     for (const char *word; (word = va_arg(arguments, const char *));)
@@ -72,16 +74,12 @@ G_GNUC_NULL_TERMINATED static char *ask_slurm(struct problem *problem, const cha
 
     g_auto(GStrv) words = g_strv_builder_end(builder);
     g_autofree char *output = NULL, *complaint = NULL;
-    g_autoptr(GError) error = NULL;
-    int status;
-    if (g_spawn_sync(NULL, words, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, &output, &complaint,
-                     &status, &error) &&
-        status == 0)
+    struct script_order order = {.command = words, .timeout = COMMAND_SECONDS};
+    struct problem failure = {"no answer"};
+    if (script_run(order, &output, &complaint, &failure) == 0)
         return g_strdup(g_strstrip(output));
     problem_describe(problem, "%s failed: %s", command,
-                     error        ? error->message
-                     : *complaint ? g_strstrip(complaint)
-                                  : "no answer");
+                     *complaint ? g_strstrip(complaint) : failure.text);
     return NULL;
 }
 

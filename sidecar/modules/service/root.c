@@ -214,7 +214,8 @@ static int start_tree(struct service_root *root, struct tree_options options,
     if (other && !twin)
         return -1;
     options.standing = &(struct tree_standing){json_text(service->config, "secret"),
-                                               (unsigned)settings->service.port, is_standby, twin};
+                                               (unsigned)settings->service.port, is_standby, twin,
+                                               .failover = &root_failover};
     options.launcher = LAUNCH_NONE;
     options.address = service->host;
     options.directory = directory;

@@ -190,7 +190,7 @@ struct tree *tree_start(struct event_base *base, const struct tree_options *opti
     struct tree *tree = g_new0(struct tree, 1);
     tree->options = *options;
     if (options->standing && options->standing->twin)
-        tree->failover_hooks = &root_failover;
+        tree->failover_hooks = options->standing->failover;
     if (options->node_timeout <= 0)
         tree->options.node_timeout = TREE_DEFAULT_NODE_TIMEOUT;
     if (options->launch_timeout <= 0)

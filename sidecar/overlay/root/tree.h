@@ -39,9 +39,10 @@ struct tree_standing {
     unsigned port;
     bool is_standby;
     const char *twin; /* where the other root listens, as "ADDRESS:PORT"; NULL if there is none */
+    const struct failover_hooks *failover; /* with another root, give &root_failover */
 };
 
-/* The code of a standby root. */
+/* The code of a standby root, which only a program that names it links. */
 extern const struct failover_hooks root_failover;
 
 struct tree_host {
