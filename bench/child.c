@@ -52,7 +52,7 @@ static int check_status(struct child *child, int status, int killed_by, struct p
     g_autofree char *name = g_path_get_basename(child->argv[0]);
     if (interrupted)
         return problem_set(problem, "interrupted");
-    if (status == SCRIPT_LATE)
+    if (status == SUBPROCESS_LATE)
         return problem_set(problem,
                            "a job did not end within %.0f s; raise --timeout if it is slow",
                            child->timeout);
@@ -74,10 +74,10 @@ int child_run(struct child *child, struct problem *problem)
     sigaction(SIGTERM, &once, NULL);
 
     int killed_by = 0;
-    struct script_order order = {
+    struct subprocess_order order = {
         .command = child->argv,
         .environment = child->environment,
-        .scope = SCRIPT_GRACEFUL,
+        .scope = SUBPROCESS_GRACEFUL,
         .timeout = child->timeout,
         .on_output = keep_output,
         .on_errors = keep_errors,
@@ -85,10 +85,10 @@ int child_run(struct child *child, struct problem *problem)
         .killed_by = &killed_by,
     };
     child->started = clock_now();
-    struct script *process = script_start(NULL, &order, problem);
+    struct subprocess *process = subprocess_start(NULL, &order, problem);
     if (!process)
         return -1;
-    int status = script_finish(process);
+    int status = subprocess_finish(process);
     child->seconds = clock_now() - child->started;
     return check_status(child, status, killed_by, problem);
 }

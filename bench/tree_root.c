@@ -13,12 +13,12 @@ static void on_ready(void *argument)
     ((struct bench_root *)argument)->ready = true;
 }
 
-static void on_verdict(void *argument, const char *host, enum node_verdict verdict,
-                       const char *reason)
+static void on_liveness(void *argument, const char *host, enum node_liveness verdict,
+                        const char *reason)
 {
     struct bench_root *root = argument;
     if (verdict != NODE_ALIVE && root->verdicts++ == 0)
-        problem_describe(&root->first_verdict, "%s is %s: %s", host, node_verdict_name(verdict),
+        problem_describe(&root->first_verdict, "%s is %s: %s", host, node_liveness_name(verdict),
                          reason);
 }
 
@@ -72,7 +72,7 @@ int bench_root_start(struct bench_root *root, int node_count, unsigned fanout,
         .fanout = fanout,
         .launch_timeout = 120, /* all the handshakes of a cluster share this machine */
         .on_ready = on_ready,
-        .on_verdict = on_verdict,
+        .on_liveness = on_liveness,
         .argument = root,
     };
     root->base = event_base_new();

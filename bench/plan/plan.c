@@ -170,8 +170,8 @@ static int predict(const struct request *request, struct report *report, struct 
     for (int i = 0; i < request->schemes.count; i++) {
         struct protection protection = {(enum scheme)request->schemes.values[i], 0,
                                         (int)request->parity};
-        int keepers = protection.scheme == SCHEME_RAID4;
-        protection.group_size = (int)MIN(request->group_size, request->nodes - keepers);
+        int parity_ranks = protection.scheme == SCHEME_RAID4;
+        protection.group_size = (int)MIN(request->group_size, request->nodes - parity_ranks);
         if (protection_possible(protection))
             add_rows(table, request, protection);
         else

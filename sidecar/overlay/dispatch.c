@@ -32,7 +32,7 @@ void dispatch_remove(struct module *module)
 {
     if (module->state && module->type->stop)
         module->type->stop(module->state);
-    g_ptr_array_remove(module->place->modules, module);
+    g_ptr_array_remove(module->vertex->modules, module);
     g_array_unref(module->subscriptions);
     g_ptr_array_unref(module->timers);
     plugin_close(module->plugin);
@@ -49,7 +49,7 @@ struct module *dispatch_add(struct vertex *vertex, const struct module_type *typ
         return NULL;
     struct module *module = g_new(struct module, 1);
     *module = (struct module){
-        .place = vertex,
+        .vertex = vertex,
         .type = type,
         .argument = argument,
         .subscriptions = g_array_new(FALSE, FALSE, sizeof(struct subscription)),
@@ -161,17 +161,17 @@ void module_subscribe(struct module *module, const char *prefix, module_handler_
 
 void module_publish(struct module *module, struct message *message)
 {
-    vertex_publish(module->place, message);
+    vertex_publish(module->vertex, message);
 }
 
 int module_report(struct module *module, struct message *message)
 {
-    return vertex_send(module->place, NULL, message);
+    return vertex_send(module->vertex, NULL, message);
 }
 
 int module_send(struct module *module, const char *to, struct message *message)
 {
-    return vertex_send(module->place, to, message);
+    return vertex_send(module->vertex, to, message);
 }
 
 int module_reply(struct module *module, const struct message *request, struct message *reply)
@@ -182,7 +182,7 @@ int module_reply(struct module *module, const struct message *request, struct me
     reply->answers = request->number;
     bool direct = request->to && *request->to == '@' && (request->flags & FLAG_FROM_NODE);
     g_autofree char *to = direct ? g_strconcat("@", request->host, NULL) : g_strdup(request->from);
-    return vertex_send(module->place, to, reply);
+    return vertex_send(module->vertex, to, reply);
 }
 
 void module_tell_client(struct module *module, uint32_t client, struct message *message)
@@ -190,12 +190,12 @@ void module_tell_client(struct module *module, uint32_t client, struct message *
     message = vertex_make_own(message);
     message->flags |= FLAG_FOR_CLIENT;
     message->client = client;
-    vertex_publish(module->place, message);
+    vertex_publish(module->vertex, message);
 }
 
 size_t module_backlog(const struct module *module, const char *host)
 {
-    const struct channel *channel = g_hash_table_lookup(module->place->daemon->direct, host);
+    const struct channel *channel = g_hash_table_lookup(module->vertex->daemon->direct, host);
     return channel ? channel_bytes(channel) : 0;
 }
 
@@ -232,43 +232,43 @@ void module_timer_stop(struct module_timer *timer)
 
 struct event_base *module_event_base(const struct module *module)
 {
-    return module->place->daemon->setup.base;
+    return module->vertex->daemon->setup.base;
 }
 
 enum level module_level(const struct module *module)
 {
-    return module->place->level;
+    return module->vertex->level;
 }
 
 const char *module_path(const struct module *module)
 {
-    return module->place->path;
+    return module->vertex->path;
 }
 
 const char *module_host(const struct module *module)
 {
-    return module->place->daemon->host;
+    return module->vertex->daemon->host;
 }
 
 const char *module_directory(const struct module *module)
 {
-    return module->place->daemon->directory;
+    return module->vertex->daemon->directory;
 }
 
 const json_t *module_children(const struct module *module)
 {
-    return module->place->child_names;
+    return module->vertex->child_names;
 }
 
 const json_t *module_config(const struct module *module)
 {
-    return json_object_get(json_object_get(module->place->daemon->boot, "config"),
+    return json_object_get(json_object_get(module->vertex->daemon->boot, "config"),
                            module->type->name);
 }
 
 const json_t *module_policy(const struct module *module)
 {
-    return module->place->policy;
+    return module->vertex->policy;
 }
 
 void *module_argument(const struct module *module)
@@ -278,13 +278,13 @@ void *module_argument(const struct module *module)
 
 bool module_is_acting(const struct module *module)
 {
-    return module->place->acting;
+    return module->vertex->acting;
 }
 
 void module_check_sent(struct module *module, const char *type, int result)
 {
     if (result < 0)
-        vertex_report_loss(module->place, type);
+        vertex_report_loss(module->vertex, type);
 }
 
 void module_notice(struct module *module, const char *format, ...)
@@ -293,5 +293,5 @@ void module_notice(struct module *module, const char *format, ...)
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    vertex_notice(module->place, text);
+    vertex_notice(module->vertex, text);
 }

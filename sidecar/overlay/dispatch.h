@@ -5,7 +5,7 @@
 #include "sidecar/overlay/vertex.h"
 
 struct module {
-    struct vertex *place;
+    struct vertex *vertex;
     const struct module_type *type;
     struct plugin *plugin; /* NULL unless it is a site's */
     void *argument, *state;

@@ -30,7 +30,7 @@ static pid_t replica_of(int fd)
     return fcntl(fd, F_GETLK, &whole) == 0 && whole.l_type != F_UNLCK ? MAX(whole.l_pid, 0) : 0;
 }
 
-pid_t claim_holder(const char *directory, const char *name)
+pid_t lockfile_owner(const char *directory, const char *name)
 {
     g_autofree char *path = lock_path(directory, name);
     struct stat status;

@@ -14,7 +14,7 @@ void lockfile_release(struct lockfile *lockfile);
 void lockfile_sweep(const char *base);
 
 /* The process that is that daemon on this host; 0 if there is none. */
-pid_t claim_holder(const char *directory, const char *name);
+pid_t lockfile_owner(const char *directory, const char *name);
 
 int lockfile_listen(struct lockfile *lockfile, struct problem *problem);
 bool lockfile_is_intact(const struct lockfile *lockfile);

@@ -56,7 +56,7 @@ static json_t *describe_counters(const struct daemon *daemon)
 static enum disposition answer(void *state, const struct message *request)
 {
     struct status *status = state;
-    const struct vertex *vertex = status->module->place;
+    const struct vertex *vertex = status->module->vertex;
     if (request->flags & FLAG_REPLY)
         return MESSAGE_PASS;
     json_auto_t *modules = describe_modules(vertex), *counters = describe_counters(vertex->daemon);

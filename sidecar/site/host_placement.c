@@ -130,8 +130,8 @@ static void place_again(struct plan *plan, int host_count)
     }
 }
 
-/* Each worker of a host needs a keeper of its own that is on another. */
-static int count_keepers(const struct plan *plan)
+/* Each worker of a host needs a parity rank of its own that is on another. */
+static int count_parity_ranks(const struct plan *plan)
 {
     const struct host_placement *placement = plan->placement;
     if (!placement->parity_group)
@@ -141,17 +141,17 @@ static int count_keepers(const struct plan *plan)
         used += plan->seats[i].workers > 0;
         fullest = MAX(fullest, plan->seats[i].workers);
     }
-    int keepers = (placement->workers - 1) / placement->parity_group + 1;
-    while (used > 1 && keepers - (keepers + used - 1) / used < fullest)
-        keepers++;
-    return keepers;
+    int parity_ranks = (placement->workers - 1) / placement->parity_group + 1;
+    while (used > 1 && parity_ranks - (parity_ranks + used - 1) / used < fullest)
+        parity_ranks++;
+    return parity_ranks;
 }
 
 static void place_extras(struct plan *plan)
 {
     struct host_placement *placement = plan->placement;
-    placement->keepers = count_keepers(plan);
-    placement->processes = placement->workers + placement->keepers + placement->spares;
+    placement->parity_ranks = count_parity_ranks(plan);
+    placement->processes = placement->workers + placement->parity_ranks + placement->spares;
     placement->host_of = g_renew(int, placement->host_of, (size_t)placement->processes);
     for (int process = placement->workers, next = 0; process < placement->processes;) {
         struct seat *seat = &plan->seats[plan->count - 1 - next];

@@ -16,10 +16,10 @@ struct mapping {
 struct host_placement {
     int workers;
     int spares;
-    int parity_group; /* under raid4, the most workers that one keeper serves; else 0 */
+    int parity_group; /* under raid4, the most workers that one parity rank serves; else 0 */
 
-    int keepers;
-    int processes; /* the workers, then the keepers, then the spares */
+    int parity_ranks;
+    int processes; /* the workers, then the parity ranks, then the spares */
     int *host_of;  /* for each process, an index into the hosts */
 };
 
@@ -29,7 +29,7 @@ void placement_clear(struct host_placement *placement);
 /*
  * A worker stays where it is, beside its data, if that host is usable and has a slot for it. The
  * others go to unused hosts, those of one host together, and failing that to free slots. The
- * keepers and spares are spread over the workers' hosts. A failure changes nothing.
+ * parity ranks and spares are spread over the workers' hosts. A failure changes nothing.
  */
 int placement_update(struct host_placement *placement, const struct hosts *hosts,
                      const struct mapping *mapping, struct problem *problem);

@@ -74,9 +74,9 @@ G_GNUC_NULL_TERMINATED static char *ask_slurm(struct problem *problem, const cha
 
     g_auto(GStrv) words = g_strv_builder_end(builder);
     g_autofree char *output = NULL, *complaint = NULL;
-    struct script_order order = {.command = words, .timeout = COMMAND_SECONDS};
+    struct subprocess_order order = {.command = words, .timeout = COMMAND_SECONDS};
     struct problem failure = {"no answer"};
-    if (script_run(order, &output, &complaint, &failure) == 0)
+    if (subprocess_run(order, &output, &complaint, &failure) == 0)
         return g_strdup(g_strstrip(output));
     problem_describe(problem, "%s failed: %s", command,
                      *complaint ? g_strstrip(complaint) : failure.text);

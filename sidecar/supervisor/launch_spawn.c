@@ -51,7 +51,7 @@ static char **make_environment(struct job *job)
     export(&environment, LAUNCH_ENV_AVOID, "%s", job->ladder.avoid_newest ? commit : "");
     export(&environment, LAUNCH_ENV_FAULTS, "%d", MAX(record->faults, job->launch.number > 1));
     export(&environment, LAUNCH_ENV_SECONDS, "%.0f", record->seconds);
-    export(&environment, LAUNCH_ENV_PARITY_RANKS, "%.0d", job->placement.keepers);
+    export(&environment, LAUNCH_ENV_PARITY_RANKS, "%.0d", job->placement.parity_ranks);
     return environment;
 }
 

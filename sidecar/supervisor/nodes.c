@@ -35,7 +35,7 @@ static void lose_node(struct job *job, struct host *host, const char *reason)
         journal_tell(&job->journal, "node", fields, "%s", cause);
 }
 
-static void on_liveness(void *context, const char *name, enum node_verdict liveness,
+static void on_liveness(void *context, const char *name, enum node_liveness liveness,
                         const char *reason)
 {
     struct job *job = context;
@@ -51,12 +51,12 @@ static void on_liveness(void *context, const char *name, enum node_verdict liven
         lose_node(job, host, reason);
     else if (liveness == NODE_DAEMON_LOST)
         journal_tell(&job->journal, "node",
-                     json_pack("{s:s, s:s}", "host", name, "verdict", node_verdict_name(liveness)),
+                     json_pack("{s:s, s:s}", "host", name, "verdict", node_liveness_name(liveness)),
                      "the daemon on %s is being restarted; the job goes on", name);
     else
         journal_event(
             &job->journal, "node",
-            json_pack("{s:s, s:s}", "host", name, "verdict", node_verdict_name(liveness)));
+            json_pack("{s:s, s:s}", "host", name, "verdict", node_liveness_name(liveness)));
 }
 
 void nodes_broadcast(const struct job *job, struct message *order)
@@ -157,7 +157,7 @@ int nodes_start(struct job *job, struct problem *problem)
         .policies = job->policies,
         .modules = daemon_modules,
         .on_ready = on_ready,
-        .on_verdict = on_liveness,
+        .on_liveness = on_liveness,
         .argument = job,
     };
     job->tree = tree_start(job->base, &options, problem);

@@ -188,7 +188,8 @@ static enum disposition on_evidence(void *state, const struct message *message)
 static bool tree_is_in_doubt(const struct job *job)
 {
     for (int i = 0; i < job->launch.count; i++)
-        if (tree_verdict(job->tree, hosts_at(&job->hosts, job->launch.processes[i].host)->name) !=
+        if (tree_node_liveness(job->tree,
+                               hosts_at(&job->hosts, job->launch.processes[i].host)->name) !=
             NODE_ALIVE)
             return true;
     return tree_is_examining(job->tree);

@@ -10,7 +10,7 @@ enum {
 };
 
 struct remote_shell {
-    struct script *process;
+    struct subprocess *process;
     GString *errors; /* their end */
     int killed_by;
     remote_shell_exit_f on_exit;
@@ -83,7 +83,7 @@ static char *explain(const struct remote_shell *shell, int status)
             *each = ' ';
     if (*line)
         return g_strdup(line);
-    if (status == SCRIPT_KILLED)
+    if (status == SUBPROCESS_KILLED)
         return g_strdup_printf("it ended by signal %d", shell->killed_by);
     return g_strdup_printf("it exited with status %d", status);
 }
@@ -104,17 +104,17 @@ struct remote_shell *remote_shell_start(struct event_base *base, char **command,
     struct remote_shell *shell = g_new(struct remote_shell, 1);
     *shell =
         (struct remote_shell){.errors = g_string_new(""), .on_exit = on_exit, .argument = argument};
-    struct script_order order = {
+    struct subprocess_order order = {
         .command = command,
         .input = input,
-        .scope = SCRIPT_DETACHED,
+        .scope = SUBPROCESS_DETACHED,
         .timeout = INFINITY,
         .on_errors = keep_errors,
         .done = on_done,
         .argument = shell,
         .killed_by = &shell->killed_by,
     };
-    shell->process = script_start(base, &order, problem);
+    shell->process = subprocess_start(base, &order, problem);
     if (!shell->process)
         g_clear_pointer(&shell, remote_shell_free);
     return shell;
@@ -123,12 +123,12 @@ struct remote_shell *remote_shell_start(struct event_base *base, char **command,
 void remote_shell_signal(const struct remote_shell *shell, int number)
 {
     if (shell->process)
-        script_signal(shell->process, number);
+        subprocess_signal(shell->process, number);
 }
 
 void remote_shell_free(struct remote_shell *shell)
 {
-    script_cancel(shell->process);
+    subprocess_cancel(shell->process);
     g_string_free(shell->errors, TRUE);
     g_free(shell);
 }

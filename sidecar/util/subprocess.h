@@ -9,64 +9,65 @@
 #include <stddef.h>
 
 struct event_base;
-struct script;
+struct subprocess;
 
 enum {
-    SCRIPT_OUTPUT_LIMIT = 8 << 20 /* of what `done` gets; the pipe is closed there */
+    SUBPROCESS_OUTPUT_LIMIT = 8 << 20 /* of what `done` gets; the pipe is closed there */
 };
 
 /* In place of an exit status. */
 enum {
-    SCRIPT_LATE = -1,    /* it was killed at its time limit */
-    SCRIPT_KILLED = -2,  /* by something else */
-    SCRIPT_NOT_RUN = -3, /* from script_run only */
+    SUBPROCESS_LATE = -1,    /* it was killed at its time limit */
+    SUBPROCESS_KILLED = -2,  /* by something else */
+    SUBPROCESS_NOT_RUN = -3, /* from subprocess_run only */
 };
 
 /* How the child's life is tied to ours. */
-enum script_scope {
+enum subprocess_scope {
     /* In its own process group, all of which is killed when it ends. It dies with us. */
-    SCRIPT_CONTAINED,
+    SUBPROCESS_CONTAINED,
     /* In its own group. At its time limit or our death it gets SIGTERM, and time to tidy up. */
-    SCRIPT_GRACEFUL,
+    SUBPROCESS_GRACEFUL,
     /* In our group, so that Ctrl-C reaches it. */
-    SCRIPT_FOREGROUND,
+    SUBPROCESS_FOREGROUND,
     /* In its own session. Standard input stays open until we end. Needs `input` and a loop. */
-    SCRIPT_DETACHED,
+    SUBPROCESS_DETACHED,
 };
 
-typedef void (*script_stream_f)(void *argument, const char *bytes, size_t size);
+typedef void (*subprocess_stream_f)(void *argument, const char *bytes, size_t size);
 
-struct script_order {
+struct subprocess_order {
     char **command;
     char **environment; /* NULL for ours */
     const char *input;  /* NULL for /dev/null */
-    enum script_scope scope;
+    enum subprocess_scope scope;
     double timeout; /* INFINITY for none */
 
     /* With neither of these, both streams are collected for `done`. With either, each stream goes
      * to its callback as it comes, or nowhere. */
-    script_stream_f on_output, on_errors;
+    subprocess_stream_f on_output, on_errors;
     bool drops_errors; /* collect standard output only */
 
     /* Gets the exit status. The handle is gone by then. */
     void (*done)(void *argument, int status, const char *output);
     void *argument;
-    int *killed_by; /* if not NULL, gets the signal's number with SCRIPT_KILLED */
+    int *killed_by; /* if not NULL, gets the signal's number with SUBPROCESS_KILLED */
 };
 
-/* It is watched from the event loop; with `base` NULL, only by script_finish. */
-struct script *script_start(struct event_base *base, const struct script_order *order,
-                            struct problem *problem);
+/* It is watched from the event loop; with `base` NULL, only by subprocess_finish. */
+struct subprocess *subprocess_start(struct event_base *base, const struct subprocess_order *order,
+                                    struct problem *problem);
 
 /* Blocks until it is done or late, and returns its status. `done` may then be NULL. */
-int script_finish(struct script *script);
+int subprocess_finish(struct subprocess *subprocess);
 
 /* Starts and finishes it. Sets `output` and `errors`, for g_free, even if it does not start. */
-int script_run(struct script_order order, char **output, char **errors, struct problem *problem);
+int subprocess_run(struct subprocess_order order, char **output, char **errors,
+                   struct problem *problem);
 
-void script_signal(const struct script *script, int number);
+void subprocess_signal(const struct subprocess *subprocess, int number);
 
 /* Kills it, without a call to `done`. Accepts NULL. */
-void script_cancel(struct script *script);
+void subprocess_cancel(struct subprocess *subprocess);
 
 #endif

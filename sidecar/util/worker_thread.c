@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 /* Counted by reference: the loop holds one and the thread another. */
-struct background {
-    struct background_task task;
+struct worker_thread {
+    struct worker_thread_task task;
     struct event *finished;
     int fd;
     bool abandoned;
@@ -20,24 +20,24 @@ struct background {
 
 static void clear(void *arg)
 {
-    struct background *background = arg;
-    close(background->fd);
-    if (background->abandoned)
-        background->task.discard(background->task.data);
+    struct worker_thread *worker = arg;
+    close(worker->fd);
+    if (worker->abandoned)
+        worker->task.discard(worker->task.data);
 }
 
-static void let_go(struct background *background)
+static void let_go(struct worker_thread *worker)
 {
-    event_free(background->finished);
-    g_atomic_rc_box_release_full(background, clear);
+    event_free(worker->finished);
+    g_atomic_rc_box_release_full(worker, clear);
 }
 
 static void *run(void *arg)
 {
-    struct background *background = arg;
-    background->task.work(background->task.data);
-    eventfd_write(background->fd, 1);
-    g_atomic_rc_box_release_full(background, clear);
+    struct worker_thread *worker = arg;
+    worker->task.work(worker->task.data);
+    eventfd_write(worker->fd, 1);
+    g_atomic_rc_box_release_full(worker, clear);
     return NULL;
 }
 
@@ -46,47 +46,47 @@ static void on_finished(evutil_socket_t fd, short what, void *arg)
     (void)what;
     /* Reading what the thread wrote puts its work before what follows. */
     eventfd_read(fd, &(eventfd_t){0});
-    struct background_task task = ((struct background *)arg)->task;
+    struct worker_thread_task task = ((struct worker_thread *)arg)->task;
     let_go(arg);
     task.done(task.data);
 }
 
-static int start_thread(struct background *background)
+static int start_thread(struct worker_thread *worker)
 {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
-    int error = pthread_create(&thread, NULL, run, g_atomic_rc_box_acquire(background));
+    int error = pthread_create(&thread, NULL, run, g_atomic_rc_box_acquire(worker));
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (error)
-        g_atomic_rc_box_release(background);
+        g_atomic_rc_box_release(worker);
     else
         pthread_detach(thread);
     return error;
 }
 
-struct background *background_start(struct event_base *base, struct background_task task,
-                                    struct problem *problem)
+struct worker_thread *worker_thread_start(struct event_base *base, struct worker_thread_task task,
+                                          struct problem *problem)
 {
     int fd = eventfd(0, EFD_CLOEXEC), error = errno;
     if (fd >= 0) {
-        struct background *background = g_atomic_rc_box_new0(struct background);
-        *background = (struct background){
-            task, event_new(base, fd, EV_READ, on_finished, background), fd, false};
-        event_add(background->finished, NULL);
-        if ((error = start_thread(background)) == 0)
-            return background;
-        let_go(background);
+        struct worker_thread *worker = g_atomic_rc_box_new0(struct worker_thread);
+        *worker = (struct worker_thread){task, event_new(base, fd, EV_READ, on_finished, worker),
+                                         fd, false};
+        event_add(worker->finished, NULL);
+        if ((error = start_thread(worker)) == 0)
+            return worker;
+        let_go(worker);
     }
     problem_describe(problem, "cannot start a thread: %s", strerror(error));
     return NULL;
 }
 
-void background_abandon(struct background *background)
+void worker_thread_abandon(struct worker_thread *worker)
 {
-    if (!background)
+    if (!worker)
         return;
-    background->abandoned = true;
-    let_go(background);
+    worker->abandoned = true;
+    let_go(worker);
 }

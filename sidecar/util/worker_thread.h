@@ -5,19 +5,20 @@
 #include "common/problem.h"
 
 struct event_base;
-struct background;
+struct worker_thread;
 
-struct background_task {
+struct worker_thread_task {
     void (*work)(void *data); /* on the thread, which takes no signals; it touches only `data` */
     void (*done)(void *data); /* then on the loop; the handle is gone, and `data` is the caller's */
-    void (*discard)(void *data); /* in place of `done` after background_abandon, on either thread */
+    void (*discard)(
+        void *data); /* in place of `done` after worker_thread_abandon, on either thread */
     void *data;
 };
 
-struct background *background_start(struct event_base *base, struct background_task task,
-                                    struct problem *problem);
+struct worker_thread *worker_thread_start(struct event_base *base, struct worker_thread_task task,
+                                          struct problem *problem);
 
 /* Never waits: the work may be stuck in the kernel. Accepts NULL. */
-void background_abandon(struct background *background);
+void worker_thread_abandon(struct worker_thread *worker);
 
 #endif

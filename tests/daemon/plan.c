@@ -82,7 +82,8 @@ Test(plan, every_daemon_whose_assignment_changes_is_marked)
         struct plan_node *node = plan->nodes->pdata[g_rand_int_range(random, 0, COUNT)];
         if (node->liveness != NODE_DEAD)
             plan_set_liveness(
-                plan, node, (enum node_verdict)g_rand_int_range(random, NODE_ALIVE, NODE_DEAD + 1));
+                plan, node,
+                (enum node_liveness)g_rand_int_range(random, NODE_ALIVE, NODE_DEAD + 1));
     }
     for (guint index = 0; index < COUNT; index++)
         if (((struct plan_node *)plan->nodes->pdata[index])->liveness != NODE_DEAD)

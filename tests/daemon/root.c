@@ -16,10 +16,10 @@ static void on_ready(void *argument G_GNUC_UNUSED)
     printf("ready after %.3f s\n", clock_now() - began);
 }
 
-static void on_verdict(void *argument G_GNUC_UNUSED, const char *host, enum node_verdict verdict,
-                       const char *reason)
+static void on_liveness(void *argument G_GNUC_UNUSED, const char *host, enum node_liveness verdict,
+                        const char *reason)
 {
-    printf("verdict %s %s: %s\n", host, node_verdict_name(verdict), reason);
+    printf("verdict %s %s: %s\n", host, node_liveness_name(verdict), reason);
 }
 
 static enum disposition obey(void *base, const struct message *message)
@@ -66,7 +66,7 @@ int main(int argc, char **argv)
         .daemon_path = BUILD_DIR "/bin/ftckptd",
         .modules = daemon_modules,
         .on_ready = on_ready,
-        .on_verdict = on_verdict,
+        .on_liveness = on_liveness,
     };
     gboolean local = FALSE;
     static char *policies;

@@ -5,12 +5,12 @@
 #include <math.h>
 
 static char *const HOSTS[] = {"a", "b", "c", NULL};
-static enum node_verdict liveness[] = {NODE_ALIVE, NODE_ALIVE, NODE_ALIVE};
+static enum node_liveness liveness[] = {NODE_ALIVE, NODE_ALIVE, NODE_ALIVE};
 static char sent_to[64];
 static bool refusing;
 static struct gather gather;
 
-enum node_verdict tree_verdict(const struct tree *tree, const char *host)
+enum node_liveness tree_node_liveness(const struct tree *tree, const char *host)
 {
     (void)tree;
     return liveness[*host - 'a'];

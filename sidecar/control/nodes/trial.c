@@ -48,12 +48,12 @@ static json_t *run_ftrun(const char **words, const char *store, struct problem *
         return NULL;
     }
     g_auto(GStrv) environment = trial_environment(store, path);
-    struct script_order order = {.command = (char **)words,
-                                 .environment = environment,
-                                 .scope = SCRIPT_FOREGROUND,
-                                 .timeout = INFINITY};
-    int status = script_run(order, &output, &errors, problem);
-    if (status != 0 && status != SCRIPT_NOT_RUN) {
+    struct subprocess_order order = {.command = (char **)words,
+                                     .environment = environment,
+                                     .scope = SUBPROCESS_FOREGROUND,
+                                     .timeout = INFINITY};
+    int status = subprocess_run(order, &output, &errors, problem);
+    if (status != 0 && status != SUBPROCESS_NOT_RUN) {
         const char *last = strrchr(g_strchomp(errors), '\n');
         problem_describe(problem, "a trial job failed: %s", last ? last + 1 : errors);
     }

@@ -20,7 +20,7 @@ struct dashboard {
     json_t *snapshot;
     struct map map;
 
-    struct background *reading;
+    struct worker_thread *reading;
     double read_at;
     int64_t last_id;
 };
@@ -74,8 +74,8 @@ static void follow_history(struct dashboard *dashboard)
                                 .after_id = dashboard->last_id,
                                 .began = json_number(dashboard->snapshot, "began")};
     struct problem problem;
-    struct background_task task = {read_history, on_history_read, free_reading, reading};
-    if (!(dashboard->reading = background_start(dashboard->base, task, &problem)))
+    struct worker_thread_task task = {read_history, on_history_read, free_reading, reading};
+    if (!(dashboard->reading = worker_thread_start(dashboard->base, task, &problem)))
         free_reading(reading);
 }
 
@@ -147,7 +147,7 @@ void dashboard_close(struct dashboard *dashboard)
 {
     if (!dashboard)
         return;
-    background_abandon(dashboard->reading);
+    worker_thread_abandon(dashboard->reading);
     server_close(dashboard->server);
     map_clear(&dashboard->map);
     json_decref(dashboard->snapshot);

@@ -31,7 +31,7 @@ struct run {
     char *name, *target, *checker, *output;
     bool fails_when_late;
     double began, timeout;
-    struct script *script;
+    struct subprocess *script;
     GPtrArray *batches;
 };
 
@@ -48,7 +48,7 @@ static void leave_batch(struct batch *batch)
 static void end_run(struct run *run, json_t *result)
 {
     g_ptr_array_remove(run->prober->runs, run);
-    script_cancel(run->script);
+    subprocess_cancel(run->script);
     for (guint i = 0; i < run->batches->len; i++) {
         struct batch *batch = run->batches->pdata[i];
         batch->abandoned |= json_array_append(batch->results, result) < 0;
@@ -86,14 +86,14 @@ static void start_script(struct run *run, char **command, const char *input)
 {
     g_auto(GStrv) environment = g_get_environ();
     environment = g_environ_setenv(environment, "FTCKPT_NODE", module_host(run->prober->module), 1);
-    struct script_order order = {.command = command,
-                                 .environment = environment,
-                                 .input = input,
-                                 .timeout = run->began + run->timeout - clock_now(),
-                                 .done = on_exit_status,
-                                 .argument = run};
+    struct subprocess_order order = {.command = command,
+                                     .environment = environment,
+                                     .input = input,
+                                     .timeout = run->began + run->timeout - clock_now(),
+                                     .done = on_exit_status,
+                                     .argument = run};
     struct problem problem;
-    run->script = script_start(module_event_base(run->prober->module), &order, &problem);
+    run->script = subprocess_start(module_event_base(run->prober->module), &order, &problem);
     if (run->script)
         return;
     module_notice(run->prober->module, "%s cannot run on %s: %s", run->name,
@@ -106,10 +106,10 @@ static void on_exit_status(void *argument, int status, const char *output)
     struct run *run = argument;
     run->script = NULL;
     const char *words = run->output && !*output ? run->output : output;
-    if (status == SCRIPT_LATE) {
+    if (status == SUBPROCESS_LATE) {
         g_autofree char *late = g_strdup_printf("it did not end within %g s", run->timeout);
         conclude(run, run->fails_when_late ? OUTCOME_FAILED : OUTCOME_UNKNOWN, late);
-    } else if (status == SCRIPT_KILLED || status == STATUS_NOT_AVAILABLE ||
+    } else if (status == SUBPROCESS_KILLED || status == STATUS_NOT_AVAILABLE ||
                status == STATUS_CANNOT_RUN || status == STATUS_CANNOT_RUN + 1) {
         conclude(run, OUTCOME_UNKNOWN, words);
     } else if (run->checker && !run->output) {

@@ -134,15 +134,15 @@ static enum disposition on_liveness(void *state, const struct message *message)
     if (!tree_liveness_decode(message, &change))
         return MESSAGE_PASS;
     struct node_record *node = node_table_find(&root->table, change.host);
-    bool dead = g_str_equal(change.verdict, node_verdict_name(NODE_DEAD));
+    bool dead = g_str_equal(change.verdict, node_liveness_name(NODE_DEAD));
     if (!node)
         return MESSAGE_PASS;
     enum node_state before = node->state;
     if (dead)
         g_hash_table_remove(root->unchecked, node);
-    if (!node->lost_at && (dead || g_str_equal(change.verdict, node_verdict_name(NODE_CUT)))) {
+    if (!node->lost_at && (dead || g_str_equal(change.verdict, node_liveness_name(NODE_CUT)))) {
         lose(root, node, dead, &change);
-    } else if (node->lost_at && g_str_equal(change.verdict, node_verdict_name(NODE_ALIVE))) {
+    } else if (node->lost_at && g_str_equal(change.verdict, node_liveness_name(NODE_ALIVE))) {
         node->lost_at = 0;
         correlator_forget_node(root->correlator, node->name);
         node_record_step(node, EVENT_UP);
@@ -170,7 +170,7 @@ void diagnosis_root_check_nodes(struct diagnosis_root *root)
 {
     for (guint i = 0; i < root->table.nodes->len; i++) {
         struct node_record *node = root->table.nodes->pdata[i];
-        if (tree_verdict(root->tree, node->name) == NODE_DEAD)
+        if (tree_node_liveness(root->tree, node->name) == NODE_DEAD)
             continue;
         node_record_step(node, EVENT_UP);
         g_hash_table_add(root->unchecked, node);

@@ -22,7 +22,7 @@ struct verdict_sink {
     _Atomic double closes_at; /* 0 until then */
 
     GQueue untold; /* verdicts as text */
-    struct script *command;
+    struct subprocess *command;
     int dropped;
 
     GThreadPool *writer; /* of one thread, which alone touches what follows */
@@ -80,7 +80,7 @@ static void on_told(void *context, int status, const char *output)
     struct verdict_sink *sink = context;
     sink->command = NULL;
     fputs(output, stderr);
-    if (status == SCRIPT_LATE)
+    if (status == SUBPROCESS_LATE)
         warn(sink, "--on-fault did not end within %.0f s, and was killed", COMMAND_SECONDS);
     else if (status != 0)
         warn(sink, "--on-fault failed");
@@ -91,14 +91,14 @@ static void tell_next(struct verdict_sink *sink)
 {
     while (!sink->command && sink->untold.length && !is_too_late(sink)) {
         g_autofree char *text = g_queue_pop_head(&sink->untold);
-        struct script_order order = {
+        struct subprocess_order order = {
             .command = (char *[]){"/bin/sh", "-c", (char *)sink->options.on_fault, NULL},
             .input = text,
             .timeout = COMMAND_SECONDS,
             .done = on_told,
             .argument = sink};
         struct problem problem;
-        if (!(sink->command = script_start(sink->base, &order, &problem)))
+        if (!(sink->command = subprocess_start(sink->base, &order, &problem)))
             warn(sink, "--on-fault: %s", problem.text);
     }
 }
@@ -137,7 +137,7 @@ void verdict_sink_close(struct verdict_sink *sink)
         return;
     sink->closes_at = clock_now() + CLOSING_SECONDS;
     while (sink->command)
-        script_finish(sink->command);
+        subprocess_finish(sink->command);
     sink->dropped += (int)sink->untold.length;
     if (sink->dropped)
         warn(sink, "--on-fault was too slow to be told of %d verdicts", sink->dropped);

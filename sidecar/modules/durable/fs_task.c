@@ -89,8 +89,8 @@ void fs_task_start(struct fs_task *task, struct event_base *base, void (*on_done
     task->on_done = on_done;
     task->arg = arg;
     task->beaten_at = clock_now();
-    task->background = background_start(base, (struct background_task){work, finish, destroy, task},
-                                        &task->problem);
+    task->background = worker_thread_start(
+        base, (struct worker_thread_task){work, finish, destroy, task}, &task->problem);
     if (!task->background)
         task->failed = true;
 }
@@ -108,7 +108,7 @@ void fs_task_free(struct fs_task *task)
 {
     if (task && task->background) {
         task->progress.cancelled = true;
-        background_abandon(task->background);
+        worker_thread_abandon(task->background);
     } else if (task) {
         destroy(task);
     }

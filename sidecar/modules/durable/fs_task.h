@@ -25,7 +25,7 @@ struct fs_task {
     struct problem problem;
 
     /* For the loop alone. */
-    struct background *background; /* NULL once it is done */
+    struct worker_thread *background; /* NULL once it is done */
     void (*on_done)(void *arg);
     void *arg;
     unsigned beats;

@@ -27,7 +27,7 @@ struct durable_node {
     struct module *module;
     char *stores, *archive;
     struct module_timer *timer;
-    struct background *background;
+    struct worker_thread *background;
     struct task *running, *next;
     unsigned beats;
 };
@@ -169,8 +169,8 @@ static void start_next(struct durable_node *node)
     struct problem problem;
     struct task *task = g_steal_pointer(&node->next);
     node->background =
-        background_start(module_event_base(node->module),
-                         (struct background_task){work, on_done, task_free, task}, &problem);
+        worker_thread_start(module_event_base(node->module),
+                            (struct worker_thread_task){work, on_done, task_free, task}, &problem);
     if (!node->background) {
         answer(node, (struct node_answer){.request = task->request, .error = problem.text}, NULL);
         task_free(task);
@@ -256,7 +256,7 @@ static void stop(void *state)
     struct durable_node *node = state;
     if (node->running)
         node->running->progress.cancelled = true;
-    background_abandon(node->background);
+    worker_thread_abandon(node->background);
     g_clear_pointer(&node->next, task_free);
     g_free(node->stores);
     g_free(node->archive);

@@ -24,7 +24,7 @@ struct poller {
     struct sensors *sensors; /* only for the loop */
     const struct sensor *sensor;
     struct survey *survey;
-    struct background *reading;
+    struct worker_thread *reading;
     long due_tick;
     double began;
     int result;
@@ -90,7 +90,7 @@ static void poller_stop(void *data)
 {
     struct poller *poller = data;
     if (poller->reading)
-        background_abandon(poller->reading);
+        worker_thread_abandon(poller->reading);
     else
         poller_free(poller);
 }
@@ -107,9 +107,9 @@ static void on_tick(void *state)
             continue;
         struct problem problem;
         poller->began = clock_now();
-        poller->reading = background_start(
+        poller->reading = worker_thread_start(
             module_event_base(sensors->module),
-            (struct background_task){read_sensor, on_read, poller_free, poller}, &problem);
+            (struct worker_thread_task){read_sensor, on_read, poller_free, poller}, &problem);
         if (!poller->reading)
             set_status(sensors, poller->sensor->name, problem.text);
     }

@@ -34,7 +34,7 @@ struct publisher {
     GQueue untied; /* wait for a rank to die of them */
 
     struct loader *loader;
-    struct background *loading;
+    struct worker_thread *loading;
     enum {
         PLACES_UNASKED,
         PLACES_AWAITED,
@@ -89,9 +89,9 @@ static void loader_free(void *data)
 
 static void ask_for_places(struct publisher *publisher)
 {
-    publisher->loading = background_start(
+    publisher->loading = worker_thread_start(
         module_event_base(publisher->module),
-        (struct background_task){load_places, on_places, loader_free, publisher->loader}, NULL);
+        (struct worker_thread_task){load_places, on_places, loader_free, publisher->loader}, NULL);
     publisher->wait = PLACES_AWAITED;
     evtimer_add(publisher->patience, (&(struct timeval){0, PLACE_MICROSECONDS}));
 }
@@ -168,7 +168,7 @@ struct publisher *publisher_new(struct module *module, const char *root)
 void publisher_free(struct publisher *publisher)
 {
     if (publisher->loading)
-        background_abandon(publisher->loading);
+        worker_thread_abandon(publisher->loading);
     else
         loader_free(publisher->loader);
     event_free(publisher->patience);

@@ -18,7 +18,7 @@ static char *find_program(const char *name)
 
 static void keep_if_whole(void *kept, int status, const char *output)
 {
-    if (status != SCRIPT_LATE && strlen(output) < SCRIPT_OUTPUT_LIMIT)
+    if (status != SUBPROCESS_LATE && strlen(output) < SUBPROCESS_OUTPUT_LIMIT)
         *(char **)kept = g_strdup(output);
 }
 
@@ -34,19 +34,19 @@ char *tool_run(const char *const *command, double seconds, struct problem *probl
     words[0] = program;
     g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LC_ALL", "C", true);
     char *output = NULL;
-    struct script_order order = {.command = words,
-                                 .environment = environment,
-                                 .drops_errors = true,
-                                 .timeout = seconds,
-                                 .done = keep_if_whole,
-                                 .argument = &output};
-    struct script *script = script_start(NULL, &order, problem);
+    struct subprocess_order order = {.command = words,
+                                     .environment = environment,
+                                     .drops_errors = true,
+                                     .timeout = seconds,
+                                     .done = keep_if_whole,
+                                     .argument = &output};
+    struct subprocess *script = subprocess_start(NULL, &order, problem);
     if (!script)
         return NULL;
-    script_finish(script);
+    subprocess_finish(script);
     if (!output)
         problem_describe(problem, "%s did not finish within %g s and %d MiB", command[0], seconds,
-                         SCRIPT_OUTPUT_LIMIT >> 20);
+                         SUBPROCESS_OUTPUT_LIMIT >> 20);
     return output;
 }
 

@@ -86,7 +86,7 @@ static enum disposition note_sensor(void *state, const struct message *message)
 
 static void *start(struct module *module, struct problem *problem)
 {
-    const struct daemon *daemon = module->place->daemon;
+    const struct daemon *daemon = module->vertex->daemon;
     g_autofree char *directory = service_directory(json_text(daemon->boot, "service_directory"));
     if (daemon->standing || !g_file_test(directory, G_FILE_TEST_IS_DIR))
         return NULL;

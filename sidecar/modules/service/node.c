@@ -35,16 +35,16 @@ static json_t *make_boot(const struct service *service, struct problem *problem)
     const struct settings *settings = &service->settings;
     const char *standby = settings->service.standby;
     g_autofree char *root = service_root_contact(settings, settings->service.root, problem);
-    g_autofree char *twin = standby ? service_root_contact(settings, standby, problem) : NULL;
+    g_autofree char *other_root = standby ? service_root_contact(settings, standby, problem) : NULL;
     g_autofree char *directory = service_directory(settings->service.directory);
-    if (!root || (standby && !twin))
+    if (!root || (standby && !other_root))
         return NULL;
     return json_pack("{s:i, s:b, s:s, s:s, s:s, s:s, s:s, s:f, s:[i, s], s:o*, s:o}", "format",
                      BOOT_FORMAT, "standing", true, "name", service->host, "host", service->host,
                      "secret", json_text(service->config, "secret"), "directory", directory,
                      "service_net", settings->service_net ?: "", "node_timeout",
                      settings->node_timeout, "root", 1, root, "twin",
-                     twin ? json_pack("[i, s]", 1, twin) : NULL, "config",
+                     other_root ? json_pack("[i, s]", 1, other_root) : NULL, "config",
                      list_module_settings(settings));
 }
 

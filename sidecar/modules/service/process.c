@@ -123,12 +123,12 @@ int service_obey(const json_t *order, struct problem *problem)
     bool root = json_is_true(json_object_get(order, "root"));
     const char *host = json_text(order, "host"), *name = root ? ROOT_NAME : host;
     g_autofree char *directory = service_directory(json_text(config, "directory"));
-    pid_t running = claim_holder(directory, name);
+    pid_t running = lockfile_owner(directory, name);
     if (!json_is_true(json_object_get(order, "stop")))
         return running ? 0 : start_detached(config, host, root, problem);
     if (running)
         kill(running, SIGTERM);
-    for (double deadline = clock_now() + STOP_SECONDS; claim_holder(directory, name);
+    for (double deadline = clock_now() + STOP_SECONDS; lockfile_owner(directory, name);
          clock_sleep(0.01))
         if (clock_now() > deadline)
             return problem_set(problem, "process %d does not stop", (int)running);

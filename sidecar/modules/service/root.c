@@ -84,8 +84,8 @@ static enum disposition list_jobs(void *state, const struct message *request)
     json_t *attached, *uid;
     const char *host, *name;
     json_object_foreach (root->jobs, host, attached)
-        json_object_foreach (tree_verdict(root->tree, host) == NODE_DEAD ? NULL : attached, name,
-                             uid) {
+        json_object_foreach (tree_node_liveness(root->tree, host) == NODE_DEAD ? NULL : attached,
+                             name, uid) {
             if (!json_object_get(jobs, name))
                 json_object_set_new(jobs, name, json_pack("{s:O, s:[]}", "uid", uid, "hosts"));
             json_array_append_new(json_object_get(json_object_get(jobs, name), "hosts"),
@@ -112,7 +112,7 @@ static enum disposition share_jobs(void *state, const struct message *message G_
 {
     const struct service_root *root = state;
     json_auto_t *jobs = json_deep_copy(root->jobs);
-    tree_tell_twin(root->tree, service_known_encode(&(struct service_known){jobs}));
+    tree_tell_other_root(root->tree, service_known_encode(&(struct service_known){jobs}));
     return MESSAGE_PASS;
 }
 
@@ -151,14 +151,14 @@ static void on_ready(void *argument)
     diagnosis_root_check_nodes(root->diagnosis);
 }
 
-static void on_verdict(void *root G_GNUC_UNUSED, const char *host, enum node_verdict verdict,
-                       const char *reason)
+static void on_liveness(void *root G_GNUC_UNUSED, const char *host, enum node_liveness verdict,
+                        const char *reason)
 {
-    service_log("%s is %s: %s", host, node_verdict_name(verdict), reason);
+    service_log("%s is %s: %s", host, node_liveness_name(verdict), reason);
 }
 
-static int open_advisor(struct service_root *root, const char **names, size_t count,
-                        const char *history, struct problem *problem)
+static int open_diagnosis(struct service_root *root, const char **names, size_t count,
+                          const char *history, struct problem *problem)
 {
     const struct settings *settings = &root->service->settings;
     struct diagnosis_root_options options = {
@@ -209,13 +209,13 @@ static int start_tree(struct service_root *root, struct tree_options options,
     const struct settings *settings = &service->settings;
     bool is_standby = strcmp(service->host, settings->service.root) != 0;
     const char *other = is_standby ? settings->service.root : settings->service.standby;
-    g_autofree char *twin = other ? service_root_contact(settings, other, problem) : NULL;
+    g_autofree char *other_root = other ? service_root_contact(settings, other, problem) : NULL;
     g_autofree char *directory = service_directory(settings->service.directory);
-    if (other && !twin)
+    if (other && !other_root)
         return -1;
     options.standing = &(struct tree_standing){json_text(service->config, "secret"),
-                                               (unsigned)settings->service.port, is_standby, twin,
-                                               .failover = &root_failover};
+                                               (unsigned)settings->service.port, is_standby,
+                                               other_root, .failover = &root_failover};
     options.launcher = LAUNCH_NONE;
     options.address = service->host;
     options.directory = directory;
@@ -223,12 +223,12 @@ static int start_tree(struct service_root *root, struct tree_options options,
     options.node_timeout = settings->node_timeout;
     options.modules = daemon_modules;
     options.on_ready = on_ready;
-    options.on_verdict = on_verdict;
+    options.on_liveness = on_liveness;
     options.argument = root;
     root->tree = tree_start(service->base, &options, problem);
     if (!root->tree || diagnosis_root_attach(root->diagnosis, root->tree, problem) < 0 ||
         dashboard_attach(root->dashboard, root->tree, problem) < 0 ||
-        (twin &&
+        (other_root &&
          service_sync_standby(root->tree, diagnosis_root_node_table(root->diagnosis), problem) < 0))
         return -1;
     root->module = tree_add_module(root->tree, &type, root, problem);
@@ -247,7 +247,7 @@ int service_run_root(struct service *service, struct problem *problem)
     g_autofree char *history = history_path(given->len ? given->str : NULL);
 
     struct service_root root = {.service = service, .jobs = json_object()};
-    int result = open_advisor(&root, names, options.host_count, history, problem);
+    int result = open_diagnosis(&root, names, options.host_count, history, problem);
     if (result == 0)
         result = open_dashboard(&root, history, problem);
     if (result == 0 && (result = start_tree(&root, options, problem)) == 0) {

@@ -21,7 +21,7 @@ struct standby_sync {
     struct module *module;
     struct tree *tree;
     struct node_table *table;
-    GHashTable *settled; /* a node's fingerprint when the twin last heard or spoke of it */
+    GHashTable *settled; /* a node's fingerprint when the other root last heard or spoke of it */
 };
 
 static guint fingerprint(const struct node_record *node)
@@ -75,7 +75,7 @@ static void adopt(struct node_record *node, json_t *fields)
 static void compare(void *state)
 {
     const struct standby_sync *syncer = state;
-    if (!tree_twin_keeps_up(syncer->tree))
+    if (!tree_other_root_keeps_up(syncer->tree))
         return;
     bool acting = module_is_acting(syncer->module);
     const GPtrArray *nodes = syncer->table->nodes;
@@ -87,9 +87,9 @@ static void compare(void *state)
             json_object_set_new(changed, node->name, acting ? describe(node) : json_null());
     }
     if (json_object_size(changed))
-        tree_tell_twin(syncer->tree,
-                       acting ? service_sync_encode(&(struct service_sync){changed})
-                              : service_resync_encode(&(struct service_resync){changed}));
+        tree_tell_other_root(syncer->tree,
+                             acting ? service_sync_encode(&(struct service_sync){changed})
+                                    : service_resync_encode(&(struct service_resync){changed}));
 }
 
 static enum disposition on_sync(void *state, const struct message *message)

@@ -12,7 +12,7 @@ struct admin {
 
 /* The enclave's nodes with that liveness, as one folded list. NULL if there are none. */
 static json_t *fold_hosts(const struct plan *plan, const struct enclave *enclave,
-                          enum node_verdict liveness)
+                          enum node_liveness liveness)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (size_t index = enclave->begin; index < enclave->end; index++) {
@@ -32,8 +32,8 @@ static json_t *describe(const struct plan *plan, const struct enclave *enclave)
 {
     json_auto_t *masters = plan_master_names(enclave), *by_liveness = json_object();
     json_auto_t *policy = json_deep_copy(enclave->policy);
-    for (enum node_verdict liveness = NODE_STARTING; liveness <= NODE_DEAD; liveness++)
-        json_object_set_new(by_liveness, node_verdict_name(liveness),
+    for (enum node_liveness liveness = NODE_STARTING; liveness <= NODE_DEAD; liveness++)
+        json_object_set_new(by_liveness, node_liveness_name(liveness),
                             fold_hosts(plan, enclave, liveness));
     return enclave_entry_to_json(
         &(struct enclave_entry){enclave->path, masters, by_liveness, policy});

@@ -70,7 +70,7 @@ static void adopt_node(struct tree *tree, struct member *member, json_t *descrip
     member->joined = joined;
     member->closed = json_is_true(json_array_get(description, 4)); /* 0.1.0 leaves it out */
     member->peer->given_up = false;
-    membership_declare(tree, member, (enum node_verdict)liveness,
+    membership_declare(tree, member, (enum node_liveness)liveness,
                        *reason ? reason : "it answers again");
     member->peer->given_up = liveness == NODE_DEAD;
 }
@@ -254,12 +254,12 @@ static void failover_free(struct failover *failover)
 const struct failover_hooks root_failover = {failover_new, failover_free, failover_take,
                                              failover_mirror};
 
-void tree_tell_twin(struct tree *tree, struct message *message)
+void tree_tell_other_root(struct tree *tree, struct message *message)
 {
     vertex_tell_other_root(tree->daemon->home, message);
 }
 
-bool tree_twin_keeps_up(const struct tree *tree)
+bool tree_other_root_keeps_up(const struct tree *tree)
 {
     return channel_bytes(channel_direct(tree->daemon, tree->daemon->other_root->name)) == 0;
 }

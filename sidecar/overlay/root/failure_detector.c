@@ -117,7 +117,7 @@ static char *explain(enum finding finding, const struct member *member, double m
 
 static void run_check(struct detector *detector, struct member *member)
 {
-    static const enum node_verdict outcomes[] = {
+    static const enum node_liveness outcomes[] = {
         [FOUND_SLOW] = NODE_SLOW,
         [FOUND_DAEMON_HUNG] = NODE_DAEMON_LOST,
         [FOUND_DAEMON_ENDED] = NODE_DAEMON_LOST,
@@ -192,7 +192,7 @@ static void suspect_unwatched(struct detector *detector, const struct member *me
 static struct check *suspect(struct detector *detector, struct member *member, double silent_since,
                              double main_silent_since)
 {
-    enum node_verdict liveness = member->node->liveness;
+    enum node_liveness liveness = member->node->liveness;
     if (liveness == NODE_STARTING || liveness == NODE_DEAD || detector->setup.role->stopping ||
         !detector->setup.role->acting)
         return NULL;

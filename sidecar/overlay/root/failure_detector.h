@@ -10,7 +10,7 @@ struct detector_setup {
     const struct plan *plan;
     struct launcher *launcher;
     /* May begin or dismiss any check. */
-    void (*declare)(void *argument, struct member *member, enum node_verdict liveness,
+    void (*declare)(void *argument, struct member *member, enum node_liveness liveness,
                     const char *reason);
     void *argument;
 };

@@ -22,7 +22,7 @@ void gather_start(struct gather *gather, char *const *hosts, struct message *req
     gather->heard_at = clock_now();
     gather->host_lost = false;
     for (char *const *host = hosts; host && *host; host++) {
-        enum node_verdict liveness = tree_verdict(gather->tree, *host);
+        enum node_liveness liveness = tree_node_liveness(gather->tree, *host);
         if (liveness != NODE_DEAD && liveness != NODE_STARTING)
             g_hash_table_add(gather->awaited, *host);
     }
@@ -39,7 +39,7 @@ static bool awaits(const struct gather *gather, const char *host)
 
 void gather_note_liveness(struct gather *gather, const char *host)
 {
-    if (awaits(gather, host) && tree_verdict(gather->tree, host) == NODE_DEAD) {
+    if (awaits(gather, host) && tree_node_liveness(gather->tree, host) == NODE_DEAD) {
         g_hash_table_remove(gather->awaited, host);
         gather->host_lost = true;
     }

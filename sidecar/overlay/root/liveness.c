@@ -23,8 +23,9 @@ static struct liveness_decision decide_closed(const struct evidence *evidence, d
                                       evidence->refused || evidence->misses > 0};
 }
 
-struct liveness_decision liveness_decide(const struct evidence *evidence, enum node_verdict current,
-                                         double now, double node_timeout)
+struct liveness_decision liveness_decide(const struct evidence *evidence,
+                                         enum node_liveness current, double now,
+                                         double node_timeout)
 {
     double age = now - evidence->began, silence = now - evidence->silent_since;
     double time_to_answer = node_timeout * HEARTBEATS_TO_SUSPECT / HEARTBEATS_IN_TIMEOUT;

@@ -45,7 +45,8 @@ struct liveness_decision {
 /* Just after its connections closed, a decision is near and worth quick probes. */
 bool liveness_is_urgent(const struct evidence *evidence, double now);
 
-struct liveness_decision liveness_decide(const struct evidence *evidence, enum node_verdict current,
-                                         double now, double node_timeout);
+struct liveness_decision liveness_decide(const struct evidence *evidence,
+                                         enum node_liveness current, double now,
+                                         double node_timeout);
 
 #endif

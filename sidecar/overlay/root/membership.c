@@ -8,7 +8,7 @@ enum {
     JOINS_AT_ONCE = 64
 };
 
-const char *node_verdict_name(enum node_verdict liveness)
+const char *node_liveness_name(enum node_liveness liveness)
 {
     static const char *const names[] = {"starting", "alive", "slow", "daemon-lost", "cut", "dead"};
     return names[liveness];
@@ -125,12 +125,12 @@ static void mark_dead(struct tree *tree, struct member *member)
         channel_abandon(direct);
 }
 
-void membership_declare(void *argument, struct member *member, enum node_verdict liveness,
+void membership_declare(void *argument, struct member *member, enum node_liveness liveness,
                         const char *text)
 {
     struct tree *tree = argument;
     struct plan_node *node = member->node;
-    enum node_verdict was = node->liveness;
+    enum node_liveness was = node->liveness;
     if (was == liveness || (was == NODE_DEAD && !tree->daemon->standing) || tree->role.stopping)
         return;
     g_autofree char *reason = g_utf8_make_valid(text, -1);
@@ -147,13 +147,13 @@ void membership_declare(void *argument, struct member *member, enum node_verdict
         return;
     struct tree_liveness change = {.host = node->name,
                                    .path = node->path,
-                                   .verdict = node_verdict_name(liveness),
-                                   .was = node_verdict_name(was),
+                                   .verdict = node_liveness_name(liveness),
+                                   .was = node_liveness_name(was),
                                    .reason = reason,
                                    .closed = member->closed};
     vertex_publish(tree->daemon->home, tree_liveness_encode(&change));
-    if (tree->options.on_verdict)
-        tree->options.on_verdict(tree->options.argument, node->name, liveness, reason);
+    if (tree->options.on_liveness)
+        tree->options.on_liveness(tree->options.argument, node->name, liveness, reason);
 }
 
 void membership_take_loss(void *argument, struct member *member, const char *failure)

@@ -104,7 +104,7 @@ static void step_down(struct plan *plan, struct plan_node *node, bool stays)
         g_ptr_array_set_size(node->mastered, 0);
 }
 
-void plan_set_liveness(struct plan *plan, struct plan_node *node, enum node_verdict liveness)
+void plan_set_liveness(struct plan *plan, struct plan_node *node, enum node_liveness liveness)
 {
     bool was_dead = node->liveness == NODE_DEAD, is_dead = liveness == NODE_DEAD;
     node->liveness = liveness;

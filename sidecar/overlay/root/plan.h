@@ -37,7 +37,7 @@ struct plan_node {
     char *name, *path;
     struct enclave *enclave;
     size_t index;
-    enum node_verdict liveness;
+    enum node_liveness liveness;
     GPtrArray *mastered;
     bool suspected; /* and so a poor choice of master */
     bool changed;
@@ -61,7 +61,7 @@ struct plan *plan_new(const struct tree_options *options, struct problem *proble
 void plan_free(struct plan *plan);
 
 /* Replaces masters that cannot serve, and marks all who need to know. */
-void plan_set_liveness(struct plan *plan, struct plan_node *node, enum node_verdict liveness);
+void plan_set_liveness(struct plan *plan, struct plan_node *node, enum node_liveness liveness);
 
 /* An array of names. */
 json_t *plan_master_names(const struct enclave *enclave);

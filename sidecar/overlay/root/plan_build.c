@@ -198,7 +198,7 @@ struct plan *plan_new(const struct tree_options *options, struct problem *proble
         .nodes = g_ptr_array_new(),
         .nodes_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_node),
         .enclaves_by_path = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_enclave),
-        .has_standby = options->standing && options->standing->twin,
+        .has_standby = options->standing && options->standing->other_root,
         .changed = g_ptr_array_new(),
     };
     if (build(plan, options, problem) == 0)

@@ -43,7 +43,7 @@ void membership_begin(struct tree *tree);
 int membership_assign_root(struct tree *tree, struct problem *problem);
 
 /* Callbacks, whose argument is the tree. */
-void membership_declare(void *argument, struct member *member, enum node_verdict liveness,
+void membership_declare(void *argument, struct member *member, enum node_liveness liveness,
                         const char *text);
 void membership_take_loss(void *argument, struct member *member, const char *failure);
 void membership_replan(LOOP_EVENT, void *argument);

@@ -89,7 +89,7 @@ static void add_standing(json_t *boot, const struct tree_standing *standing)
         boot,
         json_pack("{s:s, s:b, s:i, s:o*}", "name", standing->is_standby ? STANDBY_NAME : ROOT_NAME,
                   "standing", true, "port", (int)standing->port, "twin",
-                  standing->twin ? json_pack("[i, s]", 1, standing->twin) : NULL));
+                  standing->other_root ? json_pack("[i, s]", 1, standing->other_root) : NULL));
 }
 
 static int start_daemon(struct tree *tree, struct event_base *base,
@@ -189,7 +189,7 @@ struct tree *tree_start(struct event_base *base, const struct tree_options *opti
 {
     struct tree *tree = g_new0(struct tree, 1);
     tree->options = *options;
-    if (options->standing && options->standing->twin)
+    if (options->standing && options->standing->other_root)
         tree->failover_hooks = options->standing->failover;
     if (options->node_timeout <= 0)
         tree->options.node_timeout = TREE_DEFAULT_NODE_TIMEOUT;
@@ -213,7 +213,7 @@ const char *tree_directory(const struct tree *tree)
     return tree->daemon->directory;
 }
 
-enum node_verdict tree_verdict(const struct tree *tree, const char *host)
+enum node_liveness tree_node_liveness(const struct tree *tree, const char *host)
 {
     const struct member *member = member_find(tree->plan, host);
     return member ? member->node->liveness : NODE_DEAD;

@@ -12,7 +12,7 @@
 
 #define TREE_DEFAULT_NODE_TIMEOUT 10.0
 
-enum node_verdict {
+enum node_liveness {
     NODE_STARTING,
     NODE_ALIVE,
     NODE_SLOW,        /* silent for most of the node timeout. Nothing to do yet */
@@ -22,7 +22,7 @@ enum node_verdict {
 };
 
 /* "starting", "alive", "slow", "daemon-lost", "cut", "dead" */
-const char *node_verdict_name(enum node_verdict liveness);
+const char *node_liveness_name(enum node_liveness liveness);
 
 enum tree_launcher {
     LAUNCH_AGENT, /* AGENT HOST COMMAND, as mpirun does; this host's own daemon is just forked */
@@ -38,7 +38,8 @@ struct tree_standing {
     const char *secret;
     unsigned port;
     bool is_standby;
-    const char *twin; /* where the other root listens, as "ADDRESS:PORT"; NULL if there is none */
+    const char
+        *other_root; /* where the other root listens, as "ADDRESS:PORT"; NULL if there is none */
     const struct failover_hooks *failover; /* with another root, give &root_failover */
 };
 
@@ -77,8 +78,8 @@ struct tree_options {
     /* Once, when each node is either NODE_ALIVE and taking clients, or NODE_DEAD. */
     void (*on_ready)(void *argument);
     /* Each change, except from NODE_STARTING to NODE_ALIVE. `reason` completes "n3 is dead: ". */
-    void (*on_verdict)(void *argument, const char *host, enum node_verdict liveness,
-                       const char *reason);
+    void (*on_liveness)(void *argument, const char *host, enum node_liveness liveness,
+                        const char *reason);
     void *argument;
 };
 
@@ -97,7 +98,7 @@ struct module *tree_add_module(struct tree *tree, const struct module_type *type
 /* What client_open needs, on any host. */
 const char *tree_directory(const struct tree *tree);
 
-enum node_verdict tree_verdict(const struct tree *tree, const char *host);
+enum node_liveness tree_node_liveness(const struct tree *tree, const char *host);
 
 /* Whether the node was found dead because its connections closed, and not by a timeout. */
 bool tree_node_closed(const struct tree *tree, const char *host);
@@ -118,10 +119,10 @@ void tree_give_up(struct tree *tree, const char *host, const char *reason);
  * Takes over a message for the modules of the other root, if there is one. "tree.standby" is
  * published when that root has come up and needs whatever state they keep.
  */
-void tree_tell_twin(struct tree *tree, struct message *message);
+void tree_tell_other_root(struct tree *tree, struct message *message);
 
 /* Whether the other root has taken all that it was told. */
-bool tree_twin_keeps_up(const struct tree *tree);
+bool tree_other_root_keeps_up(const struct tree *tree);
 
 /*
  * Delivers what is still queued, ends the daemons, waits a bounded time for them, and frees the
