@@ -24,22 +24,53 @@ static char *lock_path(const char *directory, const char *name)
                               : g_strconcat(directory, "/lock-" LOCAL_NODE_PREFIX, name, NULL);
 }
 
-static pid_t replica_of(int fd)
+static pid_t holder_of(int fd)
 {
     struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
     return fcntl(fd, F_GETLK, &whole) == 0 && whole.l_type != F_UNLCK ? MAX(whole.l_pid, 0) : 0;
 }
 
-pid_t lockfile_owner(const char *directory, const char *name)
+static char *reservation_path(const char *directory, const char *name)
 {
-    g_autofree char *path = lock_path(directory, name);
+    return g_strconcat(directory, "/reserved-", name, NULL);
+}
+
+static pid_t holder_at(const char *path)
+{
     struct stat status;
     int fd = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
     if (fd < 0)
         return 0;
-    pid_t replica = fstat(fd, &status) == 0 && status.st_uid == geteuid() ? replica_of(fd) : 0;
+    pid_t holder = fstat(fd, &status) == 0 && status.st_uid == geteuid() ? holder_of(fd) : 0;
     close(fd);
-    return replica;
+    return holder;
+}
+
+pid_t lockfile_owner(const char *directory, const char *name)
+{
+    g_autofree char *lock = lock_path(directory, name);
+    g_autofree char *reservation = reservation_path(directory, name);
+    /* The process may go from the reservation to the lock while we look. */
+    return holder_at(lock) ?: holder_at(reservation) ?: holder_at(lock);
+}
+
+int lockfile_reserve(const char *directory, const char *name)
+{
+    g_autofree char *path = reservation_path(directory, name);
+    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    if (fd >= 0)
+        fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET});
+    return fd;
+}
+
+void lockfile_end_reservation(const char *directory, const char *name, int fd)
+{
+    if (fd < 0)
+        return;
+    g_autofree char *path = reservation_path(directory, name);
+    unlink(path);
+    rmdir(directory);
+    close(fd);
 }
 
 static int take_lock(struct lockfile *lockfile, struct problem *problem)
@@ -58,9 +89,9 @@ static int take_lock(struct lockfile *lockfile, struct problem *problem)
             return 0;
         if (!replaces || clock_now() > deadline)
             return problem_set(problem, "another ftckptd holds %s", lockfile->lock);
-        pid_t replica = replica_of(lockfile->lock_fd);
-        if (replica)
-            kill(replica, SIGKILL);
+        pid_t holder = holder_of(lockfile->lock_fd);
+        if (holder)
+            kill(holder, SIGKILL);
     }
 }
 

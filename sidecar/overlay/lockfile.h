@@ -16,6 +16,10 @@ void lockfile_sweep(const char *base);
 /* The process that is that daemon on this host; 0 if there is none. */
 pid_t lockfile_owner(const char *directory, const char *name);
 
+/* Keeps this process the owner between two daemons. Returns a descriptor, or -1. */
+int lockfile_reserve(const char *directory, const char *name);
+void lockfile_end_reservation(const char *directory, const char *name, int fd);
+
 int lockfile_listen(struct lockfile *lockfile, struct problem *problem);
 bool lockfile_is_intact(const struct lockfile *lockfile);
 

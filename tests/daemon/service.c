@@ -206,6 +206,23 @@ Test(service, the_standby_keeps_what_the_root_was_told_and_lost_nodes_come_back)
     undeploy();
 }
 
+Test(service, a_node_that_is_about_to_join_again_is_stopped_too)
+{
+    deploy(3, "");
+    const char *socket = scratch_path("service-n2/service/node-n2");
+    double deadline = clock_now() + TEST_DEADLINE;
+    /* The socket is away for one second, which a busy machine can miss. */
+    for (bool away = false; !away;) {
+        cr_assert_lt(clock_now(), deadline, "n2 never started anew");
+        cluster_do("cut n2");
+        await_output("n3", "status", "off +1 +n2");
+        cluster_do("mend n2");
+        await_condition((away = access(socket, F_OK) < 0) ||
+                        !strstr(ftctl_on("n3", "status"), " off "));
+    }
+    undeploy();
+}
+
 Test(service, a_standby_that_missed_a_report_agrees_with_the_acting_root)
 {
     deploy(3, "");

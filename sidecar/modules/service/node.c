@@ -3,6 +3,7 @@
 #include "sidecar/modules/service/directory.h"
 #include "sidecar/modules/service/service.h"
 #include "sidecar/overlay/daemon.h"
+#include "sidecar/overlay/lockfile.h"
 #include "sidecar/util/json.h"
 #include "sidecar/util/loop.h"
 
@@ -63,13 +64,18 @@ int service_run_node(struct service *service, struct problem *problem)
         .on_end = leave_loop,
         .argument = service->base,
     };
+    const char *directory = json_text(boot, "directory");
+    int reservation = -1;
     while (boot && !service->stopping) {
         json_object_set_new(boot, "incarnation", json_integer(g_get_real_time()));
         struct daemon *daemon = daemon_start(&setup, boot, problem);
+        lockfile_end_reservation(directory, service->host, reservation);
         if (!daemon)
             return -1;
         service_started();
         event_base_dispatch(service->base);
+        /* Or "ftctl deploy" would find no process to stop, and would start a second. */
+        reservation = service->stopping ? -1 : lockfile_reserve(directory, service->host);
         daemon_free(daemon);
         if (service->stopping)
             break;
@@ -77,5 +83,6 @@ int service_run_node(struct service *service, struct problem *problem)
         event_base_loopexit(service->base, &(struct timeval){.tv_sec = REJOIN_SECONDS});
         event_base_dispatch(service->base);
     }
+    lockfile_end_reservation(directory, service->host, reservation);
     return boot ? 0 : -1;
 }
