@@ -1,11 +1,14 @@
 #include "sidecar/rank/reporter.h"
 
 #include "common/clock.h"
+#include "common/relaunch.h"
+#include "sidecar/util/procfs.h"
 
 #include <math.h>
 #include <stdio.h>
 
 #define LOOK_SECONDS 0.25
+#define REPAIR_SLACK_BYTES (128 << 20)
 #define FOR_EVER 1e12 /* JSON has no infinity */
 
 enum {
@@ -82,9 +85,32 @@ static void send_progress(struct reporter *reporter)
     reporter->unreported = client_send(reporter->client, NULL, rank_progress_encode(&progress)) < 0;
 }
 
+/*
+ * Gathering the survivors needs next to no memory. With Open MPI 5.0.8, a second death at that time
+ * can make them all grow until the node has none left, so one that has doubled ends the repair.
+ */
+static void check_repair_memory(struct reporter *reporter)
+{
+    if (reporter->phase != PHASE_REPAIRING) {
+        reporter->repair_limit = 0;
+        return;
+    }
+    uint64_t resident = process_resident_bytes(child_rank_pid(reporter->child));
+    if (reporter->repair_limit == 0)
+        reporter->repair_limit = 2 * resident + REPAIR_SLACK_BYTES;
+    if (resident <= reporter->repair_limit)
+        return;
+    struct status_note note = {.kind = NOTE_RELAUNCH, .code = RELAUNCH_REPAIR_FAILED};
+    problem_describe(&note.text, "the repair has failed: a survivor's memory has grown to %d MiB",
+                     (int)(resident >> 20));
+    if (send_note(reporter, &note, 1) == 0)
+        reporter->repair_limit = UINT64_MAX;
+}
+
 double reporter_sample(struct reporter *reporter)
 {
     observe(reporter);
+    check_repair_memory(reporter);
     double now = clock_now();
     if (now >= reporter->reported_at + reporter->tick && client_connected(reporter->client)) {
         reporter->commits_this_tick = 0;

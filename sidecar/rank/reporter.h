@@ -19,6 +19,7 @@ struct reporter {
     bool has_stepped, unreported;
     uint32_t phase;
     uint64_t beats;
+    uint64_t repair_limit; /* on its resident bytes; 0 outside a repair */
     struct activity_watch watch;
 
     struct status_note commit; /* the newest of `commits` that are still to be sent */

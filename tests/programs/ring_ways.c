@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <ftckpt.h>
+#include <glib.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -274,6 +275,23 @@ static void post_combined_receive(struct ring *ring)
 }
 #endif
 
+/* As Open MPI can in a repair, but more slowly, and only to 1 GiB. */
+static void grow(void *unused G_GNUC_UNUSED)
+{
+    enum {
+        PIECE = 2 << 20
+    };
+    static char *volatile pieces[512];
+    for (size_t i = 0; i < G_N_ELEMENTS(pieces); i++, clock_sleep(0.02))
+        pieces[i] = memset(g_malloc(PIECE), 1, PIECE);
+}
+
+static void grow_in_a_repair(struct ring *ring)
+{
+    if (ring->rank == 0 && !ftckpt_resuming())
+        ftckpt_defer(grow, NULL);
+}
+
 const struct way *way_find(const char *name)
 {
     static const struct way ways[] = {
@@ -296,6 +314,7 @@ const struct way *way_find(const char *name)
         {"series", .exchange = exchange_and_log, .set_up = open_series},
         {"inside-message", .exchange = die_inside_message, .words = LONG_MESSAGE},
         {"late-ack", .exchange = die_after_acknowledging, .words = LONG_MESSAGE / 16},
+        {"runaway", .exchange = exchange, .set_up = grow_in_a_repair},
 #ifdef HAVE_ULFM
         {"other-error", .exchange = meet_fault_as_other_error},
         {"isendrecv", .exchange = post_combined_receive},

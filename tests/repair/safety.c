@@ -102,6 +102,11 @@ Test(unsafe, a_receive_that_cannot_be_cancelled)
     assert_refused("isendrecv", "a message in flight could not be stopped");
 }
 
+Test(unsafe, a_survivor_whose_memory_runs_away_ends_the_repair)
+{
+    assert_refused("runaway", "a survivor's memory has grown to");
+}
+
 Test(unsafe, an_untested_mpi_runs_without_spares_from_the_start)
 {
     struct process job = run_ring("--max-restarts 0 -x 'RING_MPI_VERSION=Open MPI v6.0.0, x'", "");
