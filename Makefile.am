@@ -79,7 +79,8 @@ CLEANFILES += $(check_PROGRAMS:=.tap)
 list-suites:
 	@printf '%s\n' $(TESTS) >suites
 lint/flags: Makefile $(BUILT_SOURCES)
-	@printf '%s ' $(DEFS) -I$(abs_builddir) -std=c11 $(AM_CPPFLAGS) $(DESCRIPTOR_CFLAGS) $(PMIX_CFLAGS) $(CPPFLAGS) | \
+	@printf '%s ' $(DEFS) -I$(abs_builddir) -std=c11 $(AM_CPPFLAGS) $(DESCRIPTOR_CFLAGS) $(PMIX_CFLAGS) \
+		$(HDF5_CFLAGS) $(CPPFLAGS) | \
 		sed 's|-I$(top_srcdir)|-I$(abs_top_srcdir)|g' >$@
 
 # In a clone, the tarball gets every tracked file: fixtures, samples and data too.

@@ -40,6 +40,16 @@ PKG_CHECK_MODULES([CRITERION], [criterion],
   [CRITERION_CFLAGS=`echo " $CRITERION_CFLAGS" | sed 's/ -I/ -isystem /g'`],
   [AC_MSG_WARN([Criterion was not found: "make check" needs it])])
 
+# Only for tests. A program may also hold HDF5 itself, as Debian's h5cc links it.
+PKG_CHECK_MODULES([HDF5], [hdf5 >= 1.10.2],
+  [HDF5_CFLAGS=`echo " $HDF5_CFLAGS" | sed 's/ -I/ -isystem /g'`], [:])
+AM_CONDITIONAL([HDF5], [test -n "$HDF5_LIBS"])
+saved_LIBS=$LIBS
+LIBS="`echo "$HDF5_LIBS" | sed 's/-lhdf5/-l:libhdf5.a/'` -lcrypto -lcurl -lsz -lz -ldl -lm"
+AC_CHECK_FUNC([H5Fflush], [AC_SUBST([HDF5_STATIC_LIBS], [$LIBS])])
+LIBS=$saved_LIBS
+AM_CONDITIONAL([HDF5_STATIC], [test -n "$HDF5_STATIC_LIBS"])
+
 AC_ARG_ENABLE([examples],
   [AS_HELP_STRING([--disable-examples], [do not build the examples, which the tests need])])
 AM_CONDITIONAL([EXAMPLES], [test "$enable_examples" != no])

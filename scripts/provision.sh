@@ -312,7 +312,7 @@ configure_in() {
     shift
     require_plain_path "$root"
     provide_pmix
-    wanted="$root $(command -v mpicc) $(command -v gfortran || true) $(pkg-config --modversion criterion 2>/dev/null || true) $(pkg-config --modversion pmix 2>/dev/null || true) $*"
+    wanted="$root $(command -v mpicc) $(command -v gfortran || true) $(pkg-config --modversion criterion 2>/dev/null || true) $(pkg-config --modversion pmix 2>/dev/null || true) $(pkg-config --modversion hdf5 2>/dev/null || true) $*"
     if [ -e "$directory/.options" ] && [ "$(<"$directory/.options")" != "$wanted" ]; then
         rm -rf "$directory"
     fi

@@ -6,7 +6,8 @@
 #include "libftckpt/checkpoint/injector.h"
 #include "libftckpt/checkpoint/slots.h"
 #include "libftckpt/checkpoint/streams.h"
-#include "libftckpt/hdf5/files.h"
+#include "libftckpt/hdf5/parallel.h"
+#include "libftckpt/hdf5/serial.h"
 #include "libftckpt/ulfm/hold.h"
 
 static struct problem *const problem = &session.problem;
@@ -49,7 +50,18 @@ static int arrive(const char *call, int64_t step)
     sidecar_page->step = step;
     sidecar_page->epoch = status_epoch(session.number, session.members.shared.epoch);
     sidecar_enter(PHASE_COMPUTING);
+    hdf5_serial_step();
     return call_report(injector_fire(&session, step));
+}
+
+static int flush_hdf5(void)
+{
+    hdf5_serial_flush();
+    int64_t has_other_user = hdf5_parallel_has_other_user();
+    if (comm_max(session.members.working, &has_other_user, 1))
+        return FTCKPT_ERR_FAULT;
+    hdf5_parallel_flush(has_other_user);
+    return FTCKPT_OK;
 }
 
 static int take(int64_t step, int code)
@@ -63,7 +75,8 @@ static int take(int64_t step, int code)
     session.owes_checkpoint = false;
     *problem = own;
     streams_flush();
-    hdf5_files_flush();
+    if (call_report(flush_hdf5()))
+        return FTCKPT_ERR_FAULT;
     idle_command_parity_ranks(&session, (struct command){.kind = COMMAND_CHECKPOINT, .step = step});
     code = checkpoint_take(&session, step, code);
     pacing_attempted(&session.pacing, step);

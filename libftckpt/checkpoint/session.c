@@ -4,7 +4,8 @@
 #include "libftckpt/base/mpich_shm.h"
 #include "libftckpt/checkpoint/earlier.h"
 #include "libftckpt/comm/ulfm.h"
-#include "libftckpt/hdf5/files.h"
+#include "libftckpt/hdf5/parallel.h"
+#include "libftckpt/hdf5/serial.h"
 #include "libftckpt/intercept/overrides.h"
 #include "libftckpt/store/checksum.h"
 
@@ -205,8 +206,7 @@ int session_begin(struct session *session, MPI_Comm comm, bool has_body)
         return FTCKPT_ERR_FAULT;
     session->number = session->members.shared.session;
     process.sessions = session->number + 1U;
-    if (session_spans_the_job(session))
-        hdf5_files_enable(comm);
+    hdf5_parallel_enable(comm);
     if (sidecar_is_present() && session_spans_the_job(session))
         mpich_shm_unlink();
     return FTCKPT_OK;
@@ -220,12 +220,9 @@ void session_committed(struct session *session)
     if (process.warned_of_file || !session_is_leader(session) || !overrides_writes_file())
         return;
     process.warned_of_file = true;
-    sidecar_say(
-        NOTE_NOTICE, 0,
-        "warning: an MPI_File is open for writing at a checkpoint. It does not roll back, "
-        "so a step that is repeated after a fault must write over what it wrote before. "
-        "A fault can ruin all of an HDF5 or netCDF file, unless it is one that the manual's "
-        "page on libraries says is kept whole");
+    sidecar_say(NOTE_NOTICE, 0,
+                "warning: an MPI_File is open for writing at a checkpoint. It does not roll back, "
+                "so a step that is repeated after a fault must write over what it wrote before");
 }
 
 int cleanups_push(struct cleanup **list, void (*run)(void *), void *arg, struct problem *problem)
@@ -269,6 +266,7 @@ void session_forget(struct session *session)
 
 void session_end(struct session *session)
 {
+    hdf5_serial_flush();
     prefault_stop(&session->prefault);
     session_forget(session);
     earlier_remember(session);

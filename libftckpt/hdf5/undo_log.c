@@ -5,17 +5,20 @@
 #include "libftckpt/store/checksum.h"
 #include "libftckpt/store/pages.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define MAGIC "FTCKUND"
 #define VOID_MARK "void"
+#define NEW_MARK "new"
 
 enum {
     UNDO_VERSION = 1,
@@ -70,13 +73,32 @@ static uint64_t sum_record(struct header header, const void *before, const void 
     return checksum_record(checksum_record(sum, before, header.size), after, header.size);
 }
 
-/* A part of the old bytes would do more harm than none. */
-static void make_void(struct undo_log *log)
+static void set_mark(struct undo_log *log, const char *mark)
 {
     char name[NAME_SIZE];
-    log->has_failed = true;
-    mkdir(name_beside(name, log->path, "/" VOID_MARK), 0777);
+    log->is_used = true;
+    mkdir(name_beside(name, log->path, ""), 0777);
+    mkdir(name_beside(name, log->path, mark), 0777);
     sync_directories(log->path);
+}
+
+static bool has_mark(const char *path, const char *mark)
+{
+    char name[NAME_SIZE];
+    return access(name_beside(name, path, mark), F_OK) == 0;
+}
+
+/* A part of the old bytes would do more harm than none. */
+void undo_log_make_void(struct undo_log *log)
+{
+    if (!log->has_failed)
+        set_mark(log, "/" VOID_MARK);
+    log->has_failed = true;
+}
+
+void undo_log_mark_new(struct undo_log *log)
+{
+    set_mark(log, "/" NEW_MARK);
 }
 
 static FILE *create_log(const struct undo_log *log)
@@ -87,10 +109,26 @@ static FILE *create_log(const struct undo_log *log)
     mkdir(name_beside(name, log->path, ""), 0777);
     FILE *stream =
         stat(log->path, &status) == 0 ? fopen(name_beside(name, log->path, own), "we") : NULL;
-    if (stream)
+    if (stream) {
         fchmod(fileno(stream), status.st_mode & 0666);
+        flock(fileno(stream), LOCK_EX | LOCK_NB);
+    }
     sync_directories(log->path);
     return stream;
+}
+
+static size_t bit_of(const struct undo_log *log, size_t page)
+{
+    return page % (CHAR_BIT * sizeof log->pages);
+}
+
+bool undo_log_may_cover(const struct undo_log *log, int64_t offset, size_t size)
+{
+    for (size_t page = (size_t)offset / UNDO_PAGE_BYTES;
+         page * UNDO_PAGE_BYTES < (size_t)offset + size; page++)
+        if (log->pages[bit_of(log, page) / CHAR_BIT] >> page % CHAR_BIT & 1)
+            return true;
+    return false;
 }
 
 void undo_log_add(struct undo_log *log, int64_t offset, size_t size, const void *before,
@@ -98,22 +136,26 @@ void undo_log_add(struct undo_log *log, int64_t offset, size_t size, const void 
 {
     if (log->has_failed)
         return;
-    if (!log->is_used)
+    if (!log->stream)
         log->stream = create_log(log);
     log->is_used = true;
+    for (size_t page = (size_t)offset / UNDO_PAGE_BYTES;
+         page * UNDO_PAGE_BYTES < (size_t)offset + size; page++)
+        log->pages[bit_of(log, page) / CHAR_BIT] |= (uint8_t)(1 << page % CHAR_BIT);
     struct header header = {MAGIC, UNDO_VERSION, (int64_t)(clock_wall() * 1e6), offset, size, 0};
     header.sum = sum_record(header, before, after);
-    if (!log->stream || ftell(log->stream) > MOST_LOG_BYTES ||
+    log->bytes += (int64_t)(sizeof header + 2 * size);
+    if (!log->stream || log->bytes > MOST_LOG_BYTES ||
         !fwrite(&header, sizeof header, 1, log->stream) || !fwrite(before, size, 1, log->stream) ||
         !fwrite(after, size, 1, log->stream))
-        make_void(log);
+        undo_log_make_void(log);
 }
 
 void undo_log_sync(struct undo_log *log)
 {
     if (log->stream && !log->has_failed &&
         (fflush(log->stream) != 0 || fdatasync(fileno(log->stream)) < 0))
-        make_void(log);
+        undo_log_make_void(log);
 }
 
 void undo_log_close(struct undo_log *log)
@@ -134,8 +176,9 @@ void undo_log_discard(const char *path)
 }
 
 /* A record that is cut short ends the log. The write that it was for has not begun. */
-static int read_log(FILE *stream, struct records *records)
+static int read_log(FILE *stream, void *context)
 {
+    struct records *records = context;
     for (struct header header; fread(&header, sizeof header, 1, stream) &&
                                memcmp(header.magic, MAGIC, sizeof header.magic) == 0;) {
         if (header.version > UNDO_VERSION) {
@@ -163,24 +206,63 @@ static int read_log(FILE *stream, struct records *records)
     return ferror(stream) ? -1 : 0;
 }
 
-static int read_logs(const char *directory, struct records *records)
+/* Stops at the first log for which `visit` does not return 0, and returns that. */
+static int visit_logs(const char *directory, int (*visit)(FILE *, void *), void *context)
 {
     DIR *entries = opendir(directory);
     if (!entries)
         return -1;
     int result = 0;
     for (const struct dirent *entry; result == 0 && (entry = readdir(entries));) {
-        if (entry->d_name[0] == '.')
+        if (!isdigit((unsigned char)entry->d_name[0]))
             continue;
         char name[NAME_SIZE + NAME_MAX + 1];
         snprintf(name, sizeof name, "%s/%s", directory, entry->d_name);
         FILE *stream = fopen(name, "re");
-        result = stream ? read_log(stream, records) : -1;
+        result = stream ? visit(stream, context) : -1;
         if (stream)
             fclose(stream);
     }
     closedir(entries);
     return result;
+}
+
+static int is_locked(FILE *stream, void *unused)
+{
+    (void)unused;
+    return flock(fileno(stream), LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+}
+
+static bool has_changed_since(const struct stat *status, double time)
+{
+    return (double)status->st_mtim.tv_sec + (double)status->st_mtim.tv_nsec * 1e-9 >= time;
+}
+
+static int is_in_use(FILE *stream, void *since)
+{
+    struct stat status;
+    return fstat(fileno(stream), &status) < 0 || has_changed_since(&status, *(double *)since) ||
+           is_locked(stream, NULL);
+}
+
+bool undo_log_exists(const char *path)
+{
+    return has_mark(path, "");
+}
+
+bool undo_log_is_locked(const char *path)
+{
+    char directory[NAME_SIZE];
+    return visit_logs(name_beside(directory, path, ""), is_locked, NULL) > 0;
+}
+
+bool undo_log_is_left_over(const char *path, double time)
+{
+    char directory[NAME_SIZE];
+    struct stat status;
+    return stat(name_beside(directory, path, ""), &status) == 0 &&
+           !has_changed_since(&status, time) && !has_mark(path, "/" NEW_MARK) &&
+           visit_logs(directory, is_in_use, &time) == 0;
 }
 
 static bool has_seen(const struct record *record, int64_t offset, uint8_t byte)
@@ -193,10 +275,9 @@ static bool has_seen(const struct record *record, int64_t offset, uint8_t byte)
 static bool fits_file(const struct records *records, const struct record *record, int fd)
 {
     const struct header *header = &record->header;
-    uint8_t *now = malloc(header->size);
-    ssize_t size = now ? pread(fd, now, header->size, header->offset) : -1;
-    bool fits = size > 0;
-    for (ssize_t at = 0; fits && at < size; at++) {
+    uint8_t *now = calloc(1, header->size); /* what was cut off is logged as zeros */
+    bool fits = now && pread(fd, now, header->size, header->offset) >= 0;
+    for (int64_t at = 0; fits && at < (int64_t)header->size; at++) {
         fits = has_seen(record, header->offset + at, now[at]);
         for (size_t i = records->count; !fits && i-- > 0;)
             fits = has_seen(&records->all[i], header->offset + at, now[at]);
@@ -213,10 +294,10 @@ static int by_time(const void *left, const void *right)
     return (a->number > b->number) - (a->number < b->number);
 }
 
-static int write_back(struct records *records, int fd, const char *directory,
+static int write_back(struct records *records, int fd, const char *directory, bool is_new,
                       struct problem *problem)
 {
-    if (read_logs(directory, records) < 0)
+    if (visit_logs(directory, read_log, records) < 0)
         return problem_set(problem, "%s cannot be read: %s", directory,
                            errno == ENOTSUP ? "it is of a later version" : strerror(errno));
     if (records->count == 0)
@@ -227,6 +308,8 @@ static int write_back(struct records *records, int fd, const char *directory,
             return problem_set(problem,
                                "it has been changed since. Remove %s to go on with it as it is",
                                directory);
+    if (is_new)
+        return ftruncate(fd, 0) < 0 ? problem_set(problem, "it cannot be written: %m") : 1;
     for (const struct record *record = records->all + records->count; record-- > records->all;)
         if (pages_write(fd, record->bytes, record->header.size, record->header.offset) < 0)
             return problem_set(problem, "it cannot be written: %m");
@@ -235,19 +318,21 @@ static int write_back(struct records *records, int fd, const char *directory,
 
 int undo_log_apply(const char *path, struct problem *problem)
 {
-    char directory[NAME_SIZE], mark[NAME_SIZE];
+    char directory[NAME_SIZE];
     if (access(name_beside(directory, path, ""), F_OK) < 0)
         return 0;
     int fd = open(path, O_RDWR | O_CLOEXEC);
     if (fd < 0)
         return 0;
     struct records records = {0};
-    int result = access(name_beside(mark, path, "/" VOID_MARK), F_OK) < 0
-                     ? write_back(&records, fd, directory, problem)
-                     : problem_set(problem,
-                                   "the old bytes could not all be kept, so it may be damaged. "
-                                   "Remove %s to go on with it as it is",
-                                   directory);
+    int result =
+        !has_mark(path, "/" VOID_MARK)
+            ? write_back(&records, fd, directory, has_mark(path, "/" NEW_MARK), problem)
+            : problem_set(
+                  problem,
+                  "it could not be kept whole, so it may be damaged or lack earlier output. "
+                  "Remove %s to go on with it as it is",
+                  directory);
     close(fd);
     for (size_t i = 0; i < records.count; i++)
         free(records.all[i].bytes);

@@ -2,7 +2,7 @@
 
 #include "libftckpt/base/abort.h"
 #include "libftckpt/base/sidecar.h"
-#include "libftckpt/hdf5/files.h"
+#include "libftckpt/hdf5/parallel.h"
 #include "libftckpt/intercept/errhandler.h"
 #include "libftckpt/intercept/world.h"
 #include "libftckpt/ompi/faults.h"
@@ -102,7 +102,7 @@ int override_Sendrecv_replace(void *buffer, int count, MPI_Datatype type, int ta
 
 int override_File_open(MPI_Comm comm, const char *name, int mode, MPI_Info info, MPI_File *file)
 {
-    int result = hdf5_file_open(comm, name, mode, info, file);
+    int result = hdf5_parallel_open(comm, name, mode, info, file);
     written_files += result == MPI_SUCCESS && !(mode & MPI_MODE_RDONLY);
     return result;
 }
@@ -113,12 +113,12 @@ int override_File_close(MPI_File *file)
     if (file && *file != MPI_FILE_NULL)
         PMPI_File_get_amode(*file, &mode);
     written_files -= !(mode & MPI_MODE_RDONLY);
-    return hdf5_file_close(file);
+    return hdf5_parallel_close(file);
 }
 
 int override_File_sync(MPI_File file)
 {
-    return hdf5_file_sync(file);
+    return hdf5_parallel_sync(file);
 }
 
 int override_File_set_view(MPI_File file, MPI_Offset start, MPI_Datatype unit, MPI_Datatype pattern,
@@ -126,21 +126,21 @@ int override_File_set_view(MPI_File file, MPI_Offset start, MPI_Datatype unit, M
 {
     int result = PMPI_File_set_view(file, start, unit, pattern, representation, info);
     if (result == MPI_SUCCESS)
-        hdf5_file_note_view(file, start, unit, pattern);
+        hdf5_parallel_note_view(file, start, unit, pattern);
     return result;
 }
 
 int override_File_write_at(MPI_File file, MPI_Offset offset, const void *data, int count,
                            MPI_Datatype type, MPI_Status *status)
 {
-    hdf5_file_note_write(file, offset, data, count, type);
+    hdf5_parallel_note_write(file, offset, data, count, type);
     return PMPI_File_write_at(file, offset, data, count, type, status);
 }
 
 int override_File_write_at_all(MPI_File file, MPI_Offset offset, const void *data, int count,
                                MPI_Datatype type, MPI_Status *status)
 {
-    hdf5_file_note_write(file, offset, data, count, type);
+    hdf5_parallel_note_write(file, offset, data, count, type);
     return PMPI_File_write_at_all(file, offset, data, count, type, status);
 }
 

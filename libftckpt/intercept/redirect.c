@@ -1,7 +1,6 @@
 #include "libftckpt/intercept/redirect.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -101,7 +100,7 @@ static void rewrite_table(const struct walk *walk, const struct object *object,
             continue;
         const char *called = object->names + object->symbols[ELF64_R_SYM(table[i].r_info)].st_name;
         /* Of the long table, most symbols need no look. */
-        if (walk->count > 1 && strncmp(called + (called[0] == 'P'), "MPI_", 4) != 0)
+        if (walk->redirects->name[0] == 'P' && strncmp(called + (called[0] == 'P'), "MPI_", 4) != 0)
             continue;
         uintptr_t slot = object->info->dlpi_addr + table[i].r_offset;
         for (const struct redirect *r = walk->redirects; r < walk->redirects + walk->count; r++) {
@@ -148,7 +147,8 @@ static const Elf64_Sym *find_definition(const struct object *object, const char 
     const uint32_t *buckets = table + 4 + 2 * (size_t)filter_words,
                    *chains = buckets + bucket_count;
     for (uint32_t i = buckets[hash % bucket_count]; i; i = chains[i - first_symbol] & 1 ? 0 : i + 1)
-        if (strcmp(object->names + object->symbols[i].st_name, name) == 0)
+        if (object->symbols[i].st_shndx != SHN_UNDEF &&
+            strcmp(object->names + object->symbols[i].st_name, name) == 0)
             return &object->symbols[i];
     return NULL;
 }
@@ -170,20 +170,30 @@ static bool is_mpi_component(const struct dl_phdr_info *info)
     return strncmp(name, "mca_", 4) == 0 || strncmp(name, "libmca_", 7) == 0;
 }
 
+static struct object describe(const struct dl_phdr_info *info)
+{
+    return (struct object){info, dynamic_table(info, DT_SYMTAB), dynamic_table(info, DT_STRTAB)};
+}
+
+static void rewrite_calls(const struct walk *walk, const struct object *object)
+{
+    const struct dl_phdr_info *info = object->info;
+    rewrite_table(walk, object, dynamic_table(info, DT_JMPREL), dynamic_value(info, DT_PLTRELSZ));
+    rewrite_table(walk, object, dynamic_table(info, DT_RELA), dynamic_value(info, DT_RELASZ));
+}
+
 static int visit_object(struct dl_phdr_info *info, size_t size, void *context)
 {
     (void)size;
     const struct walk *walk = context;
-    struct object object = {info, dynamic_table(info, DT_SYMTAB), dynamic_table(info, DT_STRTAB)};
+    struct object object = describe(info);
     if (!object.symbols || !object.names || find_segment(info, PT_LOAD, (uintptr_t)visit_object) ||
         is_mpi_component(info))
         return 0;
-    if (find_segment(info, PT_LOAD, walk->inside_mpi)) {
+    if (find_segment(info, PT_LOAD, walk->inside_mpi))
         rewrite_definitions(walk, &object);
-        return 0;
-    }
-    rewrite_table(walk, &object, dynamic_table(info, DT_JMPREL), dynamic_value(info, DT_PLTRELSZ));
-    rewrite_table(walk, &object, dynamic_table(info, DT_RELA), dynamic_value(info, DT_RELASZ));
+    else
+        rewrite_calls(walk, &object);
     return 0;
 }
 
@@ -204,4 +214,56 @@ bool redirect_calls(const struct redirect *redirects, size_t count, struct redir
                         state};
     dl_iterate_phdr(visit_object, &walk);
     return true;
+}
+
+struct search {
+    const char *symbol;
+    uintptr_t address;
+    int skipped;
+    struct loaded_object *found;
+};
+
+static int match_object(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    struct search *search = context;
+    if (search->address && !find_segment(info, PT_LOAD, search->address))
+        return 0;
+    struct object object = describe(info);
+    if (!object.symbols || !object.names || !find_definition(&object, search->symbol) ||
+        search->skipped-- > 0)
+        return 0;
+    *search->found = (struct loaded_object){info->dlpi_name, *info};
+    return 1;
+}
+
+bool redirect_find_object(const char *symbol, const void *address, int index,
+                          struct loaded_object *object)
+{
+    return dl_iterate_phdr(match_object,
+                           &(struct search){symbol, (uintptr_t)address, index, object});
+}
+
+void redirect_calls_of(const struct loaded_object *object, const struct redirect *redirects,
+                       size_t count)
+{
+    struct redirection state = {0};
+    struct object described = describe(&object->info);
+    rewrite_calls(&(struct walk){redirects, count, 0, &state}, &described);
+}
+
+/* The first definition is the one that counts. It may be a profiler's, which calls the next. */
+void redirect_definition(const struct redirect *redirect, void *original)
+{
+    struct loaded_object first;
+    if (!redirect_find_object(redirect->name, NULL, 0, &first))
+        return;
+    struct object object = describe(&first.info);
+    const Elf64_Sym *symbol = find_definition(&object, redirect->name);
+    if (!symbol || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)
+        return;
+    uintptr_t address = first.info.dlpi_addr + symbol->st_value;
+    memcpy(original, &address, sizeof address);
+    rewrite(&first.info, (uintptr_t)&symbol->st_value,
+            (uintptr_t)redirect->replacement - first.info.dlpi_addr, &(struct redirection){0});
 }

@@ -7,6 +7,7 @@
 #ifndef LIBFTCKPT_INTERCEPT_REDIRECT_H
 #define LIBFTCKPT_INTERCEPT_REDIRECT_H
 
+#include <link.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -33,5 +34,23 @@ struct redirection {
  * of later ones. False if none has been loaded since the last call.
  */
 bool redirect_calls(const struct redirect *redirects, size_t count, struct redirection *state);
+
+struct loaded_object {
+    const char *name; /* empty for the program itself */
+    struct dl_phdr_info info;
+};
+
+/* Of those that define `symbol`: the one that holds `address`, or with NULL the one of that index.
+ */
+bool redirect_find_object(const char *symbol, const void *address, int index,
+                          struct loaded_object *object);
+
+/* For the calls of that object alone. */
+void redirect_calls_of(const struct loaded_object *object, const struct redirect *redirects,
+                       size_t count);
+
+/* For all calls that are bound from now on. First sets the pointer at `original` to what they had.
+ */
+void redirect_definition(const struct redirect *redirect, void *original);
 
 #endif

@@ -2,11 +2,10 @@
 
 #include "libftckpt/base/sidecar.h"
 #include "libftckpt/base/waits.h"
+#include "libftckpt/intercept/hdf5_calls.h"
 #include "libftckpt/intercept/overrides.h"
 #include "libftckpt/intercept/redirect.h"
 #include "libftckpt/intercept/world.h"
-
-#include <stdlib.h>
 
 struct call {
     struct call_name name;
@@ -65,8 +64,10 @@ static int leave_call(const struct call *call, int result, const int *found)
 
 void wrappers_install(void)
 {
-    if (redirect_calls(WRAPPERS, sizeof WRAPPERS / sizeof *WRAPPERS, &redirection))
-        sidecar_page->tracks_mpi = redirection.rewritten > 0 && !redirection.refused[0];
+    if (!redirect_calls(WRAPPERS, sizeof WRAPPERS / sizeof *WRAPPERS, &redirection))
+        return;
+    sidecar_page->tracks_mpi = redirection.rewritten > 0 && !redirection.refused[0];
+    hdf5_calls_install();
 }
 
 bool wrappers_are_complete(struct problem *why)
@@ -99,6 +100,6 @@ void wrappers_on_return(int (*action)(const char *call, int result))
 __attribute__((constructor)) static void install_early(void)
 {
     struct launch_info launch;
-    if ((sidecar_attach(&launch, NULL) == 0 && sidecar_is_present()) || getenv("FTCKPT_SPARES"))
-        wrappers_install();
+    sidecar_attach(&launch, NULL);
+    wrappers_install();
 }

@@ -2,7 +2,8 @@
  * indexed WAY: writes the file "data" through the calls that parallel HDF5 uses. Three cells hold
  * the step, and each flush changes them one at a time. The first launch dies in the flush of
  * step 7. With "edited" in WAY, the file is changed before it is opened again. With "early", it is
- * opened before ftckpt_init.
+ * opened before ftckpt_init. With "part", rank 2 stays out of the session, and with "wide" it
+ * opens the file all the same.
  */
 #include <ftckpt.h>
 #include <signal.h>
@@ -18,6 +19,7 @@ enum {
 };
 
 static int rank;
+static MPI_Comm writers;
 
 static void write_cell(MPI_File file, int cell, int64_t value)
 {
@@ -64,13 +66,23 @@ static void edit(void)
 static MPI_File open_data(const char *way)
 {
     int exists = access("data", F_OK) == 0;
-    MPI_Bcast(&exists, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    MPI_Bcast(&exists, 1, MPI_INT, 0, writers);
     if (exists && strstr(way, "edited"))
         edit();
     MPI_File file = MPI_FILE_NULL;
-    MPI_File_open(MPI_COMM_WORLD, "data", MPI_MODE_RDWR | (exists ? 0 : MPI_MODE_CREATE),
-                  MPI_INFO_NULL, &file);
+    MPI_File_open(writers, "data", MPI_MODE_RDWR | (exists ? 0 : MPI_MODE_CREATE), MPI_INFO_NULL,
+                  &file);
     return file;
+}
+
+static int stay_out(const char *way)
+{
+    MPI_File file = strstr(way, "wide") ? open_data(way) : MPI_FILE_NULL;
+    for (int64_t step = 0; file != MPI_FILE_NULL && step < STEPS; step++)
+        flush(file, step);
+    if (file != MPI_FILE_NULL)
+        MPI_File_close(&file);
+    return MPI_Finalize();
 }
 
 int main(int argc, char **argv)
@@ -79,8 +91,14 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     int64_t step = 0, cells[CELLS] = {0};
     const char *way = argc > 1 ? argv[1] : "";
+    MPI_Comm members = MPI_COMM_WORLD;
+    if (strstr(way, "part"))
+        MPI_Comm_split(MPI_COMM_WORLD, rank < 2, rank, &members);
+    writers = strstr(way, "wide") ? MPI_COMM_WORLD : members;
+    if (rank == 2)
+        return stay_out(way);
     MPI_File file = strstr(way, "early") ? open_data(way) : MPI_FILE_NULL;
-    ftckpt_init(MPI_COMM_WORLD);
+    ftckpt_init(members);
     FTCKPT_VALUES(cells);
     ftckpt_restore(&step);
     if (file == MPI_FILE_NULL && (file = open_data(way)) == MPI_FILE_NULL) {

@@ -15,7 +15,7 @@ static void assert_undone(const char *way)
     struct process job = process_run(FTRUN "-n 2 indexed %s", way);
     assert_status(job, 0);
     assert_contains(job.out, "cells 7 7 7\n");
-    assert_contains(job.err, "is back at its last flush");
+    assert_contains(job.err, "is back at its last whole state");
     cr_assert(!has_log());
 }
 
@@ -27,6 +27,29 @@ Test(hdf5, a_torn_flush_is_undone)
 Test(hdf5, a_file_that_is_opened_before_ftckpt_init_is_covered)
 {
     assert_undone("early");
+}
+
+Test(hdf5, a_session_on_a_part_of_the_job_covers_the_files_of_its_ranks)
+{
+    struct process job = process_run(FTRUN "-n 3 indexed part");
+    assert_status(job, 0);
+    assert_contains(job.out, "cells 7 7 7\n");
+}
+
+Test(hdf5, a_file_of_ranks_outside_the_session_is_not_opened_after_a_fault)
+{
+    struct process job = process_run(FTRUN "-n 3 indexed part,wide");
+    assert_status(job, 64);
+    assert_contains(job.err, "some of its ranks take no part in the checkpoints");
+    assert_contains(job.err, "it could not be kept whole");
+}
+
+Test(hdf5, plain_mpirun_is_covered)
+{
+    cr_assert_neq(process_run(PLAIN_MPIRUN " -n 2 indexed").status, 0);
+    struct process job = process_run(PLAIN_MPIRUN " -n 2 indexed");
+    assert_status(job, 0);
+    assert_contains(job.out, "cells 7 7 7\n");
 }
 
 static void assert_left_alone(const char *way, int status)
