@@ -94,6 +94,17 @@ struct status_work {
     _Atomic uint32_t probe_done; /* the request that those two answer */
 };
 
+/* It is ignored by default, so it cannot harm a program that has dropped the handler. */
+#define STATUS_SAMPLE_SIGNAL SIGURG
+
+/* Where a thread was when it got that signal. */
+struct status_sample {
+    _Atomic uint32_t is_offered;
+    _Atomic uint32_t yields; /* in sched_yield */
+    _Atomic uint64_t counter;
+    _Atomic int32_t thread; /* written last, and cleared by the sidecar */
+};
+
 struct status_page {
     uint32_t version; /* written by the sidecar before the rank starts */
 
@@ -119,6 +130,7 @@ struct status_page {
     _Atomic uint32_t halt_request;       /* 1, or HALT_AND_HOLD */
 
     struct status_work work;
+    struct status_sample sample;
 };
 
 /* For a move in the job: after the checkpoint the workers wait for a fault, and do not leave. */

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "libftckpt/base/error.h"
+#include "libftckpt/base/sampling.h"
 #include "libftckpt/base/work.h"
 
 #include <errno.h>
@@ -75,6 +76,8 @@ void sidecar_claim(void)
     claimed = sidecar_is_present();
     sidecar_page->exiting = false; /* a script may have run another program before this one */
     sidecar_page->pid = getpid();
+    if (claimed)
+        sampling_offer(&sidecar_page->sample);
     sidecar_send((struct status_note){.kind = NOTE_CLAIMED});
 }
 

@@ -35,7 +35,7 @@ struct watched_thread {
 /* What one look finds, over all threads. */
 struct look {
     struct activity_watch *watch;
-    const struct status_page *page;
+    struct status_page *page;
     pid_t rank;
     double elapsed;
     bool finalizes; /* so any thread that runs is MPI's */
@@ -175,7 +175,7 @@ static bool is_idle_in_team(const struct look *look, struct watched_thread *thre
     thread->sample_age = look->watch->has_waiter ? thread->sample_age + look->elapsed : 0;
     if (thread->sample_age < SAMPLE_PAUSE)
         return false;
-    bool spins = thread_spins_in_openmp(&thread->last);
+    bool spins = thread_spins_in_openmp(&thread->last, &look->page->sample);
     thread->sample_age = spins ? SAMPLE_PAUSE : 0;
     return spins;
 }
@@ -257,7 +257,7 @@ void activity_reset(struct activity_watch *watch, const struct status_page *page
     record(watch, ACTIVITY_BUSY, true, 0);
 }
 
-void activity_look(struct activity_watch *watch, const struct status_page *page, pid_t rank,
+void activity_look(struct activity_watch *watch, struct status_page *page, pid_t rank,
                    double elapsed)
 {
     if (count_completions(page) != watch->completions) {

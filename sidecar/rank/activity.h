@@ -28,7 +28,7 @@ struct activity_watch {
 void activity_reset(struct activity_watch *watch, const struct status_page *page);
 
 /* Looks at the rank and all other descendants of the caller, `elapsed` after the last look. */
-void activity_look(struct activity_watch *watch, const struct status_page *page, pid_t rank,
+void activity_look(struct activity_watch *watch, struct status_page *page, pid_t rank,
                    double elapsed);
 
 void activity_clear(struct activity_watch *watch);

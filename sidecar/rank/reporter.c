@@ -49,7 +49,7 @@ static int current_rank(const struct reporter *reporter)
 
 static void observe(struct reporter *reporter)
 {
-    const struct status_page *page = reporter->child->page;
+    struct status_page *page = reporter->child->page;
     struct activity_watch *watch = &reporter->watch;
     double now = clock_now(), before = reporter->still;
     /* Time for which the whole job was suspended does not count. */

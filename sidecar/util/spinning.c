@@ -14,6 +14,7 @@
 enum {
     SAMPLES = 8,
     SAMPLE_NAPS = 50,
+    ANSWER_NAPS = 200,
 };
 
 /* Whether one of them is mapped at `address`; or anywhere, if that is 0. */
@@ -85,12 +86,28 @@ static bool read_running_thread(const struct thread_usage *thread, char text[PRO
     return true;
 }
 
-bool thread_spins_in_openmp(const struct thread_usage *thread)
+/* Only where ptrace is forbidden, since a handler can cut short a sleep that has just begun. */
+static bool ask_thread(const struct thread_usage *thread, struct status_sample *sample)
+{
+    sample->thread = 0;
+    if (!sample->is_offered ||
+        syscall(SYS_tgkill, thread->process, thread->id, STATUS_SAMPLE_SIGNAL) < 0)
+        return false;
+    for (int naps = 0; naps < ANSWER_NAPS && sample->thread != thread->id; naps++)
+        clock_sleep(0.001);
+    return sample->thread == thread->id;
+}
+
+bool thread_spins_in_openmp(const struct thread_usage *thread, struct status_sample *sample)
 {
     static const char *const libraries[] = {"/libgomp",  "/libomp",    "/libiomp",
                                             "/libnvomp", "/libcraymp", NULL};
     char text[PROC_TEXT_SIZE];
-    return thread->id != thread->process && thread->state == 'R' &&
-           has_library(libraries, thread->process, 0) && read_running_thread(thread, text) &&
-           spins_in(libraries, thread->process, text);
+    if (thread->id == thread->process || thread->state != 'R' ||
+        !has_library(libraries, thread->process, 0))
+        return false;
+    if (read_running_thread(thread, text))
+        return spins_in(libraries, thread->process, text);
+    return ask_thread(thread, sample) &&
+           (sample->yields || has_library(libraries, thread->process, sample->counter));
 }

@@ -1,9 +1,13 @@
 /* What the sidecar makes of real processes. They fill in the status page as the library would. */
 #include "sidecar/rank/activity.h"
 
+#include "libftckpt/base/sampling.h"
 #include "tests/support/process.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -190,13 +194,35 @@ static void receive_in_team(double done)
     }
 }
 
-Test(activity, a_thread_of_a_team_counts_while_it_works_and_not_while_it_spins)
+static void assert_team_is_understood(void)
 {
-    if (start_rank())
+    if (start_rank()) {
+        sampling_offer(&page->sample);
         receive_in_team(4);
+    }
     for (double end = clock_now() + 3; clock_now() < end; look())
         cr_assert_lt(watch.quiet, 2);
     assert_stands_still(ACTIVITY_IN_MPI, "MPI_Recv");
+}
+
+Test(activity, a_thread_of_a_team_counts_while_it_works_and_not_while_it_spins)
+{
+    assert_team_is_understood();
+}
+
+Test(activity, so_it_does_where_ptrace_is_forbidden)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ptrace, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    skip_under_sanitizer("needs ptrace to look for leaks");
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    cr_assert_eq(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules}), 0);
+    assert_team_is_understood();
+    cr_assert_neq(page->sample.counter, 0);
 }
 #endif
 
