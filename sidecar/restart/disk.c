@@ -179,15 +179,16 @@ int disk_copy(struct disk_task *task)
     return result;
 }
 
-static void remove_copies(struct disk_task *task, struct generation one, struct generation other)
+static void remove_copies(struct disk_task *task, struct generation newest)
 {
     g_autoptr(GDir) entries = g_dir_open(task->directory, 0, NULL);
     for (const char *name; entries && (name = g_dir_read_name(entries)); task->beats++) {
         struct generation generation;
         g_autofree char *path = g_build_filename(task->directory, name, NULL);
         g_autofree char *manifest = g_build_filename(path, MANIFEST, NULL);
-        if (!generation_parse(name, &generation) || generation_compare(generation, one) == 0 ||
-            generation_compare(generation, other) == 0)
+        if (!generation_parse(name, &generation) || generation_compare(generation, newest) == 0 ||
+            generation_compare(generation, task->spared) == 0 ||
+            generation_compare(generation, task->first) == 0)
             continue;
         unlink(manifest);
         remove_tree(path);
@@ -204,7 +205,7 @@ int disk_seal(struct disk_task *task)
         return -1;
     if (disk_sync(directory) < 0 || disk_sync(task->directory) < 0)
         return fail(task, "sync", directory);
-    remove_copies(task, task->set->generation, task->spared);
+    remove_copies(task, task->set->generation);
     return 0;
 }
 
@@ -221,7 +222,7 @@ int disk_tidy(struct disk_task *task)
 int disk_remove(struct disk_task *task)
 {
     g_autofree char *aside = g_build_filename(task->directory, ASIDE, NULL);
-    remove_copies(task, (struct generation){0}, (struct generation){0});
+    remove_copies(task, (struct generation){0});
     remove_tree(aside);
     return disk_tidy(task);
 }

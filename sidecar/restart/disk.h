@@ -27,7 +27,7 @@ typedef struct disk_task {
     char *progress_file; /* may be NULL */
     char *command;       /* may be NULL */
     struct set *set;
-    struct generation spared;
+    struct generation spared, first;
     json_t *outputs; /* {path: [its copies that are yet to be compared with it]} */
     int attempt;
     void *owner; /* not for the thread */
@@ -49,8 +49,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(disk_task_t, disk_task_free)
 int disk_list_files(struct disk_task *task); /* sets `files` and `progress` */
 int disk_list_sets(struct disk_task *task);  /* sets `sets` */
 int disk_copy(struct disk_task *task);       /* `set`, whose sums it fills in */
-int disk_seal(struct disk_task *task);       /* `set`; then removes all others but `spared` */
-int disk_put_back(struct disk_task *task);   /* `set`; what has been written since goes aside */
+int disk_seal(struct disk_task *task); /* `set`; then removes all others but `spared` and `first` */
+int disk_put_back(struct disk_task *task); /* `set`; what has been written since goes aside */
 int disk_tidy(struct disk_task *task); /* removes the work directory, and ours if that empties it */
 int disk_remove(struct disk_task *task);
 

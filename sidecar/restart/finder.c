@@ -7,9 +7,10 @@
 #define LEAST_QUIET 0.04
 #define COARSE_QUIET 1.1 /* where a file's time has whole seconds */
 
-struct finder *finder_new(void)
+struct finder *finder_new(bool names_are_alike)
 {
     struct finder *finder = g_new0(struct finder, 1);
+    finder->names_are_alike = names_are_alike;
     file_history_init(&finder->history);
     finder->numberings = new_strings();
     finder->last = listing_new();
@@ -23,6 +24,7 @@ void finder_free(struct finder *finder)
     file_history_clear(&finder->history);
     g_hash_table_unref(finder->numberings);
     g_array_unref(finder->last);
+    g_free(finder->last_family);
     g_free(finder);
 }
 
@@ -51,6 +53,18 @@ static bool is_as_last(const struct finder *finder, const GArray *files)
             return false;
     }
     return count == finder->last->len;
+}
+
+static void note_last_family(struct finder *finder, const struct set *set)
+{
+    const struct restart_file *newest = NULL;
+    for (guint i = 0; set && i < set->files->len; i++) {
+        const struct restart_file *file = file_at(set->files, i);
+        if (file->role == ROLE_NEW && (!newest || file->mtime >= newest->mtime))
+            newest = file;
+    }
+    g_free(finder->last_family);
+    finder->last_family = newest ? study_family_of(newest) : NULL;
 }
 
 /* A set that is put back shows how the next one should look. */
@@ -86,7 +100,11 @@ void finder_begin(struct finder *finder, int ranks, const GArray *files, const s
     finder->noted = true;
     finder->began_at = now;
     finder->looked_at = finder->changed_at = finder->noted_at = finder->fresh_since = now;
-    finder->set_at = INFINITY;
+    finder->sets = 0;
+    finder->is_tentative = !resumed || resumed->is_tentative;
+    finder->repeats_tentative = false;
+    finder->lesser_bytes = 0;
+    note_last_family(finder, resumed);
     finder->blind = finder->pause = 0;
     finder->usual_bytes = finder->usual_count = 0;
     if (resumed)
@@ -105,13 +123,42 @@ static bool is_latest_copy(GHashTable *carried, struct restart_file *file)
     return true;
 }
 
-static struct set *take_set(struct finder *finder, const study_t *study, const GArray *all)
+/* The last set was a part of this one. */
+static void add_last_set(const struct finder *finder, study_t *study)
 {
+    for (guint i = 0; i < study->files->len; i++) {
+        const struct restart_file *file = file_at(study->files, i);
+        if (study->recent[i] || !study_is_of_last_set(finder, file))
+            continue;
+        study->recent[i] = true;
+        study->changes[i] = 1;
+        study->recent_count++;
+        study->recent_bytes += file->size;
+    }
+}
+
+static void compare_with_last_set(struct finder *finder, study_t *study)
+{
+    bool is_rest = study_finds_rest(finder, study);
+    bool is_alike = study->recent_count <= finder->usual_count &&
+                    NEARLY * (double)study->recent_bytes <= (double)finder->usual_bytes;
+    if (is_rest)
+        add_last_set(finder, study);
+    finder->repeats_tentative = finder->sets == 0 && finder->is_tentative && is_alike;
+    finder->is_tentative &= finder->sets == 0 || is_rest;
+    finder->sets++;
+    finder->lesser_bytes = 0;
+}
+
+static struct set *take_set(struct finder *finder, study_t *study, const GArray *all)
+{
+    compare_with_last_set(finder, study);
     const struct restart_file *newest = file_at(study->files, study->newest);
     struct set *set = g_new(struct set, 1);
     *set = (struct set){.ranks = finder->ranks,
                         .file = g_strndup(newest->path, (size_t)newest->match),
-                        .files = listing_copy(all)};
+                        .files = listing_copy(all),
+                        .is_tentative = finder->is_tentative};
     g_autoptr(GHashTable) carried = g_hash_table_new(g_str_hash, g_str_equal);
     finder->batch++;
     for (guint i = 0, at = 0; i < set->files->len; i++) {
@@ -132,6 +179,7 @@ static struct set *take_set(struct finder *finder, const study_t *study, const G
     }
     finder->usual_count = study->recent_count;
     finder->usual_bytes = study->recent_bytes;
+    note_last_family(finder, set);
     return set;
 }
 
@@ -176,12 +224,14 @@ enum finding finder_look(struct finder *finder, const GArray *files, const struc
         finder->blind = 0;
         return FOUND_NOTHING;
     }
+    if (finder->repeats_tentative && study_finds_rest(finder, &study))
+        return FOUND_REST;
     bool is_coarse = file_at(study.files, study.newest)->mtime % 1000000000 == 0;
     if (look->kind < LOOK_CLOSED || study.quiet < (is_coarse ? COARSE_QUIET : LEAST_QUIET) ||
         !study_finds_set(finder, &study, look))
         return FOUND_PART;
     *set = take_set(finder, &study, files);
-    finder->set_at = finder->fresh_since = look->now;
+    finder->fresh_since = look->now;
     finder->blind = 0;
     return FOUND_SET;
 }

@@ -27,11 +27,13 @@ enum finding {
     FOUND_CHANGE,  /* since the last look */
     FOUND_PART,
     FOUND_SET,
+    FOUND_REST, /* the set that was put back has turned out to be only the first part of one */
 };
 
 struct finder;
 
-struct finder *finder_new(void);
+/* With `names_are_alike`, any one name can be a whole set, whatever the last set was called. */
+struct finder *finder_new(bool names_are_alike);
 void finder_free(struct finder *finder);
 
 /* Before each launch: what is there now, and the set that was put back, or NULL. */

@@ -229,7 +229,8 @@ struct set *set_copy(const struct set *set)
                        set->ranks,
                        g_strdup(set->file),
                        listing_copy(set->files),
-                       json_deep_copy(set->record)};
+                       json_deep_copy(set->record),
+                       set->is_tentative};
     return g_memdup(&copy, sizeof copy);
 }
 
@@ -244,10 +245,11 @@ int64_t set_bytes(const struct set *set)
 json_t *set_to_json(const struct set *set)
 {
     char name[GENERATION_TEXT_SIZE];
-    return json_pack("{s:i, s:s, s:I, s:i, s:o*, s:o, s:O*}", "version", SET_VERSION, "generation",
-                     generation_format(set->generation, name), "number", (json_int_t)set->number,
-                     "ranks", set->ranks, "file", json_from_path(set->file), "files",
-                     listing_to_json(set->files), "job", set->record);
+    return json_pack("{s:i, s:s, s:I, s:i, s:o*, s:o, s:O*, s:o*}", "version", SET_VERSION,
+                     "generation", generation_format(set->generation, name), "number",
+                     (json_int_t)set->number, "ranks", set->ranks, "file",
+                     json_from_path(set->file), "files", listing_to_json(set->files), "job",
+                     set->record, "tentative", set->is_tentative ? json_true() : NULL);
 }
 
 struct set *set_from_json(const json_t *json, struct problem *problem)
@@ -257,7 +259,8 @@ struct set *set_from_json(const json_t *json, struct problem *problem)
                         .ranks = (int)json_whole(json, "ranks"),
                         .file = json_object_get(json, "file") ? json_path(json, "file") : NULL,
                         .files = listing_new(),
-                        .record = json_incref(json_object_get(json, "job"))};
+                        .record = json_incref(json_object_get(json, "job")),
+                        .is_tentative = json_is_true(json_object_get(json, "tentative"))};
     if (json_whole(json, "version") > SET_VERSION)
         problem_describe(problem, "it is from a later release of ftckpt");
     else if (json_whole(json, "version") < 1 || set->ranks < 1 || set->number < 0 ||

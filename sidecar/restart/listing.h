@@ -77,9 +77,11 @@ typedef struct set {
     struct generation generation;
     int64_t number; /* from 1, since the computation began. Set 0 is what was there before */
     int ranks;
-    char *file;     /* for {file}, as a path of the listing; NULL in set 0 */
-    GArray *files;  /* with their roles */
-    json_t *record; /* what ftrun knew of the job; may be NULL */
+    char *file;        /* for {file}, as a path of the listing; NULL in set 0 */
+    GArray *files;     /* with their roles */
+    json_t *record;    /* what ftrun knew of the job; may be NULL */
+    bool is_tentative; /* the program has not yet written two sets alike, so it may be a part of one
+                        */
 } set_t;
 
 void set_free(struct set *set);

@@ -4,7 +4,6 @@
 
 #define LATE_RANK_SECONDS 10.0
 #define CLOCK_SLACK 0.02
-#define NEARLY 0.9
 
 enum {
     CHANGES_TO_GO_ON = 3, /* of one file: the program is past the set that it began */
@@ -21,14 +20,14 @@ void study_end(study_t *study)
     g_hash_table_unref(study->fresh_families);
 }
 
-static char *family_of(const struct restart_file *file)
+char *study_family_of(const struct restart_file *file)
 {
     return name_family(file->path, (size_t)file->match);
 }
 
 bool study_has_relative(const study_t *study, const struct restart_file *file)
 {
-    g_autofree char *family = family_of(file);
+    g_autofree char *family = study_family_of(file);
     return g_hash_table_contains(study->fresh_families, family);
 }
 
@@ -51,7 +50,7 @@ void study_begin(study_t *study, const struct finder *finder, double quiet)
             study->newest = i;
         study->most_changes = MAX(study->most_changes, study->changes[i]);
         g_hash_table_add(study->fresh_paths, g_strdup(file->path));
-        g_hash_table_add(study->fresh_families, family_of(file));
+        g_hash_table_add(study->fresh_families, study_family_of(file));
     }
 }
 
@@ -194,7 +193,7 @@ static bool has_all_ranks(struct finder *finder, study_t *study, const struct lo
     return true;
 }
 
-static bool is_of_last_set(const struct finder *finder, const struct restart_file *file)
+bool study_is_of_last_set(const struct finder *finder, const struct restart_file *file)
 {
     const struct membership *member = file_history_membership(&finder->history, file->path);
     return member && member->batch == finder->batch;
@@ -206,15 +205,15 @@ static bool has_all_companions(struct finder *finder, study_t *study)
     g_autoptr(GHashTable) successors = new_strings();
     bool overwrites = false;
     for (guint i = 0; i < study->files->len; i++) {
-        if (study->changes[i] && is_of_last_set(finder, file_at(study->files, i)))
+        if (study->changes[i] && study_is_of_last_set(finder, file_at(study->files, i)))
             overwrites = study->bound[i] = true;
         else if (study->changes[i])
-            g_hash_table_add(successors, family_of(file_at(study->files, i)));
+            g_hash_table_add(successors, study_family_of(file_at(study->files, i)));
     }
     for (guint i = 0; i < study->files->len && study->most_changes < CHANGES_TO_GO_ON; i++) {
         const struct restart_file *file = file_at(study->files, i);
-        g_autofree char *family = family_of(file);
-        if (overwrites && is_of_last_set(finder, file) &&
+        g_autofree char *family = study_family_of(file);
+        if (overwrites && study_is_of_last_set(finder, file) &&
             !g_hash_table_contains(study->fresh_paths, file->path) &&
             !g_hash_table_contains(successors, family)) {
             problem_describe(&finder->obstacle,
@@ -243,14 +242,24 @@ static bool is_unmixed(struct finder *finder, const study_t *study)
     return study->quiet >= longest || (study->most_changes == 1 && longest > finder->blind);
 }
 
-static void find_recent(study_t *study)
+/* Parts that lie far apart are one set if they are as many as before, and end with the same kind.
+ */
+static bool are_all_parts(const struct finder *finder, const study_t *study)
+{
+    g_autofree char *family = study_family_of(file_at(study->files, study->newest));
+    return g_hash_table_size(study->fresh_paths) <= finder->usual_count &&
+           g_strcmp0(family, finder->last_family) == 0;
+}
+
+static void find_recent(const struct finder *finder, study_t *study)
 {
     g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(int64_t));
     for (guint i = 0; i < study->files->len; i++)
         if (study->changes[i])
             g_array_append_val(times, file_at(study->files, i)->mtime);
     double longest;
-    int64_t start = find_burst(times, study->quiet, &longest);
+    int64_t start =
+        are_all_parts(finder, study) ? INT64_MIN : find_burst(times, study->quiet, &longest);
     for (guint i = 0; i < study->files->len; i++) {
         const struct restart_file *file = file_at(study->files, i);
         study->recent[i] = study->bound[i] || (study->changes[i] && file->mtime >= start);
@@ -264,21 +273,71 @@ static bool lacks_a_kind(const struct finder *finder, const study_t *study)
 {
     for (guint i = 0; i < study->files->len; i++) {
         const struct restart_file *file = file_at(study->files, i);
-        if (is_of_last_set(finder, file) && !study_has_relative(study, file))
+        if (study_is_of_last_set(finder, file) && !study_has_relative(study, file))
             return true;
     }
     return false;
 }
 
-/* A set that is the first, or less than the last, may only be pausing. Time must tell. */
+/* Whether the kind that ended the last set is still being written, but has not come last. */
+static bool lacks_its_end(const struct finder *finder, const study_t *study)
+{
+    g_autofree char *family = study_family_of(file_at(study->files, study->newest));
+    return !finder->names_are_alike && finder->last_family &&
+           g_hash_table_contains(study->fresh_families, finder->last_family) &&
+           !g_str_equal(family, finder->last_family) && study->most_changes < CHANGES_TO_GO_ON &&
+           g_hash_table_size(study->fresh_paths) < CHANGES_TO_GO_ON * finder->usual_count;
+}
+
+bool study_finds_other_kinds(const struct finder *finder, const study_t *study)
+{
+    for (guint i = 0; i < study->files->len; i++) {
+        const struct restart_file *file = file_at(study->files, i);
+        if (study_is_of_last_set(finder, file) && study_has_relative(study, file))
+            return false;
+    }
+    return !finder->names_are_alike && finder->last_family &&
+           !g_hash_table_contains(study->fresh_families, finder->last_family);
+}
+
+bool study_finds_rest(const struct finder *finder, const study_t *study)
+{
+    if (!finder->is_tentative || finder->sets == 0)
+        return false;
+    int64_t bytes = 0;
+    for (guint i = 0; i < study->files->len; i++)
+        if (study_is_of_last_set(finder, file_at(study->files, i)))
+            bytes += file_at(study->files, i)->size;
+    return NEARLY * (double)bytes > (double)finder->usual_bytes ||
+           study_finds_other_kinds(finder, study);
+}
+
+/*
+ * A writer may compute for any time between two parts. So files that are less than the last set are
+ * whole only once the program has begun another set without adding to them.
+ */
+static bool has_left_lesser(struct finder *finder, const study_t *study)
+{
+    if (finder->lesser_at != finder->noted_at) {
+        finder->lesser_is_repeated =
+            NEARLY * (double)study->recent_bytes < (double)finder->lesser_bytes;
+        finder->lesser_bytes = study->recent_bytes;
+        finder->lesser_at = finder->noted_at;
+    }
+    return (study->most_changes > 1 && finder->lesser_is_repeated) ||
+           (g_hash_table_size(study->fresh_paths) > MAX(study->recent_count, finder->usual_count) &&
+            !lacks_its_end(finder, study));
+}
+
+/* A set that is the first, or unlike the last, may only be pausing. */
 static bool is_beyond_doubt(struct finder *finder, const study_t *study, const struct look *look)
 {
     bool is_first = finder->usual_count == 0;
     bool is_short = study->recent_count < finder->usual_count ||
                     (double)study->recent_bytes < NEARLY * (double)finder->usual_bytes;
-    bool has_gone_on =
-        study->most_changes >= CHANGES_TO_GO_ON ||
-        g_hash_table_size(study->fresh_paths) >= MAX(study->recent_count + 1, finder->usual_count);
+    bool is_lesser = !is_first &&
+                     (is_short || (!finder->names_are_alike && lacks_a_kind(finder, study))) &&
+                     !study_finds_rest(finder, study);
     /* Only its output shows that a program is back at its work, and not preparing a second part. */
     bool prints_on = look->beat_at > finder->changed_at + LONGEST_DOUBT / 2;
     double wait = fmin(finder->pause / 2, prints_on ? LONGEST_DOUBT : INFINITY);
@@ -293,10 +352,7 @@ static bool is_beyond_doubt(struct finder *finder, const study_t *study, const s
                      is_first ? "the first" : "fewer or smaller than those of the last set");
     if (look->kind == LOOK_FINAL)
         return !is_short;
-    /* A writer that hangs is quiet too, so a program that prints as it goes must have done so. */
-    bool awaits_output = is_short && !has_gone_on && look->beat_at > finder->set_at &&
-                         look->beat_at <= finder->changed_at;
-    if (study->quiet < wait || awaits_output)
+    if ((is_lesser && !has_left_lesser(finder, study)) || study->quiet < wait)
         return false;
     /* A writer that sleeps or is blocked, for however long, has not gone back to its work. */
     problem_describe(&finder->obstacle, "a rank has not run since the files were written");
@@ -308,6 +364,6 @@ bool study_finds_set(struct finder *finder, study_t *study, const struct look *l
     if (!has_all_ranks(finder, study, look) || !has_all_companions(finder, study) ||
         !is_unmixed(finder, study))
         return false;
-    find_recent(study);
+    find_recent(finder, study);
     return is_beyond_doubt(finder, study, look);
 }

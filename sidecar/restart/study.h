@@ -7,6 +7,7 @@
 #include "sidecar/restart/names.h"
 
 #define LONGEST_DOUBT 60.0
+#define NEARLY 0.9
 
 enum numbering {
     NUMBERS_UNKNOWN,
@@ -16,12 +17,13 @@ enum numbering {
 
 struct finder {
     int ranks;
+    bool names_are_alike;
     struct file_history history;
     GHashTable *numberings; /* form -> enum numbering */
     GArray *last;           /* the matching files of the last look */
     bool noted;             /* the history knows them */
 
-    double began_at, looked_at, changed_at, noted_at, set_at;
+    double began_at, looked_at, changed_at, noted_at;
     double stirred_at;  /* when the changes that were last noted began */
     double fresh_since; /* the last look at which nothing was fresh */
     double blind;       /* the longest time between two looks since then */
@@ -30,6 +32,16 @@ struct finder {
     int64_t batch; /* of the last set; 0 before the first */
     int64_t usual_bytes;
     guint usual_count;
+    char *last_family;      /* of its newest file */
+    int sets;               /* in this launch */
+    bool is_tentative;      /* as in struct set */
+    bool repeats_tentative; /* the only set of this launch is like the tentative one that was put
+                               back */
+
+    /* Fresh files that are less than the last set. */
+    int64_t lesser_bytes; /* 0 for none */
+    double lesser_at;     /* when they were written */
+    bool lesser_is_repeated;
     struct problem obstacle;
 };
 
@@ -60,6 +72,14 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(study_t, study_end)
 /* Applies the rules. If one fails, it sets the finder's obstacle. */
 bool study_finds_set(struct finder *finder, study_t *study, const struct look *look);
 
+/* Whether the fresh files add to the last set, which was tentative, and do not replace it. */
+bool study_finds_rest(const struct finder *finder, const study_t *study);
+
+/* Whether they are all of other kinds than those of the last set. */
+bool study_finds_other_kinds(const struct finder *finder, const study_t *study);
+
+bool study_is_of_last_set(const struct finder *finder, const struct restart_file *file);
+char *study_family_of(const struct restart_file *file);
 bool study_has_relative(const study_t *study, const struct restart_file *file);
 
 #endif

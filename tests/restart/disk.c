@@ -152,3 +152,17 @@ Test(verify, rehearses_a_kill)
     assert_status(job, 0);
     assert_contains(job.err, "verify: the program has resumed from its restart files");
 }
+
+Test(torn, a_job_that_was_resumed_from_a_first_part_starts_over)
+{
+    static const char *const places[][2] = {{"--restart-files 'out/*'", "out"}, {"", "{memory}"}};
+    process_run("mkdir out");
+    for (int i = 0; i < 2; i++) {
+        struct process job =
+            process_run(FTRUN "--store store -n 1 %s " SOURCE_DIR "/tests/restart/in-parts %s",
+                        places[i][0], places[i][1]);
+        assert_status(job, 0);
+        assert_contains(job.err, "was resumed from the first part alone");
+        cr_assert_str_eq(job.out, "starting at 0\nstarting at 1\nstarting at 0\nresult 0\n");
+    }
+}

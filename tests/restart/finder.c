@@ -8,12 +8,14 @@ static struct finder *finder;
 static GArray *files;
 static struct look look;
 static GString *found; /* each set as "[NAME@VERSION ...]", of its new files */
+static struct set *last;
+static int rests;
 static bool prints, sleeps;
 
 static void begin(int ranks)
 {
     finder_free(finder);
-    finder = finder_new();
+    finder = finder_new(false);
     files = listing_new();
     found = g_string_new(NULL);
     look = (struct look){.now = 100.001, .kind = LOOK_CLOSED};
@@ -43,8 +45,12 @@ static void pass(double seconds)
         look.beat_at = prints ? look.now : look.beat_at;
         look.ran_after = sleeps ? look.ran_after : look.now - 0.05;
         g_autoptr(set_t) set = NULL;
-        if (finder_look(finder, files, &look, &set) != FOUND_SET)
+        enum finding finding = finder_look(finder, files, &look, &set);
+        rests += finding == FOUND_REST;
+        if (finding != FOUND_SET)
             continue;
+        set_free(last);
+        last = set_copy(set);
         g_string_append_c(found, '[');
         for (guint i = 0; i < set->files->len; i++)
             if (file_at(set->files, i)->role == ROLE_NEW)
@@ -105,6 +111,80 @@ Test(finder, a_writer_that_computes_for_minutes_between_the_parts_is_waited_for)
     pass(400);
     cr_assert_eq(found->len - 1, strcspn(found->str, "]"), "%s", found->str);
     assert_contains(found->str, "bonds@1]");
+}
+
+/* Each way has three parts, with as much computing between them as between two sets. */
+static void put_part(int way, int version, int part)
+{
+    static const char *const kinds[] = {"atoms", "bonds", "cell"};
+    g_autofree char *numbered = g_strdup_printf("%s.%d", kinds[part], 100 * version);
+    if (way == 0)
+        put("all", part == 2 ? version : 0, 100 * (part + 1));
+    else
+        put(way == 1 ? kinds[part] : numbered, version, 100);
+    pass(100);
+}
+
+static void relaunch(void)
+{
+    g_string_truncate(found, 0);
+    finder_begin(finder, 1, files, last, look.now);
+    pass(100);
+}
+
+Test(finder, parts_that_lie_far_apart_are_one_set_from_the_second_on_and_after_a_relaunch)
+{
+    static const char *const second[] = {"[all@2]", "[atoms@2 bonds@2 cell@2]",
+                                         "[atoms.200@2 bonds.200@2 cell.200@2]"};
+    for (int way = 0; way < 6; way++) {
+        begin(1);
+        pass(100);
+        for (int part = 0; part < 3; part++)
+            put_part(way % 3, 1, part);
+        g_string_truncate(found, 0);
+        if (way >= 3)
+            relaunch();
+        for (int part = 0; part < 5; part++)
+            put_part(way % 3, 2 + part / 3, part % 3);
+        cr_assert_str_eq(found->str, second[way % 3], "way %d: %s", way, found->str);
+        cr_assert_eq(rests, 0);
+    }
+}
+
+Test(finder, a_program_that_was_resumed_from_a_first_part_is_found_out_at_its_next_set)
+{
+    for (int way = 0; way < 6; way++) {
+        begin(1);
+        pass(100);
+        for (int part = 0; part <= way / 3; part++)
+            put_part(way % 3, 1, part);
+        relaunch();
+        rests = 0;
+        for (int part = 0; part < 3; part++)
+            put_part(way % 3, 2, part);
+        cr_assert_gt(rests, 0, "way %d", way);
+    }
+}
+
+Test(finder, sets_that_shrink_or_grow_cost_at_most_one)
+{
+    static const int sizes[] = {100, 100, 50, 52, 54, 200, 400};
+    for (int numbered = 0; numbered < 2; numbered++) {
+        begin(1);
+        pass(100);
+        for (int version = 0; version < 7; version++, pass(100)) {
+            g_autofree char *name = g_strdup_printf("s%d", numbered ? 100 * version + 100 : 7);
+            put(name, version, sizes[version]);
+            if (version == 0) {
+                pass(100);
+                relaunch();
+            }
+        }
+        g_auto(GStrv) sets = g_strsplit(found->str, "]", -1);
+        cr_assert_eq(g_strv_length(sets), 6, "%s", found->str);
+        cr_assert_null(strstr(found->str, "@2]"));
+        cr_assert_eq(rests, 0);
+    }
 }
 
 Test(finder, a_short_file_of_a_program_that_has_gone_silent_is_never_whole)

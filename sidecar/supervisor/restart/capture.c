@@ -75,6 +75,7 @@ static void start_task(struct restart *restart, int (*action)(struct disk_task *
     struct disk_task *task = task_new(restart, action);
     task->set = set_copy(restart->pending);
     task->spared = restart->current ? restart->current->generation : (struct generation){0};
+    task->first = restart->pending->is_tentative ? restart->first : (struct generation){0};
     task_start(restart);
 }
 
@@ -130,6 +131,7 @@ static void commit(struct restart *restart)
     const struct set *set = restart->current = g_steal_pointer(&restart->pending);
     restart->step = STEP_NONE;
     restart->ceiling = (struct generation){0};
+    restart->starts_over = false;
     restart->failed_captures = restart->early_failures = restart->refused_status = 0;
     job->record.computation.workers = set->ranks;
     attempt->sets++;

@@ -28,12 +28,13 @@ static int open_restart(struct job *job, struct problem *problem)
     struct restart *restart = job->restart = g_new0(struct restart, 1);
     restart->job = job;
     restart->timer = evtimer_new(job->base, on_timer, restart);
-    restart->finder = finder_new();
     restart->helpers.output = g_string_new(NULL);
     restart->helpers.errors = g_string_new(NULL);
     const struct program *program = &restart->program;
     if (program_read(&restart->program, job, problem) < 0)
         return -1;
+    restart->finder =
+        finder_new(settings->edit_args || strstr(settings->resume_args ?: "", "{file}"));
     job->memory_dir = program->memory;
     job->without_stores = program->patterns && !program->memory;
     job->without_library = program->patterns || settings->progress_file || settings->halt_signal ||

@@ -89,13 +89,28 @@ static void keep_first_files(struct restart *restart)
         set = g_steal_pointer(&restart->task->set);
         task_new(restart, disk_seal)->set = set_copy(set);
     }
-    if (set && task_run(restart, &problem) == 0)
+    if (set && task_run(restart, &problem) == 0) {
+        restart->first = set->generation;
         adopt(restart, g_steal_pointer(&set));
-    else if (*problem.text)
+    } else if (*problem.text) {
         restart_tell(
             restart,
             "warning: the program may have no checkpoints: %s; --durable gives them another place",
             problem.text);
+    }
+}
+
+/* Beside two tentative sets, set 0 is kept only for starting over. */
+static void choose_sets(struct restart *restart, GPtrArray *sets)
+{
+    guint count = sets->len;
+    for (guint i = count; i-- > 0;) {
+        const struct set *set = sets->pdata[i];
+        if (set->number == 0 && is_of_job(restart, set))
+            restart->first = set->generation;
+        if (restart->starts_over ? set->number > 0 : set->number == 0 && count > 2)
+            g_ptr_array_remove_index(sets, i);
+    }
 }
 
 static bool restore_from_disk(struct restart *restart)
@@ -108,6 +123,7 @@ static bool restore_from_disk(struct restart *restart)
             return stop(restart, EX_UNAVAILABLE, problem.text);
     }
     g_autoptr(GPtrArray) sets = g_steal_pointer(&restart->task->sets) ?: g_ptr_array_new();
+    choose_sets(restart, sets);
     /* After a crash, a set that was passed over is still better than none. */
     for (guint i = 0; i < sets->len * (restart->refused_status ? 1 : 2); i++) {
         const struct set *set = sets->pdata[i % sets->len];
@@ -188,7 +204,7 @@ static bool restore_from_memory(struct restart *restart)
         generation_parse(helpers->answer.generation, &set->generation);
     bool is_passed = set && generation_exists(restart->ceiling) &&
                      generation_compare(set->generation, restart->ceiling) >= 0;
-    if (is_passed && set->number == 1)
+    if (restart->starts_over || (is_passed && set->number == 1))
         g_clear_pointer(&set, set_free);
     else if (is_passed && restart->refused_status)
         return stop_refused(restart);
@@ -358,6 +374,11 @@ void resume_conclude(struct restart *restart)
     if (is_finished && !is_saved && restart->attempt.changed_at == 0)
         say("warning: no file has matched --restart-files while the program ran, so it had no "
             "checkpoint");
+    if (is_finished && restart->resumed && restart->current->is_tentative &&
+        !job->settings->edit_args)
+        say("the job was resumed from its first restart files, and ended before later ones could "
+            "show "
+            "that those were complete");
     bool has_given_up = is_saved && !is_finished && !is_resumable && !ladder->quit;
     if (job->without_stores && has_given_up)
         say("the program's restart files may be torn; whole copies of them are kept in %s",

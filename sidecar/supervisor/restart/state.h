@@ -134,6 +134,8 @@ struct restart {
 
     /* Going back. */
     struct generation ceiling; /* only older sets are wanted; none for no limit */
+    struct generation first;   /* of set 0 */
+    bool starts_over;          /* from that, since all later sets come from a part of one */
     int early_failures;        /* from `current` */
     int refused_status;        /* with which the program has refused the set at `ceiling`; or 0 */
     struct problem refusal;

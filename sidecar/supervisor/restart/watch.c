@@ -117,6 +117,20 @@ static void take_set(struct restart *restart, struct set *set)
     capture_note_outputs(restart);
 }
 
+/* All that this launch has computed may be wrong. That is only ever the work of the first sets. */
+static void start_over(struct restart *restart)
+{
+    restart->starts_over = true;
+    g_clear_pointer(&restart->pending, set_free);
+    if (!is_running(restart->job))
+        return;
+    job_fault(restart->job, "launch", NULL,
+              (struct ladder_input){
+                  .event = ON_BROKEN,
+                  .cause = "the program writes its restart files in parts that lie far apart, and "
+                           "was resumed from the first part alone"});
+}
+
 static void look_for_set(struct restart *restart, const GArray *files)
 {
     struct attempt *attempt = &restart->attempt;
@@ -137,6 +151,8 @@ static void look_for_set(struct restart *restart, const GArray *files)
         attempt->open_since = look.now;
     if (attempt->finding == FOUND_CHANGE)
         attempt->changed_at = look.now;
+    if (attempt->finding == FOUND_REST)
+        start_over(restart);
     if (attempt->finding == FOUND_SET) {
         take_set(restart, set);
         attempt->finding = FOUND_NOTHING;
