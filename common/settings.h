@@ -102,10 +102,10 @@ struct settings {
     int fanout; /* 0: from the node count */
 
     /* Read by ftrun, for a program that does not link the library. */
-    const char *app;
+    const char *app, *settings_from;
     const char *restart_files, *resume_args, *edit_args;
     const char *progress_file, *output_files;
-    bool appends_output;
+    bool appends_output, saves_at_halt;
     const char *halt_signal, *halt_command;
     const char *retry_on_exit;
 

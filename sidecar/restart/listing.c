@@ -212,6 +212,14 @@ bool listing_from_json(const json_t *json, GArray *files)
     return json_is_array(json);
 }
 
+uint64_t listing_mark(const GArray *files)
+{
+    uint64_t mark = 0;
+    for (guint i = 0; files && i < files->len; i++)
+        mark += (uint64_t)(file_at(files, i)->size + file_at(files, i)->mtime);
+    return mark;
+}
+
 void set_free(struct set *set)
 {
     if (!set)

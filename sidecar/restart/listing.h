@@ -40,6 +40,9 @@ static inline struct restart_file *file_at(const GArray *files, guint index)
     return &g_array_index(files, struct restart_file, index);
 }
 
+/* Changes when one of the files does. */
+uint64_t listing_mark(const GArray *files);
+
 struct search {
     const char *base;
     char **patterns;     /* globs. One that begins with '!' leaves its matches out */

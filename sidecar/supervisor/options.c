@@ -4,8 +4,11 @@
 #include "diag/text.h"
 #include "sidecar/util/ini.h"
 #include "sidecar/util/shipped.h"
+#include "sidecar/util/subprocess.h"
 
 #include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #define FLAG_OFF_PREFIX "--no-"
 
@@ -279,6 +282,37 @@ static int read_profile(struct options *options, GHashTable *texts, struct probl
                     problem);
 }
 
+char *options_find_script(const struct options *options, const char *name)
+{
+    g_autofree char *directory = g_path_get_dirname(options->profile ?: ".");
+    g_autofree char *beside = absolute_path(name, options->profile ? directory : NULL);
+    return g_file_test(beside, G_FILE_TEST_EXISTS) ? g_steal_pointer(&beside) : g_strdup(name);
+}
+
+static int read_script(struct options *options, GHashTable *texts, struct problem *problem)
+{
+    g_autoptr(GPtrArray) words = words_new();
+    g_ptr_array_add(words, options_find_script(options, options->settings.settings_from));
+    words_append(words, (const char *const *)options->command);
+    g_auto(GStrv) command = words_end(words);
+    g_autofree char *output = NULL, *errors = NULL;
+    int status = subprocess_run(
+        (struct subprocess_order){.command = command, .timeout = options->settings.launch_timeout},
+        &output, &errors, problem);
+    if (status == SUBPROCESS_NOT_RUN)
+        return -1;
+    if (status != 0)
+        return *errors ? problem_set(problem, "%s", g_strchomp(errors))
+                       : problem_set(problem, "--settings-from: %s has failed", command[0]);
+    int fd = memfd_create("settings", MFD_CLOEXEC);
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+    struct ini_reader reader = {NULL, read_config_setting, &(struct layer){texts, options}};
+    int result = dprintf(fd, "%s", output) < 0 ? problem_set(problem, "%m")
+                                               : ini_read(path, reader, problem);
+    close(fd);
+    return result < 0 ? problem_set(problem, "--settings-from: %s", problem->text) : 0;
+}
+
 int options_parse(struct options *options, char **argv, struct problem *problem)
 {
     *options = (struct options){
@@ -309,6 +343,12 @@ int options_parse(struct options *options, char **argv, struct problem *problem)
         return -1;
     for (size_t i = 0; options->profile && i < G_N_ELEMENTS(layers); i++)
         apply(options, layers[i]);
+    if (options->settings.settings_from && options->command[0]) {
+        if (read_script(options, profile, problem) < 0)
+            return -1;
+        for (size_t i = 0; i < G_N_ELEMENTS(layers); i++)
+            apply(options, layers[i]);
+    }
 
     if (options->settings.verify_ignore && !options->settings.verify)
         return problem_set(problem, "--verify-ignore needs --verify");

@@ -26,6 +26,9 @@ int options_parse(struct options *options, char **argv, struct problem *problem)
 int options_set(struct options *options, const char *name, const char *text,
                 struct problem *problem);
 
+/* A profile's script lies beside it. For g_free(). */
+char *options_find_script(const struct options *options, const char *name);
+
 void options_clear(struct options *options);
 
 #endif

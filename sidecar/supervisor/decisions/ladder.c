@@ -325,8 +325,7 @@ static void clear(struct ladder *ladder, const struct ladder_input *input)
 
 static void halt(struct ladder *ladder, const struct ladder_input *input)
 {
-    (void)input;
-    decide(ladder, LADDER_OVER, ladder->moving ? STATUS_GO_ON : EX_TEMPFAIL);
+    decide(ladder, LADDER_OVER, ladder->moving || input->number ? STATUS_GO_ON : EX_TEMPFAIL);
 }
 
 static void doubt_end(struct ladder *ladder, const struct ladder_input *input)

@@ -52,7 +52,7 @@ enum ladder_event {
     ON_NO_COPY,     /* or none is. The cause is added to that of the loss */
     ON_OLDER_ASKED, /* the next launch is to pass over the newest checkpoint */
     ON_RETRY,       /* the status with which the program has quit counts as a crash */
-    ON_OBEYED,      /* the program has ended because it was asked to halt */
+    ON_OBEYED,      /* the program has ended because it was asked to. number: 1 if only to save */
     ON_END_DOUBTED, /* its status of 0 may be the answer to an earlier halt */
     ON_HALT_ASKED,
     ON_MOVE_ASKED, /* halt, then launch again. number: 1 if spares can take over instead */

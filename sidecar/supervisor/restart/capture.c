@@ -139,12 +139,12 @@ static void commit(struct restart *restart)
     json_object_set_new(job->record.restart, "bytes", json_integer(set_bytes(set)));
 
     char name[GENERATION_TEXT_SIZE];
-    json_t *fields =
-        json_pack("{s:s, s:I, s:o, s:I, s:f, s:f, s:i}", "generation",
-                  generation_format(set->generation, name), "set", (json_int_t)set->number, "file",
-                  json_from_text(set->file), "bytes", (json_int_t)set_bytes(set), "seconds",
-                  fmax(writing_seconds(set), attempt->writing_seconds), "age",
-                  clock_now() - attempt->changed_at, "count", 1);
+    json_t *fields = json_pack(
+        "{s:s, s:I, s:o, s:I, s:f, s:f, s:i}", "generation",
+        generation_format(set->generation, name), "set", (json_int_t)set->number, "file",
+        json_from_text(set->file), "bytes", (json_int_t)set_bytes(set), "seconds",
+        fmax(job->settings->saves_at_halt ? 0 : writing_seconds(set), attempt->writing_seconds),
+        "age", clock_now() - attempt->changed_at, "count", 1);
     /* A set that the job has had before, as after going back, is no progress for --max-restarts. */
     notes_learn_commit(job, set->generation, MAX(set->number, job->record.step));
     journal_event(&job->journal, "checkpoint", fields);

@@ -190,16 +190,6 @@ enum disposition program_take_answer(void *state, const struct message *message)
     return MESSAGE_HANDLED;
 }
 
-/* A profile's script lies beside it. */
-static char *find_script(const struct options *options)
-{
-    g_autofree char *directory = g_path_get_dirname(options->profile ?: ".");
-    g_autofree char *beside =
-        absolute_path(options->settings.edit_args, options->profile ? directory : NULL);
-    return g_file_test(beside, G_FILE_TEST_EXISTS) ? g_steal_pointer(&beside)
-                                                   : g_strdup(options->settings.edit_args);
-}
-
 /* On the host of rank 0, which sees the set even in {memory}. Returns 1 if that host is lost. */
 static int edit_arguments(struct restart *restart, GPtrArray *words, const char *file,
                           struct problem *problem)
@@ -207,7 +197,7 @@ static int edit_arguments(struct restart *restart, GPtrArray *words, const char 
     struct job *job = restart->job;
     struct gather *gather = &restart->scan.gather;
     const struct host *host = hosts_at(&job->hosts, job->placement.host_of[0]);
-    g_ptr_array_insert(words, 0, find_script(job->options));
+    g_ptr_array_insert(words, 0, options_find_script(job->options, job->settings->edit_args));
     g_auto(GStrv) command = words_end(words);
     gather_start(gather, (char *[]){host->name, NULL},
                  compose_run(restart, host->name, command, file));

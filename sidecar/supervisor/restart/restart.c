@@ -160,8 +160,15 @@ static void review(struct job *job)
         restart_tell(restart, "warning: the program's last restart files are no whole set: %s",
                      finder_obstacle(restart->finder));
     bool is_early = has_failed_early(restart) && !ladder->halting;
-    if (has_obeyed) {
-        job_decide(job, (struct ladder_input){.event = ON_OBEYED});
+    bool was_to_save = has_obeyed && !ladder->halting && !ladder->moving;
+    restart->has_saved = was_to_save && restart->attempt.sets > 0;
+    if (was_to_save && !restart->has_saved) {
+        job_fault(job, "exit", json_pack("{s:i}", "status", status),
+                  (struct ladder_input){.event = ON_RETRY,
+                                        .cause = "the program was asked to save and stop, and has "
+                                                 "left no restart files that could be kept"});
+    } else if (has_obeyed) {
+        job_decide(job, (struct ladder_input){.event = ON_OBEYED, .number = was_to_save});
     } else if (is_retried) {
         retry(job, ", which --retry-on-exit counts as a crash");
         restart->attempt.failed = true;

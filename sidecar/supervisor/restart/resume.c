@@ -77,7 +77,8 @@ static void keep_first_files(struct restart *restart)
     for (guint i = 0; i < set->files->len; i++)
         newest = MAX(newest, file_at(set->files, i)->mtime);
     for (guint i = 0; i < set->files->len; i++)
-        if (file_at(set->files, i)->mtime > newest - INPUT_NANOSECONDS)
+        if (file_at(set->files, i)->mtime > newest - INPUT_NANOSECONDS ||
+            restart->job->settings->saves_at_halt)
             file_at(set->files, i)->role = ROLE_CARRIED;
     if (set->files->len && restart->program.resume_args)
         restart_tell(restart,
@@ -336,7 +337,7 @@ void resume_announce(struct restart *restart)
         : restart->program.patterns
             ? g_strdup("the beginning, as there is no whole set of restart files to use")
             : g_strdup("wherever the program starts");
-    if (job->launch.number > 1) {
+    if (job->launch.number > 1 && !restart->has_saved) {
         double seconds = job->fault_at > 0 ? clock_now() - job->fault_at : 0;
         const char *rung =
             job->durable.insisted_launch == job->launch.number ? "durable" : "relaunch";
@@ -351,6 +352,7 @@ void resume_announce(struct restart *restart)
     }
     job->began_fresh |= !job->has_begun && !set;
     job->has_begun = restart->attempt.ready = true;
+    restart->attempt.ready_at = clock_now();
     job->fault_at = 0;
     restart->attempt.silence.beat_at = clock_now();
     record_accept(&job->record);
@@ -371,7 +373,8 @@ void resume_conclude(struct restart *restart)
          is_finished = ladder->status == 0 && !ladder->quit;
     bool is_resumable = is_saved && (!is_finished || job->settings->keep) &&
                         (job->named || (ladder->status == EX_TEMPFAIL && !ladder->quit));
-    if (is_finished && !is_saved && restart->attempt.changed_at == 0)
+    if (is_finished && !is_saved && !job->settings->saves_at_halt &&
+        restart->attempt.changed_at == 0)
         say("warning: no file has matched --restart-files while the program ran, so it had no "
             "checkpoint");
     if (is_finished && restart->resumed && restart->current->is_tentative &&

@@ -75,7 +75,7 @@ struct helpers {
 /* Begins as zeros with each launch. */
 struct attempt {
     bool ready;
-    double ticked_at;
+    double ready_at, ticked_at;
     double next_round, round_began, inspected_at;
     bool inspecting, sampling, is_final; /* of the round */
 
@@ -96,8 +96,10 @@ struct attempt {
     double stopped_since;
 
     double asked_at, saved_at; /* to halt, and when it then saved */
-    bool is_over;              /* the launch */
-    bool failed;               /* by a crash or a hang, which its data may have caused */
+    double ask_again_at;
+    uint64_t mark_at_request; /* of the files, when it was first asked */
+    bool is_over;             /* the launch */
+    bool failed;              /* by a crash or a hang, which its data may have caused */
 };
 
 struct restart {
@@ -126,6 +128,7 @@ struct restart {
     double listing_seconds;
     struct set *pending;    /* whole, and not yet kept */
     struct set *current;    /* that was last kept or put back; NULL for none */
+    bool has_saved;         /* the last launch has ended for that alone */
     bool resumed;           /* this launch was given `current` */
     double period;          /* the longest time between two sets */
     double retry_at;        /* for `pending` */
@@ -218,7 +221,14 @@ bool resume_prepare(struct restart *restart);
 void resume_announce(struct restart *restart);
 void resume_conclude(struct restart *restart);
 
+/* saving.c */
+void saving_ask_if_due(struct restart *restart);
+
+/* After the program has stopped. NULL if it has written nothing since it was asked to. */
+struct set *saving_take_set(const struct restart *restart, const GArray *files);
+
 /* steer.c */
+void steer_ask_to_stop(struct restart *restart);
 void steer_halt(struct restart *restart);
 void steer_inject(struct restart *restart);
 double steer_seconds_to_fault(const struct restart *restart);

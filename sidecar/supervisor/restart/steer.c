@@ -11,13 +11,18 @@
 #define LONGEST_MOVE_SECONDS 600.0 /* that a move waits for the next set */
 
 enum {
-    SAMPLES_TO_AGREE = 5
+    SAMPLES_TO_AGREE = 5,
+    BEATS_TO_KNOW_PACE = 10,
 };
 
-static void ask_to_stop(struct restart *restart)
+void steer_ask_to_stop(struct restart *restart)
 {
     struct job *job = restart->job;
     const struct program *program = &restart->program;
+    if (job->launch.asked_to_stop)
+        return;
+    restart->attempt.ask_again_at = clock_now() + job->tick;
+    restart->attempt.mark_at_request = restart->attempt.others;
     job->launch.asked_to_stop = program->halt_signal || job->settings->halt_command;
     if (program->halt_signal)
         nodes_broadcast(job, restart_signal_encode(&(struct restart_signal){
@@ -54,7 +59,7 @@ void steer_halt(struct restart *restart)
         return;
     if (attempt->asked_at == 0) {
         attempt->next_round = attempt->asked_at = clock_now();
-        ask_to_stop(restart);
+        steer_ask_to_stop(restart);
     }
     if (attempt->saved_at == 0 && attempt->kept_at > attempt->asked_at &&
         attempt->changed_at > attempt->asked_at)
@@ -114,7 +119,9 @@ void steer_judge_silence(struct restart *restart)
         .deadlock = NODE_TIMEOUTS_TO_DEADLOCK * settings->node_timeout,
         .sleep = SLEEP_SECONDS,
         .has_started = attempt->changed_at > 0 || attempt->progress_beats > 0,
-        .is_regular = attempt->found + restart->resumed >= 2 || attempt->progress_beats >= 2,
+        .is_regular = attempt->found + restart->resumed >= 2 ||
+                      (settings->saves_at_halt && attempt->silence.beats > BEATS_TO_KNOW_PACE) ||
+                      attempt->progress_beats >= 2,
         .doubts = restart->doubts};
     double seconds = clock_now() - attempt->silence.beat_at;
     bool was_sampling = attempt->sampling;
@@ -210,8 +217,8 @@ void steer_inject(struct restart *restart)
             fire(restart, &injections->all[i]);
         }
     }
-    if (job->settings->verify && restart->program.patterns && is_up && restart->attempt.sets > 0 &&
-        !job->summary.rehearsed) {
+    if (job->settings->verify && restart->program.patterns && is_up &&
+        (restart->attempt.sets > 0 || restart->has_saved) && !job->summary.rehearsed) {
         job->summary.rehearsed = true;
         fire(restart, &(struct injection){INJECT_KILL, 0, INT64_MAX, now});
     }

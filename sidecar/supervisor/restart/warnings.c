@@ -44,6 +44,10 @@ int warn_at_start(struct restart *restart, struct problem *problem)
         return problem_set(
             problem,
             "--resume-args needs --restart-files, to know when there is something to resume from");
+    if (settings->saves_at_halt &&
+        (!program->patterns || (!program->halt_signal && !settings->halt_command)))
+        return problem_set(problem, "--saves-at-halt needs --restart-files, and --halt-signal or "
+                                    "--halt-command");
     if (!program->patterns)
         warn_of(job, NAMES("output-files", "appends-output"), "since no --restart-files are given");
     if (!job->without_library)
@@ -101,7 +105,8 @@ void warn_of_no_set(struct restart *restart)
         restart_tell(restart,
                      "warning: the restart files have not become a whole set in %.0f s: %s",
                      now - attempt->part_since, finder_obstacle(restart->finder));
-    if (restart->program.patterns && attempt->changed_at == 0 && !restart->resumed &&
+    if (restart->program.patterns && !restart->job->settings->saves_at_halt &&
+        attempt->changed_at == 0 && !restart->resumed &&
         now - restart->job->launch.started_at > NO_MATCH_SECONDS &&
         first_warning(restart, WARNED_OF_NO_MATCH))
         restart_tell(restart, "warning: in an hour the program has written no file that matches "

@@ -43,7 +43,8 @@ static void begin_round(struct restart *restart)
     struct attempt *attempt = &restart->attempt;
     attempt->round_began = clock_now();
     attempt->inspecting =
-        !attempt->ready || attempt->finding != FOUND_NOTHING || attempt->sampling ||
+        !attempt->ready || attempt->is_final || attempt->finding != FOUND_NOTHING ||
+        attempt->sampling ||
         clock_now() > attempt->inspected_at + restart->job->settings->node_timeout;
     if (!program->progress_file && (!program->patterns || program->memory)) {
         ask_nodes(restart);
@@ -163,19 +164,25 @@ static void look_for_set(struct restart *restart, const GArray *files)
         attempt->part_since = look.now;
 }
 
+static void look_for_saved_set(struct restart *restart, const GArray *files)
+{
+    struct set *set = restart->attempt.is_final ? saving_take_set(restart, files) : NULL;
+    restart->attempt.has_read |= restart->scan.sum.read;
+    if (set)
+        take_set(restart, set);
+}
+
 /* The heartbeat: the launcher passing output on, the progress file, or any file that is listed. */
 static void note_heartbeat(struct restart *restart, const GArray *files)
 {
     struct attempt *attempt = &restart->attempt;
     const char *progress_file = restart->program.progress_file;
     uint64_t traffic = process_traffic(subprocess_pid(restart->job->launch.mpirun));
-    uint64_t progress = restart->progress, others = 0;
+    uint64_t progress = restart->progress, others = listing_mark(files);
     for (guint i = 0; files && i < files->len; i++) {
         const struct restart_file *file = file_at(files, i);
-        uint64_t mark = (uint64_t)(file->size + file->mtime);
-        others += mark;
         if (progress_file && !file->match && g_str_has_suffix(progress_file, file->path))
-            progress += mark;
+            progress += (uint64_t)(file->size + file->mtime);
     }
     bool grew = traffic != attempt->traffic || progress != attempt->progress;
     if (attempt->ready && grew) {
@@ -187,6 +194,8 @@ static void note_heartbeat(struct restart *restart, const GArray *files)
     attempt->progress_beats += attempt->ready && progress != attempt->progress;
     attempt->traffic = traffic;
     attempt->progress = progress;
+    if (restart->job->settings->saves_at_halt && others != attempt->others)
+        attempt->changed_at = clock_now();
     attempt->others = others;
 }
 
@@ -227,7 +236,7 @@ static void end_round(struct restart *restart)
         sum->running + job->launch.workers_done >= job->launch.count)
         resume_announce(restart);
     if (restart->program.patterns && files && (attempt->ready || attempt->is_final))
-        look_for_set(restart, files);
+        (job->settings->saves_at_halt ? look_for_saved_set : look_for_set)(restart, files);
     if (is_running(job) && attempt->ready) {
         steer_judge_silence(restart);
         warn_of_no_set(restart);
@@ -316,6 +325,7 @@ void watch_tick(struct restart *restart)
     if (is_running(job)) {
         steer_inject(restart);
         steer_halt(restart);
+        saving_ask_if_due(restart);
     }
     double pause = restart->step == STEP_NONE && job->without_library
                        ? attempt->next_round - clock_now()
