@@ -6,6 +6,7 @@
 #include <mpi.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 typedef void (*death_hook_f)(MPI_Comm comm, int rank, bool remote);
 
@@ -13,8 +14,37 @@ static struct {
     death_hook_f next_hook;
     int (*progress)(void);
     int (*set_event_flag)(int flag);
+    int (*prepare_send)(const void *, size_t, MPI_Datatype, int, int, int, MPI_Comm, MPI_Request *);
     bool paused;
 } drain;
+
+/*
+ * Open MPI 5.0.8 to 5.0.11: above mpi_add_procs_cutoff, a communicator has no record of a peer
+ * until it is used, and a peer without one counts as alive for ever. An agreement then waits for
+ * it. So we prepare a send to the dead rank, which makes the record, and never start it.
+ */
+static void make_peer_known(MPI_Comm comm, int rank)
+{
+    enum {
+        STANDARD_MODE = 4
+    };
+    MPI_Request request;
+    if (drain.prepare_send(NULL, 0, MPI_BYTE, rank, 0, STANDARD_MODE, comm, &request) == 0)
+        PMPI_Request_free(&request);
+}
+
+/* MPI would refuse the question for one that is being built or freed. */
+static bool is_intercommunicator(MPI_Comm comm)
+{
+    bool *checks = dlsym(RTLD_DEFAULT, "ompi_mpi_param_check"), was_on = checks && *checks;
+    int is_inter = 1;
+    if (was_on)
+        *checks = false;
+    PMPI_Comm_test_inter(comm, &is_inter);
+    if (was_on)
+        *checks = true;
+    return is_inter;
+}
 
 /* With the event loop off, since this is called from it. */
 static void drain_shared_memory(MPI_Comm comm, int rank, bool remote)
@@ -23,6 +53,8 @@ static void drain_shared_memory(MPI_Comm comm, int rank, bool remote)
         MOST_PASSES = 64
     };
     ompi_fence_lost_nodes(); /* before the dead rank's requests are cancelled */
+    if (drain.prepare_send && (remote || !is_intercommunicator(comm)))
+        make_peer_known(comm, rank);
     if (drain.next_hook)
         drain.next_hook(comm, rank, remote);
     if (drain.paused)
@@ -46,6 +78,12 @@ void ompi_drain_at_deaths(void)
     drain.set_event_flag = (int (*)(int))dlsym(RTLD_DEFAULT, "opal_progress_set_event_flag");
     if (!hook || !drain.progress || !drain.set_event_flag || *hook == drain_shared_memory)
         return;
+    const uint32_t *cutoff = dlsym(RTLD_DEFAULT, "ompi_add_procs_cutoff");
+    int size;
+    PMPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (cutoff && (uint32_t)size >= *cutoff)
+        drain.prepare_send =
+            (__typeof__(drain.prepare_send))dlsym(RTLD_DEFAULT, "mca_pml_ob1_isend_init");
     drain.next_hook = *hook;
     *hook = drain_shared_memory;
 }

@@ -17,8 +17,6 @@
 static const char *const ulfm_parameters[][2] = {
     /* 5.0.8: with ucx, a rank dies of SIGSEGV at the start. ULFM supports no other than this. */
     {"pml", "ob1"},
-    /* 5.0.11: MPIX_Comm_revoke hangs in PMIx_Get, 4 times of 30. No job reaches this. */
-    {"mpi_add_procs_cutoff", "2147483647"},
     /* 5.0.11: MPI_Finalize hangs after two kills across hosts, 10 times of 10. */
     {"async_mpi_finalize", "1"},
     /* 5.0.8 and 5.0.11: a survivor dies of SIGSEGV if its peer is killed in a large transfer. */
@@ -49,6 +47,9 @@ static void enable_ulfm(struct mpirun_command *command, const struct mpirun_plan
         words_add(command->words, "--with-ft", "ulfm");
     for (size_t i = 0; i < G_N_ELEMENTS(ulfm_parameters); i++)
         insist(command, ulfm_parameters[i][0], ulfm_parameters[i][1]);
+    /* 5.0.11: MPIX_Comm_revoke has hung in PMIx_Get for a peer that was not set up. So a job sets
+     * up all its peers for as long as that takes only a few MB a rank. */
+    suggest(command, "OMPI_MCA_mpi_add_procs_cutoff", "4096");
     /* Only ftagree has the agreement that a repair needs. */
     g_autofree char *agreeing =
         mca_list_change(value_of(command, "coll"), "basic,libnbc,self,ftagree", true);
