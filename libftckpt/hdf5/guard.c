@@ -54,7 +54,15 @@ bool guard_log_run(struct guard *guard, int64_t offset, size_t size, const char 
         (!*before && memcmp(before, before + 1, (size_t)inside - 1) == 0 &&
          !undo_log_may_cover(&guard->log, offset, (size_t)inside)))
         return false;
+    static atomic_bool has_warned;
+    bool had_failed = guard->log.has_failed;
     undo_log_add(&guard->log, offset, (size_t)inside, before, after);
+    if (guard->log.has_failed && !had_failed && !undo_log_exists(guard->path) &&
+        !atomic_exchange(&has_warned, true))
+        sidecar_say(
+            NOTE_NOTICE, 0,
+            "warning: a fault can ruin %.500s, since no undo log can be made in its directory",
+            guard->path);
     return true;
 }
 

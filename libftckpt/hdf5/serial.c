@@ -98,8 +98,24 @@ static void drop_log(struct file *file)
     if (!file->guard.log.is_used)
         return;
     fdatasync(file->fd);
-    undo_log_discard(file->guard.path);
     undo_log_close(&file->guard.log);
+    undo_log_discard(file->guard.path);
+}
+
+/* Closing a second descriptor would drop the program's locks, but O_DIRECT refuses a small read. */
+static int64_t measure(const struct file *file, struct superblock *superblock)
+{
+    if (fcntl(file->fd, F_GETFL) & O_DIRECT)
+        return guard_measure(file->guard.path, superblock);
+    return superblock_read(file->fd, superblock) ? superblock->file_bytes : 0;
+}
+
+/* It may have been renamed or removed. */
+static bool find_path(struct file *file)
+{
+    char link[32];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", file->fd);
+    return realpath(link, file->guard.path);
 }
 
 static void begin_anew(struct file *file)
@@ -109,7 +125,7 @@ static void begin_anew(struct file *file)
     uint8_t closed[SUPERBLOCK_BYTES];
     drop_log(file);
     file->is_new = false;
-    guard->whole_bytes = guard_measure(guard->path, &superblock);
+    guard->whole_bytes = find_path(file) ? measure(file, &superblock) : 0;
     size_t size = guard->whole_bytes ? superblock_as_closed(&superblock, closed) : 0;
     if (size) {
         undo_log_add(&guard->log, superblock.offset, size, closed, superblock.bytes);
@@ -127,20 +143,23 @@ void hdf5_serial_note_open(int fd, const char *name, int flags, bool is_stream)
     if (fd < 0 || (flags & O_ACCMODE) != O_RDWR || fstat(fd, &status) < 0 ||
         !S_ISREG(status.st_mode))
         return;
+    hdf5_serial_note_close(fd); /* of an earlier file, if that went unseen */
     struct file *file = calloc(1, sizeof *file + strlen(name) + 1);
     if (!file)
         return;
+    file->fd = fd;
     struct guard *guard = &file->guard;
     pthread_mutex_lock(&lock);
-    if (realpath(name, guard->path) && !is_open(guard->path) &&
-        (status.st_size == 0 || (guard->whole_bytes = guard_measure(guard->path, &superblock)))) {
+    if (find_path(file) && !is_open(guard->path) &&
+        (status.st_size == 0 || (guard->whole_bytes = measure(file, &superblock)))) {
         memcpy(file->name, name, strlen(name) + 1);
         file->number = ++opened;
-        file->fd = fd;
         file->owner = getpid();
         file->is_stream = is_stream;
         file->is_new = status.st_size == 0;
         guard->log.path = guard->path;
+        if (file->is_new && undo_log_exists(guard->path)) /* of a file that was removed */
+            undo_log_discard(guard->path);
         if (guard->whole_bytes && is_stream)
             begin_anew(file);
         TAILQ_INSERT_TAIL(&files, file, link);
@@ -257,7 +276,7 @@ static void flush_file(struct file *file, bool is_needed)
         }
     }
     struct superblock superblock;
-    if (is_needed && (file->guard.whole_bytes || guard_measure(file->guard.path, &superblock)))
+    if (is_needed && (file->guard.whole_bytes || measure(file, &superblock)))
         guard_give_up(&file->guard, explain(result));
 }
 

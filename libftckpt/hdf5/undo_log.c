@@ -19,6 +19,7 @@
 #define MAGIC "FTCKUND"
 #define VOID_MARK "void"
 #define NEW_MARK "new"
+#define LOCK_FILE "lock"
 
 enum {
     UNDO_VERSION = 1,
@@ -233,15 +234,18 @@ static int is_locked(FILE *stream, void *unused)
     return flock(fileno(stream), LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
 }
 
-static bool has_changed_since(const struct stat *status, double time)
-{
-    return (double)status->st_mtim.tv_sec + (double)status->st_mtim.tv_nsec * 1e-9 >= time;
-}
+struct age {
+    double limit;
+    int older;
+};
 
-static int is_in_use(FILE *stream, void *since)
+static int is_in_use(FILE *stream, void *context)
 {
+    struct age *age = context;
     struct stat status;
-    return fstat(fileno(stream), &status) < 0 || has_changed_since(&status, *(double *)since) ||
+    age->older++;
+    return fstat(fileno(stream), &status) < 0 ||
+           (double)status.st_mtim.tv_sec + (double)status.st_mtim.tv_nsec * 1e-9 >= age->limit ||
            is_locked(stream, NULL);
 }
 
@@ -259,10 +263,9 @@ bool undo_log_is_locked(const char *path)
 bool undo_log_is_left_over(const char *path, double time)
 {
     char directory[NAME_SIZE];
-    struct stat status;
-    return stat(name_beside(directory, path, ""), &status) == 0 &&
-           !has_changed_since(&status, time) && !has_mark(path, "/" NEW_MARK) &&
-           visit_logs(directory, is_in_use, &time) == 0;
+    struct age age = {.limit = time};
+    return visit_logs(name_beside(directory, path, ""), is_in_use, &age) == 0 && age.older > 0 &&
+           !has_mark(path, "/" NEW_MARK);
 }
 
 static bool has_seen(const struct record *record, int64_t offset, uint8_t byte)
@@ -316,11 +319,10 @@ static int write_back(struct records *records, int fd, const char *directory, bo
     return fsync(fd) < 0 ? problem_set(problem, "it cannot be written: %m") : 1;
 }
 
-int undo_log_apply(const char *path, struct problem *problem)
+static int apply(const char *path, struct problem *problem)
 {
     char directory[NAME_SIZE];
-    if (access(name_beside(directory, path, ""), F_OK) < 0)
-        return 0;
+    name_beside(directory, path, "");
     int fd = open(path, O_RDWR | O_CLOEXEC);
     if (fd < 0)
         return 0;
@@ -339,5 +341,23 @@ int undo_log_apply(const char *path, struct problem *problem)
     free(records.all);
     if (result >= 0)
         undo_log_discard(path);
+    return result;
+}
+
+/* Several ranks may open the file at once. One that has waited finds the lock gone with the logs.
+ */
+int undo_log_apply(const char *path, struct problem *problem)
+{
+    char name[NAME_SIZE];
+    struct stat own, present;
+    int lock = open(name_beside(name, path, "/" LOCK_FILE), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (lock < 0)
+        return undo_log_exists(path) ? apply(path, problem) : 0;
+    while (flock(lock, LOCK_EX) < 0 && errno == EINTR)
+        continue;
+    bool is_due =
+        fstat(lock, &own) == 0 && stat(name, &present) == 0 && own.st_ino == present.st_ino;
+    int result = is_due ? apply(path, problem) : 0;
+    close(lock);
     return result;
 }

@@ -129,3 +129,19 @@ Test(recovery, mpiruns_timeout_ends_the_job_and_is_no_fault)
     assert_status(job, 110);
     cr_assert_eq(count_events("fault"), 0);
 }
+
+/* As in a job too large to set up all its peers. Most ranks have never used the ones that die. */
+Test(recovery, repairs_work_where_peers_are_set_up_on_demand)
+{
+    skip_without_ulfm();
+    boot(4);
+    struct process job = cluster_run(
+        "env OMPI_MCA_mpi_add_procs_cutoff=0 " ON_HOSTS "-n 20 --host n[1-4]:6 --spares 4 "
+        "--inject kill:rank=5,step=7 --inject lose:rank=12,step=13 --inject kill:rank=3,step=17 "
+        "--inject kill:rank=9,step=22 "
+        "sh -c 'echo cutoff $OMPI_MCA_mpi_add_procs_cutoff; exec workload --steps 25'");
+    assert_status(job, 0);
+    assert_contains(job.out, "cutoff 0\n");
+    cr_assert_eq(count_events("launch"), 1, "%s", job.err);
+    cr_assert_eq(count_events("recovery"), 4, "%s", job.err);
+}

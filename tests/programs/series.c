@@ -5,7 +5,7 @@
  *
  * WAY may have: "reopen" the file at each step; "latest" format; "lazy", never flush; "thread",
  * write on another; "stdio" driver; "replace" a large dataset at each step; "soon", die before any
- * checkpoint.
+ * checkpoint; "calm", never die.
  */
 #include <fcntl.h>
 #include <ftckpt.h>
@@ -132,11 +132,13 @@ __attribute__((visibility("default"))) void run_series(const char *how, int64_t 
     way = how;
     mkdir("out", 0777);
     open_file();
+    if (strstr(way, "reopen"))
+        file = checked(H5Fclose(file)) - 1;
     for (step = first; step < STEPS && ftckpt_step(step) == FTCKPT_OK; step++) {
         pthread_t thread;
         if (attempt == 0 && step == 2 && strstr(way, "soon"))
             raise(SIGKILL);
-        if (attempt < KILLS && step == first + STEPS_A_CHECKPOINT + 1)
+        if (attempt < KILLS && !strstr(way, "calm") && step == first + STEPS_A_CHECKPOINT + 1)
             die_after_writes(attempt + 1);
         if (!strstr(way, "thread"))
             write_step(NULL);

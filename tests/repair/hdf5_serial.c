@@ -50,6 +50,14 @@ Test(hdf5_serial, an_hdf5_with_a_lock_is_flushed_though_another_thread_uses_it)
     assert_whole("series", "thread,lazy");
 }
 
+Test(hdf5_serial, the_log_of_a_file_that_was_removed_is_not_held_against_a_new_one)
+{
+    scratch_write("out/.series.h5.ftckpt-undo/void/there", "");
+    struct process job = run("series", "reopen,calm");
+    assert_status(job, 0);
+    assert_contains(job.out, "35 of 35 datasets are right\n");
+}
+
 Test(hdf5_serial, without_a_lock_such_a_file_is_not_opened_after_a_fault)
 {
     assert_refused("series_static", "thread", "another thread uses HDF5");
