@@ -23,7 +23,11 @@ int call_report_own(int code)
 
 int call_admit(const char *call)
 {
-    wrappers_install(); /* the program may have opened a library that calls MPI */
+    /* The program may have opened a library that calls MPI. */
+    if (session.repair || sidecar_is_present())
+        wrappers_install();
+    else
+        wrappers_install_for_files();
     if (session.active)
         return session.failure;
     problem_describe(&session.problem, "%s must come after ftckpt_init, or inside ftckpt_run",

@@ -4,7 +4,6 @@
 #include "libftckpt/base/sidecar.h"
 
 #include <fcntl.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -54,11 +53,10 @@ bool guard_log_run(struct guard *guard, int64_t offset, size_t size, const char 
         (!*before && memcmp(before, before + 1, (size_t)inside - 1) == 0 &&
          !undo_log_may_cover(&guard->log, offset, (size_t)inside)))
         return false;
-    static atomic_bool has_warned;
+    static _Atomic unsigned warnings;
     bool had_failed = guard->log.has_failed;
     undo_log_add(&guard->log, offset, (size_t)inside, before, after);
-    if (guard->log.has_failed && !had_failed && !undo_log_exists(guard->path) &&
-        !atomic_exchange(&has_warned, true))
+    if (guard->log.has_failed && !had_failed && !undo_log_exists(guard->path) && warnings++ == 0)
         sidecar_say(
             NOTE_NOTICE, 0,
             "warning: a fault can ruin %.500s, since no undo log can be made in its directory",
@@ -68,9 +66,9 @@ bool guard_log_run(struct guard *guard, int64_t offset, size_t size, const char 
 
 void guard_give_up(struct guard *guard, const char *why)
 {
-    static atomic_bool has_warned;
+    static _Atomic unsigned warnings;
     undo_log_make_void(&guard->log);
-    if (guard->log.rank == 0 && !atomic_exchange(&has_warned, true))
+    if (guard->log.rank == 0 && warnings++ == 0)
         sidecar_say(NOTE_NOTICE, 0,
                     "warning: %.300s cannot be kept whole, since %s. After a fault it will not be "
                     "opened for writing again, unless the program has closed it by then",

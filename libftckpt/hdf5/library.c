@@ -65,8 +65,8 @@ void hdf5_library_add(const char *object)
                                 FIND(H5Fget_obj_ids),
                                 FIND(H5Fget_name),
                                 .flush = FIND(H5Fflush)};
-    while (!atomic_compare_exchange_weak(&libraries, &library->next, library))
-        continue;
+    while (!__sync_bool_compare_and_swap((struct library **)&libraries, library->next, library))
+        library->next = libraries;
     is_static |= !*object;
 }
 

@@ -249,7 +249,8 @@ void redirect_calls_of(const struct loaded_object *object, const struct redirect
 {
     struct redirection state = {0};
     struct object described = describe(&object->info);
-    rewrite_calls(&(struct walk){redirects, count, 0, &state}, &described);
+    if (described.symbols && described.names)
+        rewrite_calls(&(struct walk){redirects, count, 0, &state}, &described);
 }
 
 /* The first definition is the one that counts. It may be a profiler's, which calls the next. */

@@ -7,6 +7,9 @@
 #include "libftckpt/intercept/redirect.h"
 #include "libftckpt/intercept/world.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 struct call {
     struct call_name name;
     enum {
@@ -70,6 +73,18 @@ void wrappers_install(void)
     hdf5_calls_install();
 }
 
+void wrappers_install_for_files(void)
+{
+    static struct redirect files[sizeof WRAPPERS / sizeof *WRAPPERS];
+    static size_t count;
+    static struct redirection own;
+    for (size_t i = 0; !own.loads && i < sizeof WRAPPERS / sizeof *WRAPPERS; i++)
+        if (strncmp(WRAPPERS[i].name, "PMPI_File_", 10) == 0)
+            files[count++] = WRAPPERS[i];
+    if (redirect_calls(files, count, &own))
+        hdf5_calls_install();
+}
+
 bool wrappers_are_complete(struct problem *why)
 {
     redirection.missed[0] = '\0';
@@ -100,6 +115,8 @@ void wrappers_on_return(int (*action)(const char *call, int result))
 __attribute__((constructor)) static void install_early(void)
 {
     struct launch_info launch;
-    sidecar_attach(&launch, NULL);
-    wrappers_install();
+    if ((sidecar_attach(&launch, NULL) == 0 && sidecar_is_present()) || getenv("FTCKPT_SPARES"))
+        wrappers_install();
+    else
+        wrappers_install_for_files();
 }

@@ -13,6 +13,9 @@
 /* Covers the objects that are loaded now, and is quick if there is no new one. */
 void wrappers_install(void);
 
+/* Only what keeps HDF5's files whole, for a job with neither a sidecar nor spares. */
+void wrappers_install_for_files(void);
+
 /* The self-check: false, with the reason, if some MPI call of the program may have gone unseen. */
 bool wrappers_are_complete(struct problem *why);
 
