@@ -39,7 +39,6 @@ struct library {
 };
 
 static struct library *_Atomic libraries;
-static atomic_bool is_static;
 
 static pthread_mutex_t flushing = PTHREAD_MUTEX_INITIALIZER;
 static atomic_int users;
@@ -67,12 +66,6 @@ void hdf5_library_add(const char *object)
                                 .flush = FIND(H5Fflush)};
     while (!__sync_bool_compare_and_swap((struct library **)&libraries, library->next, library))
         library->next = libraries;
-    is_static |= !*object;
-}
-
-bool hdf5_library_is_static(void)
-{
-    return is_static;
 }
 
 void hdf5_library_note_thread(void)

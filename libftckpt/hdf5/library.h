@@ -10,9 +10,6 @@
 /* By the name of a loaded object, which is empty for the program itself. */
 void hdf5_library_add(const char *object);
 
-/* If so, the program's own calls on files cannot be told from HDF5's. */
-bool hdf5_library_is_static(void);
-
 /* On each thread that is seen inside HDF5. A new one waits here for a flush to end. */
 void hdf5_library_note_thread(void);
 

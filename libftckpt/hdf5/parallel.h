@@ -30,8 +30,7 @@ void hdf5_parallel_note_write(MPI_File handle, MPI_Offset offset, const void *da
 /* Whether a file is open, and another thread than this one has used HDF5. */
 bool hdf5_parallel_has_other_user(void);
 
-/* Has HDF5 write out what it holds, as a checkpoint must. Collective, with that answer of any rank.
- */
+/* Has HDF5 write out what it holds. Collective, and told whether any rank has another user. */
 void hdf5_parallel_flush(bool has_other_user);
 
 #endif

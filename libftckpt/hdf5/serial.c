@@ -15,7 +15,6 @@
 
 enum {
     FD_HINTS = 1 << 16,
-    NEW_FILE_BYTES = 4096, /* by which a new file is known again */
     LONG_LOG_BYTES = 16 << 20,
     FLUSH_TRIES = 16,
 };
@@ -26,7 +25,7 @@ struct file {
     int fd;
     pid_t owner;
     bool is_stream;
-    bool is_new;            /* it has never been whole */
+    bool is_new;            /* it was empty, and no step has ended since */
     uint64_t others_writes; /* by other threads than the one that is flushing it */
     struct guard guard;
     char name[]; /* as HDF5 gave it */
@@ -281,28 +280,14 @@ static void flush_file(struct file *file, bool is_needed)
 }
 
 /*
- * HDF5 cannot open a file that was never flushed, so after a fault this one is to be empty again.
- * One that is closed within the step that made it, as most are, is spared the cost.
+ * HDF5 cannot open a file that was never flushed. One that is closed within the step that made it,
+ * as most are, is spared the cost.
  */
-static void guard_new_file(struct file *file)
+static void flush_if_due(struct file *file)
 {
-    struct guard *guard = &file->guard;
-    struct superblock superblock;
-    char start[NEW_FILE_BYTES] = "";
-    if ((hdf5_library_is_static() && !superblock_read(file->fd, &superblock)) || file->is_stream ||
-        pread(file->fd, start, sizeof start, 0) < 0)
-        return;
-    guard->whole_bytes = sizeof start;
-    undo_log_add(&guard->log, 0, sizeof start, start, start);
-    undo_log_sync(&guard->log);
-    undo_log_mark_new(&guard->log);
-}
-
-static void tend(struct file *file)
-{
-    if (file->is_new && !file->guard.whole_bytes)
-        guard_new_file(file);
-    else if (file->guard.log.bytes > LONG_LOG_BYTES)
+    bool is_due = file->is_new || file->guard.log.bytes > LONG_LOG_BYTES;
+    file->is_new = false;
+    if (is_due)
         flush_file(file, false);
 }
 
@@ -326,7 +311,7 @@ static void visit_files(void (*visit)(struct file *))
 
 void hdf5_serial_step(void)
 {
-    visit_files(tend);
+    visit_files(flush_if_due);
 }
 
 void hdf5_serial_flush(void)

@@ -18,8 +18,7 @@ void hdf5_serial_note_open(int fd, const char *name, int flags, bool is_stream);
 /* False for nearly every descriptor that is not guarded. It takes no lock. */
 bool hdf5_serial_may_guard(int fd);
 
-/* Each before the call that it stands for, on any descriptor. An offset of -1 is the present one.
- */
+/* Each before its call, on any descriptor. An offset of -1 is the present one. */
 void hdf5_serial_note_write(int fd, off_t offset, const void *data, size_t size);
 void hdf5_serial_note_truncation(int fd, off_t size);
 void hdf5_serial_note_close(int fd);

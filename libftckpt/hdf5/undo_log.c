@@ -18,7 +18,6 @@
 
 #define MAGIC "FTCKUND"
 #define VOID_MARK "void"
-#define NEW_MARK "new"
 #define LOCK_FILE "lock"
 
 enum {
@@ -74,32 +73,22 @@ static uint64_t sum_record(struct header header, const void *before, const void 
     return checksum_record(checksum_record(sum, before, header.size), after, header.size);
 }
 
-static void set_mark(struct undo_log *log, const char *mark)
+static bool has_entry(const char *path, const char *entry)
 {
     char name[NAME_SIZE];
-    log->is_used = true;
-    mkdir(name_beside(name, log->path, ""), 0777);
-    mkdir(name_beside(name, log->path, mark), 0777);
-    sync_directories(log->path);
-}
-
-static bool has_mark(const char *path, const char *mark)
-{
-    char name[NAME_SIZE];
-    return access(name_beside(name, path, mark), F_OK) == 0;
+    return access(name_beside(name, path, entry), F_OK) == 0;
 }
 
 /* A part of the old bytes would do more harm than none. */
 void undo_log_make_void(struct undo_log *log)
 {
-    if (!log->has_failed)
-        set_mark(log, "/" VOID_MARK);
-    log->has_failed = true;
-}
-
-void undo_log_mark_new(struct undo_log *log)
-{
-    set_mark(log, "/" NEW_MARK);
+    char name[NAME_SIZE];
+    if (log->has_failed)
+        return;
+    log->is_used = log->has_failed = true;
+    mkdir(name_beside(name, log->path, ""), 0777);
+    mkdir(name_beside(name, log->path, "/" VOID_MARK), 0777);
+    sync_directories(log->path);
 }
 
 static FILE *create_log(const struct undo_log *log)
@@ -251,7 +240,7 @@ static int is_in_use(FILE *stream, void *context)
 
 bool undo_log_exists(const char *path)
 {
-    return has_mark(path, "");
+    return has_entry(path, "");
 }
 
 bool undo_log_is_locked(const char *path)
@@ -264,8 +253,7 @@ bool undo_log_is_left_over(const char *path, double time)
 {
     char directory[NAME_SIZE];
     struct age age = {.limit = time};
-    return visit_logs(name_beside(directory, path, ""), is_in_use, &age) == 0 && age.older > 0 &&
-           !has_mark(path, "/" NEW_MARK);
+    return visit_logs(name_beside(directory, path, ""), is_in_use, &age) == 0 && age.older > 0;
 }
 
 static bool has_seen(const struct record *record, int64_t offset, uint8_t byte)
@@ -297,7 +285,7 @@ static int by_time(const void *left, const void *right)
     return (a->number > b->number) - (a->number < b->number);
 }
 
-static int write_back(struct records *records, int fd, const char *directory, bool is_new,
+static int write_back(struct records *records, int fd, const char *directory,
                       struct problem *problem)
 {
     if (visit_logs(directory, read_log, records) < 0)
@@ -311,8 +299,6 @@ static int write_back(struct records *records, int fd, const char *directory, bo
             return problem_set(problem,
                                "it has been changed since. Remove %s to go on with it as it is",
                                directory);
-    if (is_new)
-        return ftruncate(fd, 0) < 0 ? problem_set(problem, "it cannot be written: %m") : 1;
     for (const struct record *record = records->all + records->count; record-- > records->all;)
         if (pages_write(fd, record->bytes, record->header.size, record->header.offset) < 0)
             return problem_set(problem, "it cannot be written: %m");
@@ -328,8 +314,8 @@ static int apply(const char *path, struct problem *problem)
         return 0;
     struct records records = {0};
     int result =
-        !has_mark(path, "/" VOID_MARK)
-            ? write_back(&records, fd, directory, has_mark(path, "/" NEW_MARK), problem)
+        !has_entry(path, "/" VOID_MARK)
+            ? write_back(&records, fd, directory, problem)
             : problem_set(
                   problem,
                   "it could not be kept whole, so it may be damaged or lack earlier output. "
@@ -344,8 +330,7 @@ static int apply(const char *path, struct problem *problem)
     return result;
 }
 
-/* Several ranks may open the file at once. One that has waited finds the lock gone with the logs.
- */
+/* Several ranks may open the file at once. One that has waited finds the lock gone. */
 int undo_log_apply(const char *path, struct problem *problem)
 {
     char name[NAME_SIZE];

@@ -29,15 +29,11 @@ struct undo_log {
 void undo_log_add(struct undo_log *log, int64_t offset, size_t size, const void *before,
                   const void *after);
 
-/* If so, a write there must be logged too, or the file would seem to have been changed by others.
- */
+/* If so, a write there must be logged too, or it would pass for a change by others. */
 bool undo_log_may_cover(const struct undo_log *log, int64_t offset, size_t size);
 
 /* Until the logs are discarded, the file cannot be put back. */
 void undo_log_make_void(struct undo_log *log);
-
-/* The file is to be put back to an empty one. */
-void undo_log_mark_new(struct undo_log *log);
 
 /* Before the file is written. */
 void undo_log_sync(struct undo_log *log);
@@ -53,7 +49,7 @@ bool undo_log_exists(const char *path);
 /* Whether a process has one of the logs open, as far as the file system tells. */
 bool undo_log_is_locked(const char *path);
 
-/* Whether there are logs of a file that was once whole, not locked, nor written since that time. */
+/* Whether there are logs, and none is locked or has been written since that time. */
 bool undo_log_is_left_over(const char *path, double time);
 
 /* Writes the old bytes back, and discards the logs. Returns 1 if there were any, 0 or -1. */

@@ -40,8 +40,7 @@ struct loaded_object {
     struct dl_phdr_info info;
 };
 
-/* Of those that define `symbol`: the one that holds `address`, or with NULL the one of that index.
- */
+/* Of those that define `symbol`: the one that holds `address`, or else number `index`. */
 bool redirect_find_object(const char *symbol, const void *address, int index,
                           struct loaded_object *object);
 
@@ -49,8 +48,7 @@ bool redirect_find_object(const char *symbol, const void *address, int index,
 void redirect_calls_of(const struct loaded_object *object, const struct redirect *redirects,
                        size_t count);
 
-/* For all calls that are bound from now on. First sets the pointer at `original` to what they had.
- */
+/* For all calls that are bound from now on. First stores the old target at `original`. */
 void redirect_definition(const struct redirect *redirect, void *original);
 
 #endif

@@ -242,8 +242,7 @@ static bool is_unmixed(struct finder *finder, const study_t *study)
     return study->quiet >= longest || (study->most_changes == 1 && longest > finder->blind);
 }
 
-/* Parts that lie far apart are one set if they are as many as before, and end with the same kind.
- */
+/* Parts that lie far apart are one set if no more than before, and if they end alike. */
 static bool are_all_parts(const struct finder *finder, const study_t *study)
 {
     g_autofree char *family = study_family_of(file_at(study->files, study->newest));
@@ -289,7 +288,7 @@ static bool lacks_its_end(const struct finder *finder, const study_t *study)
            g_hash_table_size(study->fresh_paths) < CHANGES_TO_GO_ON * finder->usual_count;
 }
 
-bool study_finds_other_kinds(const struct finder *finder, const study_t *study)
+static bool has_only_other_kinds(const struct finder *finder, const study_t *study)
 {
     for (guint i = 0; i < study->files->len; i++) {
         const struct restart_file *file = file_at(study->files, i);
@@ -309,7 +308,7 @@ bool study_finds_rest(const struct finder *finder, const study_t *study)
         if (study_is_of_last_set(finder, file_at(study->files, i)))
             bytes += file_at(study->files, i)->size;
     return NEARLY * (double)bytes > (double)finder->usual_bytes ||
-           study_finds_other_kinds(finder, study);
+           has_only_other_kinds(finder, study);
 }
 
 /*

@@ -75,9 +75,6 @@ bool study_finds_set(struct finder *finder, study_t *study, const struct look *l
 /* Whether the fresh files add to the last set, which was tentative, and do not replace it. */
 bool study_finds_rest(const struct finder *finder, const study_t *study);
 
-/* Whether they are all of other kinds than those of the last set. */
-bool study_finds_other_kinds(const struct finder *finder, const study_t *study);
-
 bool study_is_of_last_set(const struct finder *finder, const struct restart_file *file);
 char *study_family_of(const struct restart_file *file);
 bool study_has_relative(const study_t *study, const struct restart_file *file);
