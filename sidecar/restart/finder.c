@@ -128,7 +128,7 @@ static void add_last_set(const struct finder *finder, study_t *study)
 {
     for (guint i = 0; i < study->files->len; i++) {
         const struct restart_file *file = file_at(study->files, i);
-        if (study->recent[i] || !study_is_of_last_set(finder, file))
+        if (study->recent[i] || !study_was_written_for_last_set(finder, file))
             continue;
         study->recent[i] = true;
         study->changes[i] = 1;

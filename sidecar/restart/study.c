@@ -299,13 +299,19 @@ static bool has_only_other_kinds(const struct finder *finder, const study_t *stu
            !g_hash_table_contains(study->fresh_families, finder->last_family);
 }
 
+bool study_was_written_for_last_set(const struct finder *finder, const struct restart_file *file)
+{
+    return study_is_of_last_set(finder, file) &&
+           file_history_version(&finder->history, file)->touched;
+}
+
 bool study_finds_rest(const struct finder *finder, const study_t *study)
 {
     if (!finder->is_tentative || finder->sets == 0)
         return false;
     int64_t bytes = 0;
     for (guint i = 0; i < study->files->len; i++)
-        if (study_is_of_last_set(finder, file_at(study->files, i)))
+        if (study_was_written_for_last_set(finder, file_at(study->files, i)))
             bytes += file_at(study->files, i)->size;
     return NEARLY * (double)bytes > (double)finder->usual_bytes ||
            has_only_other_kinds(finder, study);

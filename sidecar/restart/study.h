@@ -76,6 +76,10 @@ bool study_finds_set(struct finder *finder, study_t *study, const struct look *l
 bool study_finds_rest(const struct finder *finder, const study_t *study);
 
 bool study_is_of_last_set(const struct finder *finder, const struct restart_file *file);
+
+/* In this launch. Other hosts may hold older files of the same name, which were put back. */
+bool study_was_written_for_last_set(const struct finder *finder, const struct restart_file *file);
+
 char *study_family_of(const struct restart_file *file);
 bool study_has_relative(const study_t *study, const struct restart_file *file);
 

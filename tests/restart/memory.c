@@ -57,3 +57,12 @@ Test(memory, the_job_moves_off_a_drained_node_and_shrinks_when_another_dies)
     assert_status(job, 75);
     cr_assert(!strstr(job.err, "beginning") && !strstr(job.out, "TORN"), "%s%s", job.out, job.err);
 }
+
+Test(memory, the_copies_of_a_first_set_on_other_hosts_are_no_further_part_of_it)
+{
+    cluster_boot(3);
+    struct process job = cluster_run(FTRUN "-n 2 --host n1,n2,n3 unlinked --directory {memory} "
+                                           "--find --sets 5 --fault kill:1");
+    assert_resumed(job, 1, 5);
+    cr_assert_null(strstr(job.err, "beginning"), "%s", job.err);
+}
