@@ -34,6 +34,15 @@ DEFINE_RECORD(server_boot, SERVER_BOOT_FIELDS)
     REQUIRED(text, name) REQUIRED(int, start) REQUIRED(text, endpoint) REQUIRED(array, addresses)
 DEFINE_MESSAGE(server_hello, "pmix.hello", SERVER_HELLO_FIELDS)
 
+/* From ftrun: run this to start the server of another host. Without a command, give that up. */
+#define LOGIN_ORDER_FIELDS(REQUIRED, OPTIONAL) \
+    REQUIRED(text, name) REQUIRED(int, start) OPTIONAL(array, command) OPTIONAL(text, input)
+DEFINE_MESSAGE(login_order, "pmix.login", LOGIN_ORDER_FIELDS)
+
+/* To ftrun, when that command has ended. */
+#define LOGIN_ENDED_FIELDS(REQUIRED, OPTIONAL) REQUIRED(text, name) REQUIRED(int, start) REQUIRED(text, why)
+DEFINE_MESSAGE(login_ended, "pmix.logout", LOGIN_ENDED_FIELDS)
+
 #define SERVER_END_FIELDS(REQUIRED, OPTIONAL) REQUIRED(text, why)
 DEFINE_MESSAGE(server_end, "pmix.end", SERVER_END_FIELDS)
 

@@ -1,7 +1,9 @@
 #include "sidecar/overlay/starter.h"
 
+#include "diag/glib_additions.h"
 #include "sidecar/overlay/lease.h"
 #include "sidecar/overlay/relay.h"
+#include "sidecar/util/json.h"
 #include "sidecar/util/remote_shell.h"
 
 struct child {
@@ -60,11 +62,9 @@ static void start_child(struct starter *starter, const struct link_start *order)
     *child = (struct child){
         .starter = starter, .host = g_strdup(order->host), .incarnation = order->incarnation};
     g_hash_table_insert(starter->children, child->host, child);
-    size_t count = json_array_size(order->command);
-    g_auto(GStrv) command = g_new0(char *, count + 1);
-    for (size_t index = 0; index < count; index++)
-        command[index] =
-            g_strcompress(json_string_value(json_array_get(order->command, index)) ?: "");
+    g_autoptr(GPtrArray) words = words_new();
+    json_append_paths(order->command, words);
+    g_auto(GStrv) command = words_end(words);
     g_autofree char *line = make_boot_line(starter->daemon, order);
     struct problem problem;
     child->shell = remote_shell_start(starter->daemon->setup.base, command, line, NULL, on_end,

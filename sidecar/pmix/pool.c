@@ -1,3 +1,7 @@
+/*
+ * Where an agent such as ssh starts the servers, ftrun runs it for the first few dozen, and each
+ * server that is up for as many more. Where that fails, ftrun tries by itself.
+ */
 #include "sidecar/pmix/pool.h"
 
 #include "common/clock.h"
@@ -11,6 +15,7 @@
 
 enum {
     LOGINS_AT_ONCE = 64,
+    AGENTS_PER_HOST = 32,
     DESCRIPTORS_PER_HOST = 8
 };
 
@@ -20,7 +25,10 @@ struct server {
     struct server_pool *pool;
     struct host *host;
     enum server_state state;
-    int start; /* the number of its starter; 0 while it waits for one */
+    int start;             /* the number of its start; 0 while it waits for one */
+    struct server *parent; /* that logs in for it, until it is up; or NULL */
+    int children;          /* that it has logged in for */
+    bool has_failed;       /* at its last start */
     char *endpoint, *failure;
     json_t *addresses;
     struct sender *sender; /* from its greeting on */
@@ -43,7 +51,9 @@ struct server_pool {
     struct server *servers; /* by host */
     GPtrArray *starters;
     GQueue waiting; /* servers, for their turn to log in */
-    int starts, logins;
+    GQueue parents; /* servers that were up, and may have room for more children */
+    int starts;
+    int logins, delegated; /* under way: ftrun's own, and those of servers */
     struct event *proceed;
     bool ending;
 };
@@ -53,13 +63,27 @@ static bool is_logging_in(const struct server *server)
     return server->state == SERVER_STARTING && server->start;
 }
 
+static void end_login(struct server *server, bool has_succeeded)
+{
+    const struct server *parent = g_steal_pointer(&server->parent);
+    --*(parent ? &server->pool->delegated : &server->pool->logins);
+    if (parent && !has_succeeded && parent->state == SERVER_UP)
+        sender_send(parent->sender, login_order_encode(&(struct login_order){
+                                        .name = server->host->name, .start = server->start}));
+}
+
 static void set_state(struct server *server, enum server_state state)
 {
-    server->pool->logins -= is_logging_in(server);
+    if (is_logging_in(server))
+        end_login(server, state == SERVER_UP);
+    server->has_failed = server->state == SERVER_FAILED;
     server->state = state;
+    server->children = 0;
     loop_soon(server->pool->proceed);
-    if (state == SERVER_UP)
+    if (state == SERVER_UP) {
+        g_queue_push_tail(&server->pool->parents, server);
         return;
+    }
     server->start = 0;
     g_clear_pointer(&server->sender, sender_free);
     g_clear_pointer(&server->endpoint, g_free);
@@ -72,6 +96,16 @@ static void fail(struct server *server, const char *why)
     server->failure = g_strdup(why);
 }
 
+static void forget(struct server *server)
+{
+    struct server_pool *pool = server->pool;
+    bool is_parent = server->children > 0;
+    set_state(server, SERVER_ABSENT);
+    for (int i = 0; is_parent && i < hosts_count(pool->order.hosts); i++)
+        if (pool->servers[i].parent == server)
+            fail(&pool->servers[i], "the server that was to start it has ended");
+}
+
 static void on_link_change(void *argument, bool up)
 {
     struct server *server = argument;
@@ -82,17 +116,40 @@ static void on_link_change(void *argument, bool up)
     }
     if (!up && !pool->ending)
         pool->order.on_end(pool->order.argument, server->host);
-    set_state(server, up ? SERVER_UP : SERVER_ABSENT);
+    if (up)
+        set_state(server, SERVER_UP);
+    else
+        forget(server);
+}
+
+/* NULL unless that start of it is still under way. */
+static struct server *find_starting(const struct server_pool *pool, const char *name, int start)
+{
+    const struct host *host = hosts_find(pool->order.hosts, name);
+    struct server *server = host ? &pool->servers[host->index] : NULL;
+    return server && is_logging_in(server) && server->start == start ? server : NULL;
+}
+
+static void fail_start(const struct server_pool *pool, const char *name, int start, const char *why)
+{
+    struct server *server = find_starting(pool, name, start);
+    if (server)
+        fail(server, why);
 }
 
 static void on_message(void *argument, const struct message *message)
 {
     struct server_pool *pool = argument;
+    struct login_ended ended;
+    if (g_str_equal(message->type, "pmix.logout")) {
+        if (login_ended_decode(message, &ended))
+            fail_start(pool, ended.name, ended.start, ended.why);
+        return;
+    }
     struct server_hello hello;
-    const struct host *host =
-        server_hello_decode(message, &hello) ? hosts_find(pool->order.hosts, hello.name) : NULL;
-    struct server *server = host ? &pool->servers[host->index] : NULL;
-    if (!server || server->start != hello.start || server->sender)
+    struct server *server =
+        server_hello_decode(message, &hello) ? find_starting(pool, hello.name, hello.start) : NULL;
+    if (!server || server->sender)
         return;
     server->endpoint = g_strdup(hello.endpoint);
     json_decref(server->addresses);
@@ -128,10 +185,7 @@ static void on_shell_end(void *starter, struct remote_shell *shell G_GNUC_UNUSED
 static void on_task_end(void *argument, const char *name, const char *why)
 {
     const struct starter *starter = argument;
-    const struct host *host = hosts_find(starter->pool->order.hosts, name);
-    struct server *server = host ? &starter->pool->servers[host->index] : NULL;
-    if (server && is_logging_in(server) && server->start == starter->number)
-        fail(server, why);
+    fail_start(starter->pool, name, starter->number, why);
 }
 
 /* The daemons' step passes these on. */
@@ -154,17 +208,22 @@ static char *make_boot_line(const struct server_pool *pool, int start)
     return line;
 }
 
-static void log_in(struct starter *starter, const struct host *host, const char *line,
-                   struct problem *problem)
+static char **make_command(const struct server_pool *pool, const struct host *host)
 {
-    const struct server_pool *pool = starter->pool;
     g_auto(GStrv) login = host_login(host);
     g_auto(GStrv) shell = remote_shell_command(
         hosts_are_local(pool->order.hosts) ? NULL : pool->agent, host->name, login, pool->program);
     g_autoptr(GPtrArray) words = words_new();
     words_append(words, (const char *const *)shell);
     words_add(words, host->name);
-    g_auto(GStrv) command = words_end(words);
+    return words_end(words);
+}
+
+static void log_in(struct starter *starter, const struct host *host, const char *line,
+                   struct problem *problem)
+{
+    const struct server_pool *pool = starter->pool;
+    g_auto(GStrv) command = make_command(pool, host);
     starter->shell =
         remote_shell_start(pool->order.base, command, line, NULL, on_shell_end, starter, problem);
 }
@@ -209,16 +268,56 @@ static void start_together(struct server_pool *pool, const GPtrArray *servers)
         on_starter_end(starter, problem.text);
 }
 
+static void delegate(struct server *server, struct server *parent)
+{
+    struct server_pool *pool = server->pool;
+    server->start = ++pool->starts;
+    server->parent = parent;
+    parent->children++;
+    pool->delegated++;
+    g_auto(GStrv) words = make_command(pool, server->host);
+    json_auto_t *command = json_from_paths(words, g_strv_length(words));
+    g_autofree char *line = make_boot_line(pool, server->start);
+    sender_send(parent->sender, login_order_encode(&(struct login_order){
+                                    server->host->name, server->start, command, line}));
+}
+
+static struct server *find_parent(struct server_pool *pool)
+{
+    for (struct server *server; (server = g_queue_peek_head(&pool->parents));
+         g_queue_pop_head(&pool->parents))
+        if (server->state == SERVER_UP && server->children < AGENTS_PER_HOST)
+            return server;
+    return NULL;
+}
+
+/* Returns false if it must wait for other logins to end. */
+static bool start_alone(struct server *server)
+{
+    struct server_pool *pool = server->pool;
+    bool wants_parent = !pool->srun_options && pool->starters->len >= AGENTS_PER_HOST &&
+                        !server->has_failed && remote_shell_works_between_nodes() &&
+                        !host_is_local(server->host->name);
+    struct server *parent = wants_parent ? find_parent(pool) : NULL;
+    if (parent) {
+        delegate(server, parent);
+        return true;
+    }
+    if (wants_parent ? pool->logins + pool->delegated > 0 : pool->logins >= LOGINS_AT_ONCE)
+        return false;
+    g_autoptr(GPtrArray) one = g_ptr_array_new();
+    g_ptr_array_add(one, server);
+    start_together(pool, one);
+    return true;
+}
+
 static void proceed(LOOP_EVENT, void *argument)
 {
     struct server_pool *pool = argument;
-    while (pool->waiting.length > 0 && pool->logins < LOGINS_AT_ONCE && !pool->ending) {
-        struct server *server = g_queue_pop_head(&pool->waiting);
-        g_autoptr(GPtrArray) one = g_ptr_array_new();
-        g_ptr_array_add(one, server);
-        if (server->state == SERVER_STARTING && !server->start)
-            start_together(pool, one);
-    }
+    for (struct server *server; !pool->ending && (server = g_queue_peek_head(&pool->waiting));
+         g_queue_pop_head(&pool->waiting))
+        if (server->state == SERVER_STARTING && !server->start && !start_alone(server))
+            return;
 }
 
 void pool_start(struct server_pool *pool, const GPtrArray *hosts)
@@ -254,7 +353,7 @@ void pool_drop(struct server_pool *pool, const struct host *host)
     if (server->state == SERVER_STARTING)
         fail(server, "no word came from it");
     else
-        set_state(server, SERVER_ABSENT);
+        forget(server);
 }
 
 struct server_pool *pool_new(const struct pool_order *order, struct problem *problem)
@@ -293,6 +392,9 @@ void pool_free(struct server_pool *pool)
     if (!pool)
         return;
     pool->ending = true;
+    for (int i = 0; i < hosts_count(pool->order.hosts); i++)
+        if (pool->servers[i].parent)
+            forget(&pool->servers[i]);
     pool_broadcast(pool, server_end_encode(&(struct server_end){"the job is over"}));
     for (double since = clock_now(); is_busy(pool) && clock_now() < since + END_SECONDS;) {
         loop_after(pool->proceed, GLANCE_SECONDS);
@@ -304,6 +406,7 @@ void pool_free(struct server_pool *pool)
     }
     g_ptr_array_unref(pool->starters);
     g_queue_clear(&pool->waiting);
+    g_queue_clear(&pool->parents);
     port_close(pool->port);
     event_free(pool->proceed);
     g_strfreev(pool->agent);

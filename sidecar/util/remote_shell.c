@@ -75,6 +75,19 @@ char **remote_shell_find(const char *given, struct problem *problem)
     }
 }
 
+bool remote_shell_works_between_nodes(void)
+{
+    static const char *const variables[] = {"PRTE_MCA_plm_ssh_no_tree_spawn",
+                                            "OMPI_MCA_plm_ssh_no_tree_spawn",
+                                            "OMPI_MCA_plm_rsh_no_tree_spawn"};
+    for (size_t index = 0; index < G_N_ELEMENTS(variables); index++) {
+        const char *value = g_getenv(variables[index]);
+        if (value && *value && strchr("1tTyY", *value))
+            return false;
+    }
+    return true;
+}
+
 char *remote_shell_find_daemon(const char *given)
 {
     return given ? absolute_path(given, NULL) : sibling_program("ftckptd");

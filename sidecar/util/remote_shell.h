@@ -15,6 +15,9 @@ const char *remote_shell_chosen(const char *given);
 /* The words of the agent given, or else Open MPI's or ssh; for g_strfreev. */
 char **remote_shell_find(const char *given, struct problem *problem);
 
+/* A site whose nodes may not log in to each other tells Open MPI so. */
+bool remote_shell_works_between_nodes(void);
+
 /* The path given, or else ftckptd beside this program; for g_free. */
 char *remote_shell_find_daemon(const char *given);
 

@@ -19,25 +19,12 @@ static void order_start(struct launcher *launcher, struct member *member, struct
                              member->node->name, (int64_t)member->delegated, command}));
 }
 
-/* A site whose nodes may not log in to each other tells Open MPI so. */
-static bool is_forbidden(void)
-{
-    static const char *const variables[] = {"PRTE_MCA_plm_ssh_no_tree_spawn",
-                                            "OMPI_MCA_plm_ssh_no_tree_spawn",
-                                            "OMPI_MCA_plm_rsh_no_tree_spawn"};
-    for (size_t index = 0; index < G_N_ELEMENTS(variables); index++) {
-        const char *value = g_getenv(variables[index]);
-        if (value && *value && strchr("1tTyY", *value))
-            return true;
-    }
-    return false;
-}
-
 bool masters_take_start(struct launcher *launcher, struct member *member)
 {
     const struct plan *plan = launcher->setup.plan;
     if (launcher->options.launcher != LAUNCH_AGENT || plan->nodes->len <= PLAN_MAX_FANOUT ||
-        is_forbidden() || member->delegated || member->node->liveness != NODE_STARTING)
+        !remote_shell_works_between_nodes() || member->delegated ||
+        member->node->liveness != NODE_STARTING)
         return false;
     const struct plan_node *above = plan_node_above(member->node);
     if (!above || host_is_local(member->node->name))

@@ -94,13 +94,11 @@ static void on_front_change(void *argument, bool up)
 }
 
 /* A sidecar exits with 0 whatever its rank did, unless ULFM is to hear of a death. */
-bool node_launch_reap(struct node_launch *launch, pid_t pid, int status)
+static void reap(struct node_launch *launch, struct local_process *process)
 {
-    struct local_process *process = launch->processes, *end = process + launch->count;
-    while (process < end && process->pid != pid)
-        process++;
-    if (process == end)
-        return false;
+    int status;
+    if (process->pid <= 0 || waitpid(process->pid, &status, WNOHANG) <= 0)
+        return;
     process->pid = 0;
     launch->running--;
     /* The others would wait in MPI_Init for one that never got there. */
@@ -109,7 +107,12 @@ bool node_launch_reap(struct node_launch *launch, pid_t pid, int status)
                          WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
     streams_drain(process);
     node_launch_check_end(launch);
-    return true;
+}
+
+void node_launch_reap(struct node_launch *launch)
+{
+    for (int i = 0; i < launch->count; i++)
+        reap(launch, &launch->processes[i]);
 }
 
 /* For libftckpt/ompi/fence.h, which reads them when it hears of a death. */

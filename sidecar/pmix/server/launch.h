@@ -54,8 +54,8 @@ void node_launch_free(struct node_launch *launch);
 /* Ends its processes, politely at first. */
 void node_launch_stop(struct node_launch *launch);
 
-/* Whether that process was one of its own. */
-bool node_launch_reap(struct node_launch *launch, pid_t pid, int status);
+/* Takes note of those of its processes that have ended. */
+void node_launch_reap(struct node_launch *launch);
 
 /* After a process or a stream has ended. */
 void node_launch_check_end(struct node_launch *launch);

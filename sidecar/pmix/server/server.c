@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/files.h"
 #include "sidecar/pmix/server/exchange.h"
+#include "sidecar/pmix/server/logins.h"
 #include "sidecar/pmix/server/namespace.h"
 #include "sidecar/pmix/server/requests.h"
 #include "sidecar/pmix/server/streams.h"
@@ -14,7 +15,6 @@
 #include <netdb.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 /* A greeting that goes unacknowledged is how the server finds that ftrun's host has gone. */
@@ -29,6 +29,7 @@ struct server {
     struct server_boot boot; /* points into it */
     const char *name;
     struct sender *root;
+    struct logins *logins;
     double reached_root_by; /* 0 once it has */
     GQueue early;           /* messages for a launch whose plan is yet to come, or that is over */
     bool over;
@@ -92,6 +93,8 @@ static void on_message(void *argument, const struct message *message)
     struct server_lost lost;
     if (g_str_equal(message->type, "pmix.end")) {
         server->over = true;
+    } else if (g_str_equal(message->type, "pmix.login")) {
+        logins_take_order(server->logins, message);
     } else if (g_str_equal(message->type, "pmix.lost")) {
         for (guint i = 0; server_lost_decode(message, &lost) && i < launches->len; i++)
             node_launch_lose(launches->pdata[i], &lost);
@@ -150,11 +153,8 @@ static void on_root_change(void *argument, bool up)
 static void reap(LOOP_EVENT, void *argument)
 {
     const GPtrArray *launches = argument;
-    int status;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
-        for (guint i = 0; i < launches->len; i++)
-            if (node_launch_reap(launches->pdata[i], pid, status))
-                break;
+    for (guint i = 0; i < launches->len; i++)
+        node_launch_reap(launches->pdata[i]);
 }
 
 static void serve(struct server *server)
@@ -165,6 +165,7 @@ static void serve(struct server *server)
     evsignal_add(reaper, NULL);
     server->root =
         sender_new(node->port, server->boot.root, server->boot.patience, on_root_change, server);
+    server->logins = logins_new(node->base, server->root);
     server->reached_root_by = clock_now() + MIN(server->boot.patience, EARLY_SECONDS);
     greet(-1, 0, server);
     loop_after(greeter, GREETING_SECONDS);
