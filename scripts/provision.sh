@@ -19,7 +19,7 @@ have() { command -v "$1" >/dev/null; }
 # Shows a command's output only if it fails.
 quietly() {
     local output
-    output=$("$@" 2>&1 </dev/null) && return
+    output=$(set -o pipefail && "$@" 2>&1 </dev/null | tr -d '\0') && return
     echo "$output" >&2
     return 1
 }
