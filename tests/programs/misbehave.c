@@ -29,6 +29,20 @@ static bool once(const char *name)
     return is(name) && open("acted", O_CREAT | O_EXCL | O_WRONLY, 0600) >= 0;
 }
 
+/* Until ftrun has heard that the ranks have begun, it does not repair a death without a report. */
+static void kill_sidecar(void)
+{
+    char events[1 << 14] = "";
+    for (; !strstr(events, "\"event\":\"ready\""); clock_sleep(0.005)) {
+        int fd = open("events", O_RDONLY);
+        if (read(fd, events, sizeof events - 1) < 0)
+            abort();
+        close(fd);
+    }
+    kill(getppid(), SIGKILL);
+    pause(); /* or it may finish the job before it follows its sidecar */
+}
+
 static void write_slowly(void)
 {
     static const char block[4096];
@@ -84,7 +98,7 @@ static void misbehave(MPI_Comm comm)
     if (once("stop"))
         raise(SIGSTOP);
     if (once("kill-sidecar"))
-        kill(getppid(), SIGKILL);
+        kill_sidecar();
     if (once("stop-sidecar")) {
         kill(getppid(), SIGSTOP);
         raise(SIGSTOP);
