@@ -18,11 +18,13 @@
  *   sample     also stop them for an instant, to see whether they wait in MPI
  *   sync       have the files that they write reach the disk
  *   watch      from now on, note whether one of these files is read
+ *   others     likewise. With `fills`, each that is missing is first made, old and empty
  *   marker     see whether this file is there
  */
 #define RESTART_SCAN_FIELDS(REQUIRED, OPTIONAL) \
     REQUIRED(int, launch) OPTIONAL(array, patterns) OPTIONAL(flag, inspect) OPTIONAL(flag, sample) \
-    OPTIONAL(flag, sync) OPTIONAL(array, watch) OPTIONAL(text, marker) REQUIRED(int64, request)
+    OPTIONAL(flag, sync) OPTIONAL(array, watch) OPTIONAL(array, others) OPTIONAL(flag, fills) \
+    OPTIONAL(text, marker) REQUIRED(int64, request)
 DEFINE_MESSAGE(restart_scan, "restart.scan", RESTART_SCAN_FIELDS)
 
 /*
@@ -30,13 +32,13 @@ DEFINE_MESSAGE(restart_scan, "restart.scan", RESTART_SCAN_FIELDS)
  * counts are of ranks: `in_mpi` have a process with MPI, and `linked` one with libftckpt. `idle` is
  * the longest that one has written nothing, and `others_idle` the shortest among those but rank 0.
  * Each is known to have run within the last `paused` seconds.
- * `read` if a watched file was read, or none is watched.
+ * `read` and `read_others` if a file of that list was read, or the list is not watched.
  */
 #define RESTART_REPORT_FIELDS(REQUIRED, OPTIONAL) \
     OPTIONAL(array, files) OPTIONAL(array, writing) OPTIONAL(int, running) OPTIONAL(int, stopped) \
     OPTIONAL(int, in_mpi) OPTIONAL(int, linked) OPTIONAL(int, spinning) OPTIONAL(int, asleep) \
     OPTIONAL(number, idle) OPTIONAL(number, others_idle) OPTIONAL(number, paused) \
-    OPTIONAL(flag, read) OPTIONAL(flag, lacks_marker)
+    OPTIONAL(flag, read) OPTIONAL(flag, read_others) OPTIONAL(flag, lacks_marker)
 DEFINE_RECORD(restart_report, RESTART_REPORT_FIELDS)
 
 #define OPEN_FILE_FIELDS(REQUIRED, OPTIONAL) \

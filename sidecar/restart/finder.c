@@ -4,7 +4,6 @@
 
 #include <math.h>
 
-#define LEAST_QUIET 0.04
 #define COARSE_QUIET 1.1 /* where a file's time has whole seconds */
 
 struct finder *finder_new(bool names_are_alike)
@@ -22,10 +21,17 @@ void finder_free(struct finder *finder)
     if (!finder)
         return;
     file_history_clear(&finder->history);
+    parts_clear(&finder->parts);
     g_hash_table_unref(finder->numberings);
     g_array_unref(finder->last);
     g_free(finder->last_family);
     g_free(finder);
+}
+
+void finder_assume_no_parts(struct finder *finder)
+{
+    finder->saves_at_once = true;
+    parts_clear(&finder->parts);
 }
 
 static void keep_matching(struct finder *finder, const GArray *files)
@@ -109,6 +115,8 @@ void finder_begin(struct finder *finder, int ranks, const GArray *files, const s
     finder->usual_bytes = finder->usual_count = 0;
     if (resumed)
         learn_from(finder, resumed);
+    if (!finder->saves_at_once)
+        parts_begin(&finder->parts, resumed);
 }
 
 /* A file that was put back is on several hosts. One copy is enough. */
@@ -137,7 +145,8 @@ static void add_last_set(const struct finder *finder, study_t *study)
     }
 }
 
-static void compare_with_last_set(struct finder *finder, study_t *study)
+/* Returns whether the fresh files are the rest of it. */
+static bool compare_with_last_set(struct finder *finder, study_t *study)
 {
     bool is_rest = study_finds_rest(finder, study);
     bool is_alike = study->recent_count <= finder->usual_count &&
@@ -148,11 +157,12 @@ static void compare_with_last_set(struct finder *finder, study_t *study)
     finder->is_tentative &= finder->sets == 0 || is_rest;
     finder->sets++;
     finder->lesser_bytes = 0;
+    return is_rest;
 }
 
 static struct set *take_set(struct finder *finder, study_t *study, const GArray *all)
 {
-    compare_with_last_set(finder, study);
+    bool is_rest = compare_with_last_set(finder, study);
     const struct restart_file *newest = file_at(study->files, study->newest);
     struct set *set = g_new(struct set, 1);
     *set = (struct set){.ranks = finder->ranks,
@@ -180,13 +190,30 @@ static struct set *take_set(struct finder *finder, study_t *study, const GArray 
     finder->usual_count = study->recent_count;
     finder->usual_bytes = study->recent_bytes;
     note_last_family(finder, set);
+    parts_describe(&finder->parts, set, is_rest);
     return set;
+}
+
+/* The next set begins with `changed`, and must have all. */
+static void expect_burst(struct finder *finder, struct total burst, const GPtrArray *changed)
+{
+    finder->usual_count = burst.count;
+    finder->usual_bytes = burst.bytes;
+    for (guint i = 0; i < finder->last->len; i++)
+        file_history_version(&finder->history, file_at(finder->last, i))->changes = 0;
+    for (guint i = 0; i < changed->len; i++)
+        file_history_version(&finder->history, changed->pdata[i])->changes = 1;
 }
 
 static void note_changes(struct finder *finder)
 {
-    /* A file that is written in pieces must not pass for a program that saves that often. */
-    double decay = file_history_note(&finder->history, finder->last) ? 0.9 : 0.5;
+    g_autoptr(GPtrArray) changed = g_ptr_array_new();
+    bool has_grown = file_history_note(&finder->history, finder->last, changed);
+    struct total burst = parts_note(&finder->parts, finder->last, changed);
+    /* A set that is written in pieces must not pass for a program that saves that often. */
+    double decay = has_grown || parts_may_follow(&finder->parts) ? 0.9 : 0.5;
+    if (burst.count > finder->usual_count)
+        expect_burst(finder, burst, changed);
     finder->pause = fmax(finder->changed_at - finder->noted_at, decay * finder->pause);
     finder->noted_at = finder->changed_at;
     finder->noted = true;
@@ -224,7 +251,8 @@ enum finding finder_look(struct finder *finder, const GArray *files, const struc
         finder->blind = 0;
         return FOUND_NOTHING;
     }
-    if (finder->repeats_tentative && study_finds_rest(finder, &study))
+    if ((finder->repeats_tentative && study_finds_rest(finder, &study)) ||
+        parts_were_missing(&finder->parts))
         return FOUND_REST;
     bool is_coarse = file_at(study.files, study.newest)->mtime % 1000000000 == 0;
     if (look->kind < LOOK_CLOSED || study.quiet < (is_coarse ? COARSE_QUIET : LEAST_QUIET) ||

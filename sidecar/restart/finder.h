@@ -36,6 +36,9 @@ struct finder;
 struct finder *finder_new(bool names_are_alike);
 void finder_free(struct finder *finder);
 
+/* From now on, names that are written in turn are never parts of one checkpoint. */
+void finder_assume_no_parts(struct finder *finder);
+
 /* Before each launch: what is there now, and the set that was put back, or NULL. */
 void finder_begin(struct finder *finder, int ranks, const GArray *files, const struct set *resumed,
                   double now);

@@ -49,7 +49,7 @@ static bool is_same(const struct version *version, const struct restart_file *fi
            version->inode == file->inode;
 }
 
-bool file_history_note(struct file_history *history, const GArray *files)
+bool file_history_note(struct file_history *history, const GArray *files, GPtrArray *changed)
 {
     g_autoptr(GHashTable) by_inode = g_hash_table_new(g_int64_hash, g_int64_equal);
     g_autoptr(GHashTable) filling = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -81,6 +81,7 @@ bool file_history_note(struct file_history *history, const GArray *files)
         only_growth &= old ? old->changes && old->inode == file->inode && old->size < file->size
                            : g_hash_table_contains(filling, match);
         put_version(versions, file, (old ? old->changes : 0) + 1, true);
+        g_ptr_array_add(changed, file_at(files, i));
     }
     g_hash_table_unref(history->versions);
     history->versions = versions;

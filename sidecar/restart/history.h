@@ -32,8 +32,11 @@ void file_history_begin(struct file_history *history, const GArray *files);
 struct version *file_history_version(const struct file_history *history,
                                      const struct restart_file *file);
 
-/* Counts the changes. Returns whether fresh files have merely grown, or gained neighbours. */
-bool file_history_note(struct file_history *history, const GArray *files);
+/*
+ * Counts the changes, and adds a pointer to each changed file to `changed`. Returns whether fresh
+ * files have merely grown, or gained neighbours.
+ */
+bool file_history_note(struct file_history *history, const GArray *files, GPtrArray *changed);
 
 /* NULL if the path has been in no set. */
 const struct membership *file_history_membership(const struct file_history *history,

@@ -227,6 +227,7 @@ void set_free(struct set *set)
     g_free(set->file);
     g_array_unref(set->files);
     json_decref(set->record);
+    json_decref(set->other_parts);
     g_free(set);
 }
 
@@ -238,7 +239,10 @@ struct set *set_copy(const struct set *set)
                        g_strdup(set->file),
                        listing_copy(set->files),
                        json_deep_copy(set->record),
-                       set->is_tentative};
+                       set->is_tentative,
+                       set->began,
+                       json_deep_copy(set->other_parts),
+                       set->doubt};
     return g_memdup(&copy, sizeof copy);
 }
 
@@ -253,26 +257,33 @@ int64_t set_bytes(const struct set *set)
 json_t *set_to_json(const struct set *set)
 {
     char name[GENERATION_TEXT_SIZE];
-    return json_pack("{s:i, s:s, s:I, s:i, s:o*, s:o, s:O*, s:o*}", "version", SET_VERSION,
-                     "generation", generation_format(set->generation, name), "number",
+    return json_pack("{s:i, s:s, s:I, s:i, s:o*, s:o, s:O*, s:o*, s:o*, s:O*, s:o*}", "version",
+                     SET_VERSION, "generation", generation_format(set->generation, name), "number",
                      (json_int_t)set->number, "ranks", set->ranks, "file",
                      json_from_path(set->file), "files", listing_to_json(set->files), "job",
-                     set->record, "tentative", set->is_tentative ? json_true() : NULL);
+                     set->record, "tentative", set->is_tentative ? json_true() : NULL, "began",
+                     set->began ? json_integer(set->began) : NULL, "other_parts", set->other_parts,
+                     "doubt", set->doubt ? json_integer(set->doubt) : NULL);
 }
 
 struct set *set_from_json(const json_t *json, struct problem *problem)
 {
     g_autoptr(set_t) set = g_new(struct set, 1);
-    *set = (struct set){.number = json_whole(json, "number"),
-                        .ranks = (int)json_whole(json, "ranks"),
-                        .file = json_object_get(json, "file") ? json_path(json, "file") : NULL,
-                        .files = listing_new(),
-                        .record = json_incref(json_object_get(json, "job")),
-                        .is_tentative = json_is_true(json_object_get(json, "tentative"))};
+    *set = (struct set){
+        .number = json_whole(json, "number"),
+        .ranks = (int)json_whole(json, "ranks"),
+        .file = json_object_get(json, "file") ? json_path(json, "file") : NULL,
+        .files = listing_new(),
+        .record = json_incref(json_object_get(json, "job")),
+        .is_tentative = json_is_true(json_object_get(json, "tentative")),
+        .began = json_whole(json, "began"),
+        .other_parts = json_incref(json_object_get(json, "other_parts")),
+        .doubt = (enum set_doubt)CLAMP(json_whole(json, "doubt"), DOUBT_NONE, DOUBT_ORIGIN)};
     if (json_whole(json, "version") > SET_VERSION)
         problem_describe(problem, "it is from a later release of ftckpt");
     else if (json_whole(json, "version") < 1 || set->ranks < 1 || set->number < 0 ||
              (set->number > 0 && !set->file) ||
+             (set->other_parts && !json_is_array(set->other_parts)) ||
              !generation_parse(json_text(json, "generation"), &set->generation) ||
              !listing_from_json(json_object_get(json, "files"), set->files))
         problem_describe(problem, "its list of files is damaged");

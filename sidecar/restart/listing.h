@@ -8,8 +8,12 @@
 #include <glib.h>
 #include <jansson.h>
 
+#define LEAST_QUIET 0.04 /* seconds; files that lie closer are written together */
+#define NEARLY 0.9       /* as large */
+
 enum {
     SET_VERSION = 1,
+    MOST_WATCHED = 256, /* of one list of files, to see whether the program reads them */
     LISTING_MOST_FILES = 1 << 20,
 };
 
@@ -76,15 +80,27 @@ json_t *listing_to_json(const GArray *files);
 /* Appends. False if `json` is malformed. */
 bool listing_from_json(const json_t *json, GArray *files);
 
+/* What is wrong with a set if the program reads its other parts too. */
+enum set_doubt {
+    DOUBT_NONE,
+    DOUBT_PART,   /* it is only a part of a checkpoint */
+    DOUBT_ORIGIN, /* it and all sets before it are of no use */
+};
+
 typedef struct set {
     struct generation generation;
     int64_t number; /* from 1, since the computation began. Set 0 is what was there before */
     int ranks;
-    char *file;        /* for {file}, as a path of the listing; NULL in set 0 */
-    GArray *files;     /* with their roles */
-    json_t *record;    /* what ftrun knew of the job; may be NULL */
-    bool is_tentative; /* the program has not yet written two sets alike, so it may be a part of one
-                        */
+    char *file;     /* for {file}, as a path of the listing; NULL in set 0 */
+    GArray *files;  /* with their roles */
+    json_t *record; /* what ftrun knew of the job; may be NULL */
+    bool
+        is_tentative; /* the program has not yet written two sets alike, so more may belong to it */
+
+    /* If the program writes several names in turn; see parts.h. */
+    int64_t began;       /* the time of its first part, if it has all; else 0 */
+    json_t *other_parts; /* some of the paths that came before its last part; may be NULL */
+    enum set_doubt doubt;
 } set_t;
 
 void set_free(struct set *set);

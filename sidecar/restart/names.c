@@ -16,6 +16,28 @@ char *name_family(const char *path, size_t length)
     return g_string_free(family, FALSE);
 }
 
+char *name_pattern(const char *path, int field, const char **digits)
+{
+    GString *pattern = g_string_new(path);
+    const char *kept = NULL;
+    int count = 0;
+    for (size_t end = pattern->len, start; end > 0; end = start) {
+        for (start = end; start > 0 && g_ascii_isdigit(path[start - 1]);)
+            start--;
+        if (start == end) {
+            start--;
+        } else if (++count == field) {
+            kept = path + start;
+        } else {
+            g_string_erase(pattern, (gssize)start + 1, (gssize)(end - start - 1));
+            pattern->str[start] = '#';
+        }
+    }
+    if (digits)
+        *digits = kept;
+    return g_string_free(pattern, FALSE);
+}
+
 static void free_siblings(void *data)
 {
     struct siblings *siblings = data;

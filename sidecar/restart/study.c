@@ -259,9 +259,12 @@ static void find_recent(const struct finder *finder, study_t *study)
     double longest;
     int64_t start =
         are_all_parts(finder, study) ? INT64_MIN : find_burst(times, study->quiet, &longest);
+    int64_t began = parts_cycle_began(&finder->parts);
     for (guint i = 0; i < study->files->len; i++) {
         const struct restart_file *file = file_at(study->files, i);
-        study->recent[i] = study->bound[i] || (study->changes[i] && file->mtime >= start);
+        study->recent[i] = study->per_rank[i] ||
+                           (file->mtime >= began &&
+                            (study->bound[i] || (study->changes[i] && file->mtime >= start)));
         study->recent_count += study->recent[i];
         study->recent_bytes += study->recent[i] ? file->size : 0;
     }
@@ -366,9 +369,13 @@ static bool is_beyond_doubt(struct finder *finder, const study_t *study, const s
 
 bool study_finds_set(struct finder *finder, study_t *study, const struct look *look)
 {
-    if (!has_all_ranks(finder, study, look) || !has_all_companions(finder, study) ||
-        !is_unmixed(finder, study))
+    if (!has_all_ranks(finder, study, look))
+        return false;
+    /* The last part of a cycle may be unlike the last set, which was only the part before it. */
+    bool ends_cycle = parts_are_complete(&finder->parts, study->quiet,
+                                         (struct total){finder->usual_count, finder->usual_bytes});
+    if (!(has_all_companions(finder, study) && is_unmixed(finder, study)) && !ends_cycle)
         return false;
     find_recent(finder, study);
-    return is_beyond_doubt(finder, study, look);
+    return ends_cycle || is_beyond_doubt(finder, study, look);
 }

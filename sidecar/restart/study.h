@@ -5,9 +5,9 @@
 #include "sidecar/restart/finder.h"
 #include "sidecar/restart/history.h"
 #include "sidecar/restart/names.h"
+#include "sidecar/restart/parts.h"
 
 #define LONGEST_DOUBT 60.0
-#define NEARLY 0.9
 
 enum numbering {
     NUMBERS_UNKNOWN,
@@ -17,7 +17,8 @@ enum numbering {
 
 struct finder {
     int ranks;
-    bool names_are_alike;
+    bool names_are_alike, saves_at_once;
+    struct parts parts;
     struct file_history history;
     GHashTable *numberings; /* form -> enum numbering */
     GArray *last;           /* the matching files of the last look */

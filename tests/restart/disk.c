@@ -76,6 +76,12 @@ Test(sets, a_program_that_ignores_them_is_named_and_does_not_loop)
     assert_contains(job.err, "has not read ckpt, so it has started from the beginning");
 }
 
+Test(sets, one_that_is_replaced_by_a_rename_has_not_been_read)
+{
+    struct process job = process_run(ON_DISK "unlinked --style rename --sets 2 --fault kill:1");
+    assert_contains(job.err, "has not read ckpt");
+}
+
 Test(halting, a_signal_saves_and_a_later_run_passes_over_a_damaged_copy)
 {
     const char *command = ON_DISK "--job sim --halt-signal usr2 sh -c 'unlinked --find "

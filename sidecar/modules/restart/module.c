@@ -9,14 +9,13 @@
 #include "sidecar/modules/job/modules.h"
 #include "sidecar/modules/restart/command.h"
 #include "sidecar/modules/restart/inspect.h"
+#include "sidecar/modules/restart/reads.h"
 #include "sidecar/overlay/dispatch.h"
 #include "sidecar/restart/listing.h"
 #include "sidecar/store/walk.h"
 #include "sidecar/util/json.h"
 #include "sidecar/util/worker_thread.h"
 
-#include <sys/inotify.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -30,11 +29,15 @@ struct rank {
     double ran_after; /* it is known to have run since then */
 };
 
+struct watches {
+    struct reads *set, *others;
+};
+
 struct node {
     struct module *module;
     const char *stores, *memory; /* STORE/JOB, and the directory of {memory} in it */
     GArray *ranks;               /* of the latest launch */
-    int watch;                   /* an inotify descriptor, or -1 */
+    struct watches watches;
     struct command command;
     struct worker_thread *thread;
     struct message *next; /* a request that waits for the thread */
@@ -50,7 +53,7 @@ struct scan {
 
     struct restart_report report;
     json_t *files, *writing;
-    int watch;
+    struct watches watches;
     struct problem problem;
 };
 
@@ -70,18 +73,18 @@ static void list_memory(struct scan *scan)
     scan->files = files ? listing_to_json(files) : NULL;
 }
 
-/* Any event will do, so none is ever read. */
-static void begin_watch(struct scan *scan)
+static void begin_watches(struct scan *scan)
 {
-    g_auto(GStrv) paths = read_paths(scan->request.watch);
-    scan->watch = *paths ? inotify_init1(IN_CLOEXEC | IN_NONBLOCK) : -1;
-    for (char **path = paths; *path && scan->watch >= 0; path++) {
-        if (inotify_add_watch(scan->watch, *path, IN_ACCESS | IN_CLOSE_NOWRITE) >= 0 ||
-            access(*path, F_OK) < 0)
-            continue;
-        close(scan->watch);
-        scan->watch = -1;
-    }
+    g_auto(GStrv) set = read_paths(scan->request.watch), others = read_paths(scan->request.others);
+    if (scan->request.fills)
+        reads_fill_in(others);
+    scan->watches = (struct watches){reads_watch(set), reads_watch(others)};
+}
+
+static void end_watches(struct watches watches)
+{
+    reads_free(watches.set);
+    reads_free(watches.others);
 }
 
 static void inspect(struct scan *scan, struct rank *rank)
@@ -113,10 +116,10 @@ static void work(void *data)
 {
     struct scan *scan = data;
     const struct restart_scan *request = &scan->request;
+    if (request->watch)
+        begin_watches(scan);
     if (request->patterns)
         list_memory(scan);
-    if (request->watch)
-        begin_watch(scan);
     g_autofree char *marker = request->marker ? g_strcompress(request->marker) : NULL;
     scan->report.others_idle = NEVER_SECONDS;
     scan->report.lacks_marker = marker && access(marker, F_OK) < 0;
@@ -128,8 +131,7 @@ static void work(void *data)
 static void free_scan(void *data)
 {
     struct scan *scan = data;
-    if (scan->watch >= 0)
-        close(scan->watch);
+    end_watches(scan->watches);
     json_decref(scan->body);
     json_decref(scan->files);
     json_decref(scan->writing);
@@ -149,13 +151,12 @@ static void answer(void *data)
             g_array_index(node->ranks, struct rank, i) = *seen;
     }
     if (scan->request.watch) {
-        int old = node->watch;
-        node->watch = scan->watch;
-        scan->watch = old;
+        struct watches old = node->watches;
+        node->watches = scan->watches;
+        scan->watches = old;
     }
-    int events = 1;
-    ioctl(node->watch, FIONREAD, &events);
-    scan->report.read = events > 0;
+    scan->report.read = reads_have_happened(node->watches.set);
+    scan->report.read_others = reads_have_happened(node->watches.others);
     scan->report.files = scan->files;
     scan->report.writing = scan->writing;
     module_answer(node->module, "restart.answer",
@@ -172,12 +173,8 @@ static void start_next(struct node *node)
     if (node->thread || !node->next)
         return;
     struct scan *scan = g_new(struct scan, 1);
-    *scan = (struct scan){node,
-                          node->memory,
-                          json_deep_copy(node->next->body),
-                          .ranks = array_copy(node->ranks),
-                          .writing = json_array(),
-                          .watch = -1};
+    *scan = (struct scan){node, node->memory, json_deep_copy(node->next->body),
+                          .ranks = array_copy(node->ranks), .writing = json_array()};
     g_clear_pointer(&node->next, message_unref);
     restart_scan_from_json(scan->body, &scan->request);
     node->thread = worker_thread_start(module_event_base(node->module),
@@ -299,12 +296,8 @@ static void *start(struct module *module, struct problem *problem)
     g_autofree char *stores = g_build_filename(config.store, config.job, NULL);
     g_autofree char *memory = g_build_filename(stores, MEMORY_DIRECTORY, NULL);
     struct node *node = g_new(struct node, 1);
-    *node = (struct node){module,
-                          intern_path(stores),
-                          intern_path(memory),
-                          g_array_new(FALSE, FALSE, sizeof(struct rank)),
-                          .watch = -1,
-                          .command.module = module};
+    *node = (struct node){module, intern_path(stores), intern_path(memory),
+                          g_array_new(FALSE, FALSE, sizeof(struct rank)), .command.module = module};
     module_subscribe(module, "client.joined", on_joined);
     module_subscribe(module, "restart.scan", on_scan);
     module_subscribe(module, "restart.inject", on_inject);
@@ -319,8 +312,7 @@ static void stop(void *state)
     command_cancel(&node->command);
     worker_thread_abandon(node->thread);
     g_clear_pointer(&node->next, message_unref);
-    if (node->watch >= 0)
-        close(node->watch);
+    end_watches(node->watches);
     rmdir(node->memory);
     g_array_unref(node->ranks);
     g_free(node);

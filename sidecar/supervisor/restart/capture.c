@@ -75,7 +75,8 @@ static void start_task(struct restart *restart, int (*action)(struct disk_task *
     struct disk_task *task = task_new(restart, action);
     task->set = set_copy(restart->pending);
     task->spared = restart->current ? restart->current->generation : (struct generation){0};
-    task->first = restart->pending->is_tentative ? restart->first : (struct generation){0};
+    bool is_early = restart->pending->is_tentative || restart->pending->number <= MOST_EARLY_SETS;
+    task->first = is_early ? restart->first : (struct generation){0};
     task_start(restart);
 }
 

@@ -119,6 +119,7 @@ int program_read(struct program *program, struct job *job, struct problem *probl
     }
     if (settings->halt_command)
         program->halt_text = stop_files_read_command(settings->halt_command, program->directory);
+    program->is_told_file = settings->edit_args || strstr(settings->resume_args ?: "", FILE_WORD);
     g_autoptr(GError) error = NULL;
     if (settings->resume_args &&
         !g_shell_parse_argv(settings->resume_args, NULL, &program->resume_args, &error))

@@ -33,8 +33,11 @@ static int open_restart(struct job *job, struct problem *problem)
     const struct program *program = &restart->program;
     if (program_read(&restart->program, job, problem) < 0)
         return -1;
-    restart->finder =
-        finder_new(settings->edit_args || strstr(settings->resume_args ?: "", "{file}"));
+    restart->finder = finder_new(program->is_told_file || settings->saves_at_once);
+    if (settings->saves_at_once) {
+        restart->reading = READS_ONE_PART;
+        finder_assume_no_parts(restart->finder);
+    }
     job->memory_dir = program->memory;
     job->without_stores = program->patterns && !program->memory;
     job->without_library = program->patterns || settings->progress_file || settings->halt_signal ||
@@ -156,6 +159,8 @@ static void review(struct job *job)
     else
         stop_files_judge_end(restart);
     watch_finish(restart, has_saved);
+    if (trial_review(restart))
+        return;
     if (has_obeyed && program->patterns && restart->attempt.finding != FOUND_NOTHING)
         restart_tell(restart, "warning: the program's last restart files are no whole set: %s",
                      finder_obstacle(restart->finder));

@@ -12,7 +12,6 @@
 #define INPUT_NANOSECONDS 60000000000LL /* files this close to the newest may be one set */
 
 enum {
-    MOST_WATCHED = 256,
     MOST_FAILED_RESTORES = 3,
 };
 
@@ -101,7 +100,7 @@ static void keep_first_files(struct restart *restart)
     }
 }
 
-/* Beside two tentative sets, set 0 is kept only for starting over. */
+/* Beside two other sets, set 0 is kept only for starting over. */
 static void choose_sets(struct restart *restart, GPtrArray *sets)
 {
     guint count = sets->len;
@@ -259,8 +258,10 @@ static bool begin_watching(struct restart *restart)
     bool checks = job->without_stores && job->launch.number == 0 && !hosts_are_local(&job->hosts);
     g_autofree char *marker = checks ? make_marker(restart) : NULL;
     g_autofree char *escaped = marker ? g_strescape(marker, NULL) : NULL;
-    for (scan_start(restart, (struct restart_scan){.watch = watched, .marker = escaped}, true);
-         !scan_is_over(restart);)
+    json_auto_t *others = trial_begin(restart);
+    struct restart_scan request = {
+        .watch = watched, .others = others, .fills = restart->attempt.doubt, .marker = escaped};
+    for (scan_start(restart, request, true); !scan_is_over(restart);)
         job_wait(job, job->tick);
     if (marker)
         unlink(marker);
@@ -378,10 +379,9 @@ void resume_conclude(struct restart *restart)
         say("warning: no file has matched --restart-files while the program ran, so it had no "
             "checkpoint");
     if (is_finished && restart->resumed && restart->current->is_tentative &&
-        !job->settings->edit_args)
+        !job->settings->edit_args && !restart->attempt.watches_others)
         say("the job was resumed from its first restart files, and ended before later ones could "
-            "show "
-            "that those were complete");
+            "show that those were complete");
     bool has_given_up = is_saved && !is_finished && !is_resumable && !ladder->quit;
     if (job->without_stores && has_given_up)
         say("the program's restart files may be torn; whole copies of them are kept in %s",

@@ -15,6 +15,10 @@
 
 #define MEMORY_WORD "{memory}"
 
+enum {
+    MOST_EARLY_SETS = 32, /* after these, a job never starts over */
+};
+
 /* From the options. */
 struct program {
     char *directory;     /* in which it runs */
@@ -26,6 +30,7 @@ struct program {
     char *progress_file; /* or NULL */
     char *halt_text;     /* --halt-command and the script that it runs; or NULL */
     int halt_signal;     /* or 0 */
+    bool is_told_file;   /* by {file} or --edit-args */
     bool retried[256], retries_any;
 };
 
@@ -86,7 +91,14 @@ struct attempt {
     double writing_seconds; /* of the last set, as far as that was seen */
     int found, sets;        /* whole sets, and those of them that were kept */
     int most_in_mpi;
-    bool has_read; /* the set that was put back */
+    bool has_read;    /* the set that was put back */
+    bool counts_anew; /* since it has not */
+
+    /* See trial.c. */
+    enum set_doubt doubt;  /* of that set */
+    bool watches_others;   /* its other parts, and has not seen one read */
+    bool needs_trial;      /* that set may have lacked a part */
+    const char *rejection; /* why this launch's work is of no use; or NULL */
 
     struct silence silence;
     uint64_t traffic, progress, others; /* change with the output, the progress file and the rest */
@@ -135,6 +147,12 @@ struct restart {
     int failed_captures;    /* in a row */
     struct generation last; /* that was given to a set */
 
+    enum {
+        READS_UNKNOWN,
+        READS_ONE_PART,
+        READS_ALL_PARTS,
+    } reading; /* of names that the program writes in turn, when it resumes */
+
     /* Going back. */
     struct generation ceiling; /* only older sets are wanted; none for no limit */
     struct generation first;   /* of set 0 */
@@ -153,6 +171,7 @@ enum warning {
     WARNED_OF_SILENCE = 16,
     WARNED_OF_NO_MATCH = 32,
     WARNED_OF_RESULTS = 64,
+    WARNED_OF_PARTS = 128,
 };
 
 /* Whether it is the first time. */
@@ -161,6 +180,11 @@ static inline bool first_warning(struct restart *restart, enum warning warning)
     bool first = !(restart->warned & warning);
     restart->warned |= warning;
     return first;
+}
+
+static inline bool is_running(const struct job *job)
+{
+    return job->launch.mpirun && job->ladder.state < LADDER_SETTLING;
 }
 
 #define restart_tell(restart, ...)                                                                 \
@@ -220,6 +244,22 @@ int resume_open(struct restart *restart, struct problem *problem);
 bool resume_prepare(struct restart *restart);
 void resume_announce(struct restart *restart);
 void resume_conclude(struct restart *restart);
+
+/* trial.c */
+
+/* Before a launch. Returns the paths of the other parts, to be watched, or NULL. */
+json_t *trial_begin(struct restart *restart);
+
+/* After each round. If so, no file of this launch may be kept. */
+bool trial_is_failed(struct restart *restart);
+
+/* Whether a set that was just found is to be kept. It may change the set's doubt. */
+bool trial_admits(struct restart *restart, struct set *set);
+void trial_start_over(struct restart *restart);
+void trial_relaunch_if_due(struct restart *restart);
+
+/* After a launch. Returns whether it has decided what comes next. */
+bool trial_review(struct restart *restart);
 
 /* saving.c */
 void saving_ask_if_due(struct restart *restart);

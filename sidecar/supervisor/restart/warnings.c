@@ -49,7 +49,8 @@ int warn_at_start(struct restart *restart, struct problem *problem)
         return problem_set(problem, "--saves-at-halt needs --restart-files, and --halt-signal or "
                                     "--halt-command");
     if (!program->patterns)
-        warn_of(job, NAMES("output-files", "appends-output"), "since no --restart-files are given");
+        warn_of(job, NAMES("output-files", "appends-output", "saves-at-once"),
+                "since no --restart-files are given");
     if (!job->without_library)
         return 0;
     if (settings->spares || settings->scheme == SCHEME_RAID4)

@@ -19,16 +19,11 @@
 #define SUSPENDED_SECONDS 1.0
 #define LAST_DOUBT_SECONDS 30.0
 
-static bool is_running(const struct job *job)
-{
-    return job->launch.mpirun && job->ladder.state < LADDER_SETTLING;
-}
-
 static void ask_nodes(struct restart *restart)
 {
     const struct attempt *attempt = &restart->attempt;
     restart->step = STEP_ASKING;
-    if (attempt->inspecting || restart->program.memory)
+    if (attempt->inspecting || restart->program.memory || (attempt->doubt && !attempt->found))
         scan_start(
             restart,
             (struct restart_scan){.inspect = attempt->inspecting, .sample = attempt->sampling},
@@ -93,15 +88,15 @@ static bool ranks_are_whole(struct restart *restart)
 static void take_set(struct restart *restart, struct set *set)
 {
     struct attempt *attempt = &restart->attempt;
+    bool is_admitted = trial_admits(restart, set);
     const struct set *last = restart->pending ?: restart->current;
-    set->number = (last ? last->number : 0) + 1;
     if (attempt->found++ == 0 && restart->resumed && last && !attempt->has_read) {
         restart_tell(restart,
                      "warning: the program has not read %s, so it has started from the beginning; "
                      "see --resume-args",
                      last->file);
         restart->job->summary.ignored_set = true;
-        set->number = 1;
+        attempt->counts_anew = true;
     } else if (attempt->found == 1 && restart->resumed) {
         restart->job->summary.resumed_from_set = true;
     }
@@ -113,23 +108,15 @@ static void take_set(struct restart *restart, struct set *set)
     attempt->writing_seconds =
         attempt->open_since > 0 ? fmax(attempt->changed_at - attempt->open_since, 0) : 0;
     attempt->open_since = 0;
+    if (!is_admitted) {
+        set_free(set);
+        return;
+    }
+    set->number = (last && !attempt->counts_anew ? last->number : 0) + 1;
+    attempt->counts_anew = false;
     set_free(restart->pending);
     restart->pending = set;
     capture_note_outputs(restart);
-}
-
-/* All that this launch has computed may be wrong. That is only ever the work of the first sets. */
-static void start_over(struct restart *restart)
-{
-    restart->starts_over = true;
-    g_clear_pointer(&restart->pending, set_free);
-    if (!is_running(restart->job))
-        return;
-    job_fault(restart->job, "launch", NULL,
-              (struct ladder_input){
-                  .event = ON_BROKEN,
-                  .cause = "the program writes its restart files in parts that lie far apart, and "
-                           "was resumed from the first part alone"});
 }
 
 static void look_for_set(struct restart *restart, const GArray *files)
@@ -153,7 +140,7 @@ static void look_for_set(struct restart *restart, const GArray *files)
     if (attempt->finding == FOUND_CHANGE)
         attempt->changed_at = look.now;
     if (attempt->finding == FOUND_REST)
-        start_over(restart);
+        trial_start_over(restart);
     if (attempt->finding == FOUND_SET) {
         take_set(restart, set);
         attempt->finding = FOUND_NOTHING;
@@ -235,7 +222,8 @@ static void end_round(struct restart *restart)
     if (is_running(job) && !attempt->ready &&
         sum->running + job->launch.workers_done >= job->launch.count)
         resume_announce(restart);
-    if (restart->program.patterns && files && (attempt->ready || attempt->is_final))
+    if (restart->program.patterns && files && (attempt->ready || attempt->is_final) &&
+        !trial_is_failed(restart))
         (job->settings->saves_at_halt ? look_for_saved_set : look_for_set)(restart, files);
     if (is_running(job) && attempt->ready) {
         steer_judge_silence(restart);
@@ -257,7 +245,7 @@ static bool capture_is_due(const struct restart *restart)
     const struct interval *interval = &restart->job->settings->interval;
     const struct attempt *attempt = &restart->attempt;
     bool too_soon = interval->kind == INTERVAL_SECONDS && attempt->sets > 0 &&
-                    attempt->asked_at == 0 && !attempt->is_over &&
+                    attempt->asked_at == 0 && !attempt->is_over && !attempt->needs_trial &&
                     clock_now() < attempt->kept_at + interval->seconds;
     return restart->pending && !too_soon && clock_now() >= restart->retry_at;
 }
@@ -326,6 +314,7 @@ void watch_tick(struct restart *restart)
         steer_inject(restart);
         steer_halt(restart);
         saving_ask_if_due(restart);
+        trial_relaunch_if_due(restart);
     }
     double pause = restart->step == STEP_NONE && job->without_library
                        ? attempt->next_round - clock_now()

@@ -139,6 +139,7 @@ static void add_report(struct restart_report *sum, const struct restart_report *
     sum->others_idle = MIN(sum->others_idle, report->others_idle);
     sum->paused = MAX(sum->paused, report->paused);
     sum->read |= report->read;
+    sum->read_others |= report->read_others;
 }
 
 enum disposition scan_take_answer(void *state, const struct message *message)
