@@ -15,6 +15,7 @@ struct name {
     guint part;
     char *path;         /* with which it was first written */
     int written, taken; /* the last cycles in which it was, from 1 */
+    int64_t taken_at;   /* the time of its newest file in a set */
 };
 
 struct part {
@@ -254,6 +255,7 @@ static void note_file(struct cycle *cycle, const struct restart_file *file, bool
     }
     if (name)
         name->written = cycle->number;
+    cycle->times.began = MIN(cycle->times.began, file->mtime); /* hosts' clocks differ */
     cycle->times.written_at = MAX(cycle->times.written_at, file->mtime);
     add_to(&cycle->total, file);
 }
@@ -275,7 +277,7 @@ struct total cycle_note(struct cycle *cycle, const GArray *files, const GPtrArra
     return cycle->state == TOGETHER ? cycle->before : (struct total){0};
 }
 
-/* A name that is in two sets within one cycle has no parts beside it. */
+/* A name that is written for two sets within one cycle has no parts beside it. */
 void cycle_note_set(struct cycle *cycle, const GPtrArray *taken, bool is_rest)
 {
     g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
@@ -283,11 +285,13 @@ void cycle_note_set(struct cycle *cycle, const GPtrArray *taken, bool is_rest)
         const struct restart_file *file = taken->pdata[i];
         g_autofree char *pattern = name_pattern(file->path, cycle->field, NULL);
         struct name *name = g_hash_table_lookup(cycle->names, pattern);
-        if (!name || !g_hash_table_add(names, name))
+        if (!name)
             continue;
-        if (name->taken == name->written && !is_rest)
+        if (g_hash_table_add(names, name) && name->taken == name->written &&
+            file->mtime > name->taken_at && !is_rest)
             cycle->state = ABSENT;
         name->taken = name->written;
+        name->taken_at = file->mtime;
     }
 }
 

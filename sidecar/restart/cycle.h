@@ -43,7 +43,7 @@ void cycle_free(struct cycle *cycle);
  */
 struct total cycle_note(struct cycle *cycle, const GArray *files, const GPtrArray *changed);
 
-/* `taken` points to the files that have become a set; with `is_rest`, to the last one's too. */
+/* `taken` points to the files of a new set, oldest first. With `is_rest`, it adds to the last. */
 void cycle_note_set(struct cycle *cycle, const GPtrArray *taken, bool is_rest);
 
 struct cycle_place cycle_place(const struct cycle *cycle);

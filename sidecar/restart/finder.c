@@ -109,6 +109,7 @@ void finder_begin(struct finder *finder, int ranks, const GArray *files, const s
     finder->sets = 0;
     finder->is_tentative = !resumed || resumed->is_tentative;
     finder->repeats_tentative = false;
+    finder->resumed_with_parts = resumed && resumed->began;
     finder->lesser_bytes = 0;
     note_last_family(finder, resumed);
     finder->blind = finder->pause = 0;
@@ -219,6 +220,13 @@ static void note_changes(struct finder *finder)
     finder->noted = true;
 }
 
+static bool was_resumed_from_part(const struct finder *finder, const study_t *study)
+{
+    return parts_were_missing(&finder->parts, false) ||
+           (finder->repeats_tentative &&
+            (finder->resumed_with_parts ? study_finds_growth : study_finds_rest)(finder, study));
+}
+
 enum finding finder_look(struct finder *finder, const GArray *files, const struct look *look,
                          struct set **set)
 {
@@ -251,13 +259,12 @@ enum finding finder_look(struct finder *finder, const GArray *files, const struc
         finder->blind = 0;
         return FOUND_NOTHING;
     }
-    if ((finder->repeats_tentative && study_finds_rest(finder, &study)) ||
-        parts_were_missing(&finder->parts))
+    if (was_resumed_from_part(finder, &study))
         return FOUND_REST;
     bool is_coarse = file_at(study.files, study.newest)->mtime % 1000000000 == 0;
     if (look->kind < LOOK_CLOSED || study.quiet < (is_coarse ? COARSE_QUIET : LEAST_QUIET) ||
         !study_finds_set(finder, &study, look))
-        return FOUND_PART;
+        return is_final && parts_were_missing(&finder->parts, true) ? FOUND_REST : FOUND_PART;
     *set = take_set(finder, &study, files);
     finder->fresh_since = look->now;
     finder->blind = 0;

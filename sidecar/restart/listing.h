@@ -91,11 +91,10 @@ typedef struct set {
     struct generation generation;
     int64_t number; /* from 1, since the computation began. Set 0 is what was there before */
     int ranks;
-    char *file;     /* for {file}, as a path of the listing; NULL in set 0 */
-    GArray *files;  /* with their roles */
-    json_t *record; /* what ftrun knew of the job; may be NULL */
-    bool
-        is_tentative; /* the program has not yet written two sets alike, so more may belong to it */
+    char *file;        /* for {file}, as a path of the listing; NULL in set 0 */
+    GArray *files;     /* with their roles */
+    json_t *record;    /* what ftrun knew of the job; may be NULL */
+    bool is_tentative; /* it is among the first, so more may belong to it */
 
     /* If the program writes several names in turn; see parts.h. */
     int64_t began;       /* the time of its first part, if it has all; else 0 */

@@ -67,11 +67,11 @@ bool parts_are_complete(const struct parts *parts, double quiet, struct total le
     return is_complete;
 }
 
-bool parts_were_missing(const struct parts *parts)
+bool parts_were_missing(const struct parts *parts, bool is_final)
 {
     for (int i = 0; i < CYCLES && parts->was_resumed; i++) {
         struct cycle_place place = cycle_place(parts->cycles[i]);
-        if (place.has_new_part && !place.is_first)
+        if (place.has_new_part && (!place.is_first || is_final))
             return true;
     }
     return false;
@@ -124,6 +124,7 @@ void parts_describe(struct parts *parts, struct set *set, bool is_rest)
     for (guint i = 0; i < set->files->len; i++)
         if (file_at(set->files, i)->role == ROLE_NEW)
             g_ptr_array_add(taken, file_at(set->files, i));
+    g_ptr_array_sort(taken, by_time);
     for (int i = 0; i < CYCLES; i++)
         cycle_note_set(parts->cycles[i], taken, is_rest);
     parts->sets++;

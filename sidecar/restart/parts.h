@@ -9,8 +9,7 @@
 #include "sidecar/restart/cycle.h"
 
 enum {
-    /* In a first cycle, so many sets take the ones before with them. After that, they count steps.
-     */
+    /* So many sets of a first cycle include the ones before. After that, the names count steps. */
     MOST_FIRST_PARTS = 9,
     CYCLES = 5, /* one without numbers, and one for each of the last four */
 };
@@ -36,8 +35,11 @@ int64_t parts_cycle_began(const struct parts *parts);
 /* Whether the names so far may all be parts of a first checkpoint. */
 bool parts_may_follow(const struct parts *parts);
 
-/* Whether the set that was put back has turned out to lack a part. */
-bool parts_were_missing(const struct parts *parts);
+/*
+ * Whether the set that was put back has turned out to lack a part. That waits for the end of the
+ * cycle, or of the program, since a new part that becomes a set can be put on trial instead.
+ */
+bool parts_were_missing(const struct parts *parts, bool is_final);
 
 /* Adds the earlier parts to a set that has just been found, and fills in what it says of them. */
 void parts_describe(struct parts *parts, struct set *set, bool is_rest);

@@ -7,7 +7,6 @@
 
 enum {
     CHANGES_TO_GO_ON = 3, /* of one file: the program is past the set that it began */
-    CHANGES_OF_A_PAIR = 6,
 };
 
 void study_end(study_t *study)
@@ -54,19 +53,6 @@ void study_begin(study_t *study, const struct finder *finder, double quiet)
     }
 }
 
-static enum numbering numbering_of(const struct finder *finder, const struct siblings *siblings)
-{
-    return GPOINTER_TO_UINT(g_hash_table_lookup(finder->numberings, siblings->form));
-}
-
-static void set_numbering(struct finder *finder, const struct siblings *siblings,
-                          enum numbering numbering)
-{
-    if (numbering_of(finder, siblings) != NUMBERS_OTHER)
-        g_hash_table_insert(finder->numberings, g_strdup(siblings->form),
-                            GUINT_TO_POINTER(numbering));
-}
-
 static int by_time(const void *a, const void *b)
 {
     return (*(const int64_t *)a > *(const int64_t *)b) -
@@ -86,111 +72,6 @@ static int64_t find_burst(GArray *times, double limit, double *longest)
         start = gap >= limit ? time[i] : start;
     }
     return start;
-}
-
-static guint member_at(const struct siblings *siblings, guint index)
-{
-    return g_array_index(siblings->members, guint, index);
-}
-
-static int64_t latest_of(const study_t *study, const struct siblings *siblings)
-{
-    int64_t latest = INT64_MIN;
-    for (guint i = 0; i < siblings->members->len; i++)
-        latest = MAX(latest, file_at(study->files, member_at(siblings, i))->mtime);
-    return latest;
-}
-
-static guint count_fresh(const study_t *study, const struct siblings *siblings)
-{
-    guint fresh = 0;
-    for (guint i = 0; i < siblings->members->len; i++)
-        fresh += study->changes[member_at(siblings, i)] > 0;
-    return fresh;
-}
-
-/* One writer that takes "state.0" and "state.1" in turns looks like two ranks at first. */
-static bool are_written_in_turns(const struct finder *finder, const study_t *study,
-                                 const struct siblings *siblings, const struct look *look)
-{
-    int fewest = INT_MAX;
-    for (guint i = 0; i < siblings->members->len; i++)
-        fewest = MIN(fewest, study->changes[member_at(siblings, i)]);
-    bool one_rank_wrote_none = look->idle > 2 * (look->now - finder->fresh_since);
-    return (fewest > 0 && one_rank_wrote_none) ||
-           (finder->ranks == 2 && fewest >= CHANGES_OF_A_PAIR);
-}
-
-static void learn_numbering(struct finder *finder, study_t *study, const struct siblings *siblings,
-                            const struct look *look)
-{
-    enum numbering known = numbering_of(finder, siblings);
-    bool covers = siblings_cover(siblings, finder->ranks);
-    if (siblings->most > (uint64_t)finder->ranks || siblings->members->len > (guint)finder->ranks ||
-        (covers && known == NUMBERS_RANKS && are_written_in_turns(finder, study, siblings, look)))
-        set_numbering(finder, siblings, NUMBERS_OTHER);
-    if (known == NUMBERS_RANKS && numbering_of(finder, siblings) == NUMBERS_OTHER) {
-        finder->batch++; /* so the last set is no model for the next */
-        finder->usual_count = 0;
-    }
-    if (!covers || known != NUMBERS_UNKNOWN)
-        return;
-    /* The early ranks' files may have passed for sets of their own. They belong to this one. */
-    set_numbering(finder, siblings, NUMBERS_RANKS);
-    finder->fresh_since = finder->began_at;
-    for (guint i = 0; i < siblings->members->len; i++) {
-        guint member = member_at(siblings, i);
-        const struct restart_file *file = file_at(study->files, member);
-        study->changes[member] = MAX(study->changes[member], 1);
-        file_history_version(&finder->history, file)->changes = study->changes[member];
-        g_hash_table_add(study->fresh_paths, g_strdup(file->path));
-    }
-}
-
-/* Where a number in the names counts the ranks, the latest files must be there for each. */
-static bool has_all_ranks(struct finder *finder, study_t *study, const struct look *look)
-{
-    g_autoptr(GHashTable) table = siblings_new();
-    g_autoptr(GHashTable) latest = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < study->files->len; i++)
-        if (file_history_version(&finder->history, file_at(study->files, i))->touched)
-            siblings_add(table, file_at(study->files, i)->path, i);
-    GHashTableIter each;
-    struct siblings *siblings;
-    for (g_hash_table_iter_init(&each, table);
-         g_hash_table_iter_next(&each, NULL, (void **)&siblings);) {
-        const struct siblings *other = g_hash_table_lookup(latest, siblings->form);
-        learn_numbering(finder, study, siblings, look);
-        if (count_fresh(study, siblings) &&
-            (!other || latest_of(study, other) < latest_of(study, siblings)))
-            g_hash_table_insert(latest, siblings->form, siblings);
-    }
-    guint newest = study->newest;
-    for (g_hash_table_iter_init(&each, latest);
-         g_hash_table_iter_next(&each, NULL, (void **)&siblings);) {
-        enum numbering numbering = numbering_of(finder, siblings);
-        guint fresh = count_fresh(study, siblings);
-        study->ranks_may_follow |= numbering == NUMBERS_UNKNOWN && fresh > 1 &&
-                                   g_hash_table_size(study->fresh_paths) < 2 * fresh;
-        if (numbering != NUMBERS_RANKS)
-            continue;
-        if (fresh < (guint)finder->ranks) {
-            problem_describe(&finder->obstacle,
-                             "only %u of the %d ranks have written a file like %s", fresh,
-                             finder->ranks, file_at(study->files, siblings->first)->path);
-            return false;
-        }
-        for (guint i = 0; i < siblings->members->len; i++) {
-            guint member = member_at(siblings, i);
-            study->bound[member] = study->per_rank[member] = true;
-            double later = (double)(file_at(study->files, member)->mtime -
-                                    file_at(study->files, siblings->first)->mtime) *
-                           1e-9;
-            if (member == newest && later < study->quiet)
-                study->newest = siblings->first;
-        }
-    }
-    return true;
 }
 
 bool study_is_of_last_set(const struct finder *finder, const struct restart_file *file)
@@ -308,16 +189,19 @@ bool study_was_written_for_last_set(const struct finder *finder, const struct re
            file_history_version(&finder->history, file)->touched;
 }
 
-bool study_finds_rest(const struct finder *finder, const study_t *study)
+bool study_finds_growth(const struct finder *finder, const study_t *study)
 {
-    if (!finder->is_tentative || finder->sets == 0)
-        return false;
     int64_t bytes = 0;
     for (guint i = 0; i < study->files->len; i++)
         if (study_was_written_for_last_set(finder, file_at(study->files, i)))
             bytes += file_at(study->files, i)->size;
-    return NEARLY * (double)bytes > (double)finder->usual_bytes ||
-           has_only_other_kinds(finder, study);
+    return NEARLY * (double)bytes > (double)finder->usual_bytes;
+}
+
+bool study_finds_rest(const struct finder *finder, const study_t *study)
+{
+    return finder->is_tentative && finder->sets > 0 &&
+           (study_finds_growth(finder, study) || has_only_other_kinds(finder, study));
 }
 
 /*
@@ -369,7 +253,7 @@ static bool is_beyond_doubt(struct finder *finder, const study_t *study, const s
 
 bool study_finds_set(struct finder *finder, study_t *study, const struct look *look)
 {
-    if (!has_all_ranks(finder, study, look))
+    if (!study_has_all_ranks(finder, study, look))
         return false;
     /* The last part of a cycle may be unlike the last set, which was only the part before it. */
     bool ends_cycle = parts_are_complete(&finder->parts, study->quiet,

@@ -19,6 +19,7 @@ struct finder {
     int ranks;
     bool names_are_alike, saves_at_once;
     struct parts parts;
+    bool resumed_with_parts; /* so other kinds of names are no news */
     struct file_history history;
     GHashTable *numberings; /* form -> enum numbering */
     GArray *last;           /* the matching files of the last look */
@@ -73,8 +74,14 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(study_t, study_end)
 /* Applies the rules. If one fails, it sets the finder's obstacle. */
 bool study_finds_set(struct finder *finder, study_t *study, const struct look *look);
 
+/* ranks.c: where a number in the names counts the ranks, each must have a new file. */
+bool study_has_all_ranks(struct finder *finder, study_t *study, const struct look *look);
+
 /* Whether the fresh files add to the last set, which was tentative, and do not replace it. */
 bool study_finds_rest(const struct finder *finder, const study_t *study);
+
+/* Whether they do so under its own names. */
+bool study_finds_growth(const struct finder *finder, const study_t *study);
 
 bool study_is_of_last_set(const struct finder *finder, const struct restart_file *file);
 

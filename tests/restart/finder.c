@@ -238,6 +238,12 @@ Test(formats, a_manifest_of_version_1_is_read)
     cr_assert(set && set->number == 2 && set_bytes(set) == 2 * INT64_C(8024));
     json_auto_t *again = set_to_json(set);
     cr_assert(json_equal(json, again));
+    json_auto_t *parts = json_pack("{s:I, s:[s], s:i}", "began", (json_int_t)1798568701000000001,
+                                   "other_parts", "ckpt.old", "doubt", DOUBT_ORIGIN);
+    json_object_update(json, parts);
+    g_autoptr(set_t) with_parts = set_from_json(json, NULL), copy = set_copy(with_parts);
+    json_auto_t *with_parts_again = set_to_json(copy);
+    cr_assert(json_equal(json, with_parts_again));
     json_array_set_new(json_array_get(json_object_get(json, "files"), 0), 4, json_integer(99));
     cr_assert_null(set_from_json(json, NULL));
 }

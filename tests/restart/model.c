@@ -43,8 +43,8 @@ void pass(double seconds)
         look.ran_after = sleeps ? look.ran_after : look.now - 0.05;
         g_autoptr(set_t) set = NULL;
         enum finding finding = finder_look(finder, files, &look, &set);
-        rests += finding == FOUND_REST;
-        if (finding != FOUND_SET)
+        rests += finding == FOUND_REST || (set && set->doubt == DOUBT_ORIGIN);
+        if (!set)
             continue;
         int64_t number = (last ? last->number : 0) + 1;
         set_free(last);

@@ -9,7 +9,7 @@ extern GArray *files;
 extern struct look look;
 extern GString *found; /* each set as "[NAME@VERSION ...]", of its new files */
 extern struct set *last;
-extern int rests;
+extern int rests; /* signs that the set that was put back lacked a part */
 extern bool prints, sleeps;
 extern void (*on_set)(const struct set *set);
 

@@ -79,7 +79,7 @@ static char *choose_program(int trial)
 {
     program.way = trial % 8;
     program.parts = g_rand_int_range(dice, 2, 5);
-    program.ranks = g_rand_boolean(dice) ? 1 : 5;
+    program.ranks = g_rand_int_range(dice, 1, 6);
     program.start = g_rand_boolean(dice) ? 0.1 : g_rand_double_range(dice, 0, 12);
     bool is_even = g_rand_boolean(dice);
     GString *text = g_string_new(NULL);
@@ -112,19 +112,12 @@ Test(parts, no_set_that_is_taken_for_sure_is_mixed_and_whole_ones_are_found)
         for (int version = 1; version <= CHECKPOINTS; version++) {
             for (int part = 0; part < program.parts; part++)
                 write_part(version, part);
-            if (version >= 5 && newest_whole == version && !last->doubt && trial / 8 % 2)
+            if (newest_whole == version && !last->doubt && trial / 8 % 2 && g_rand_boolean(dice))
                 resume();
         }
         cr_expect(!mixed && !rests && newest_whole >= CHECKPOINTS - 1, "%s %d %d %d %s", text,
                   mixed, rests, newest_whole, found->str);
     }
-}
-
-static bool has_doubted_origin;
-
-static void note_doubt(const struct set *set)
-{
-    has_doubted_origin |= set->doubt == DOUBT_ORIGIN;
 }
 
 Test(parts, a_resume_from_within_the_first_checkpoint_is_found_out)
@@ -140,11 +133,9 @@ Test(parts, a_resume_from_within_the_first_checkpoint_is_found_out)
             continue;
         resumes++;
         resume();
-        on_set = note_doubt;
-        has_doubted_origin = false;
         for (int part = 0; part <= program.parts; part++)
             write_part(2 + part / program.parts, part % program.parts);
-        cr_expect(rests || has_doubted_origin, "%s %s", text, found->str);
+        cr_expect(rests, "%s %s", text, found->str);
     }
     cr_assert_gt(resumes, TRIALS / 4);
 }

@@ -42,7 +42,7 @@ Test(turns, a_job_that_was_resumed_from_the_first_of_two_parts_starts_over)
 
 Test(turns, it_does_so_even_if_the_second_part_is_its_last_write)
 {
-    check(TOLD_FILE, "parts kx,kk,,", "0+0 1+0 2+2 0+0 ", "from the first part alone");
+    check(TOLD_FILE, "parts kx,kw,,", "0+0 1+0 2+2 0+0 ", "from the first part alone");
 }
 
 Test(turns, two_whole_names_all_count_once_the_program_has_read_only_one)

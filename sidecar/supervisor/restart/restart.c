@@ -158,7 +158,7 @@ static void review(struct job *job)
         stop_files_note_halt(restart);
     else
         stop_files_judge_end(restart);
-    watch_finish(restart, has_saved);
+    watch_finish(restart, has_saved || trial_needs_last_files(restart));
     if (trial_review(restart))
         return;
     if (has_obeyed && program->patterns && restart->attempt.finding != FOUND_NOTHING)

@@ -100,15 +100,17 @@ static void keep_first_files(struct restart *restart)
     }
 }
 
-/* Beside two other sets, set 0 is kept only for starting over. */
+/* From the second set on, set 0 is kept only for starting over. */
 static void choose_sets(struct restart *restart, GPtrArray *sets)
 {
-    guint count = sets->len;
-    for (guint i = count; i-- > 0;) {
+    bool has_second = false;
+    for (guint i = 0; i < sets->len; i++)
+        has_second |= ((const struct set *)sets->pdata[i])->number > 1;
+    for (guint i = sets->len; i-- > 0;) {
         const struct set *set = sets->pdata[i];
         if (set->number == 0 && is_of_job(restart, set))
             restart->first = set->generation;
-        if (restart->starts_over ? set->number > 0 : set->number == 0 && count > 2)
+        if (restart->starts_over ? set->number > 0 : set->number == 0 && has_second)
             g_ptr_array_remove_index(sets, i);
     }
 }

@@ -258,6 +258,9 @@ bool trial_admits(struct restart *restart, struct set *set);
 void trial_start_over(struct restart *restart);
 void trial_relaunch_if_due(struct restart *restart);
 
+/* Whether the program has finished before its files could show that it was given all parts. */
+bool trial_needs_last_files(const struct restart *restart);
+
 /* After a launch. Returns whether it has decided what comes next. */
 bool trial_review(struct restart *restart);
 

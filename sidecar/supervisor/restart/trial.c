@@ -142,6 +142,13 @@ void trial_relaunch_if_due(struct restart *restart)
         end_launch(restart, UNTRIED);
 }
 
+bool trial_needs_last_files(const struct restart *restart)
+{
+    const struct ladder *ladder = &restart->job->ladder;
+    return ladder->status == 0 && !ladder->quit && restart->resumed &&
+           restart->current->is_tentative && restart->reading != READS_ONE_PART;
+}
+
 bool trial_review(struct restart *restart)
 {
     struct job *job = restart->job;
