@@ -1,5 +1,6 @@
 #include "sidecar/modules/restart/reads.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
 #include <sys/inotify.h>
@@ -37,8 +38,12 @@ bool reads_have_happened(struct reads *reads)
 {
     /* The event of a file has no name after it. IN_IGNORED also comes if the file is replaced. */
     struct inotify_event event;
-    while (reads && !reads->have_happened && read(reads->fd, &event, sizeof event) == sizeof event)
-        reads->have_happened = !(event.mask & IN_IGNORED);
+    while (reads && !reads->have_happened) {
+        ssize_t got = read(reads->fd, &event, sizeof event);
+        if (got < 0 && errno == EAGAIN)
+            break;
+        reads->have_happened = got != sizeof event || !(event.mask & IN_IGNORED);
+    }
     return !reads || reads->have_happened;
 }
 
