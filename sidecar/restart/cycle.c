@@ -42,6 +42,7 @@ struct cycle {
 
     /* Of the values of the field. */
     bool has_values, counts, is_narrow;
+    bool has_late_zero; /* as a remainder has, or the hour of a date */
     uint64_t least, most;
 
     /* Of the set that was put back. */
@@ -123,7 +124,8 @@ static void note_value(struct cycle *cycle, const char *digits)
     if (!cycle->has_values)
         cycle->least = cycle->most = value;
     cycle->has_values = true;
-    cycle->counts &= cycle->least <= 1 && value >= cycle->least && value <= cycle->most + 1;
+    cycle->counts &= cycle->least <= 1 && value <= cycle->most + 1;
+    cycle->has_late_zero |= value < cycle->least;
     cycle->is_narrow &= strspn(digits, G_CSET_DIGITS) <= MOST_INDEX_DIGITS;
     cycle->most = MAX(cycle->most, value);
 }
@@ -195,7 +197,7 @@ static void end_first_cycle(struct cycle *cycle, const struct name *name,
     } else if (name->part + 1 < cycle->parts->len) {
         place_parts(cycle, name);
         cycle->times.overwrites = g_str_equal(name->path, file->path);
-        bool is_index = cycle->counts || cycle->times.overwrites;
+        bool is_index = (cycle->counts && !cycle->has_late_zero) || cycle->times.overwrites;
         const struct part *last = part_at(cycle, cycle->parts->len - 1);
         bool has_pause = PAUSES_IN_CYCLE * pause >= file->mtime - cycle->times.began &&
                          pause > last->last - last->first;

@@ -160,6 +160,7 @@ Test(parts, other_ways_of_naming_cost_little)
         {"s1 s2 s3 s4 s5 s6 s7 s8 s9 s10 s11", "12345678911"},
         {"t0.5 t1.0 t1.5 t2.0 t2.5 t3.0", "121111"},
         {"s10-17 s10-47 s11-17 s11-47 s12-17", "11111"},
+        {"s1 s0 s1 s0", "12?2"},
         {"s.a s.b s.a s.b s.a s.b", "12?2?2"},
         {"s.a s.b s.a s.b s.a s.a s.a", "12?2?11"},
         {"s.a s.a s.a s.b s.a s.a", "111111"},

@@ -3,7 +3,7 @@
 
 #define TOLD_FILE "--resume-args '{args} {file}'"
 
-/* On disk, and then in memory. */
+/* On disk, and then in memory. A launch that fails its trial may end before it has printed. */
 static void check(const char *options, const char *words, const char *reads, const char *message)
 {
     static const char *const places[] = {".", "{memory}"};
@@ -13,8 +13,10 @@ static void check(const char *options, const char *words, const char *reads, con
                               "/tests/restart/in-turns %s %s",
                         options, places[i], words);
         assert_status(job, 0);
-        cr_assert_str_eq(g_strdelimit(g_strdup(job.out), "\n", ' '), reads, "in %s: %s%s",
-                         places[i], job.out, job.err);
+        g_autofree char *pattern = g_strdup_printf("^%s$", reads);
+        g_autofree char *line = g_strdelimit(g_strdup(job.out), "\n", ' ');
+        cr_assert(g_regex_match_simple(pattern, line, 0, 0), "in %s: %s%s", places[i], job.out,
+                  job.err);
         assert_contains(job.err, message);
         process_run("rm -f part.a part.b events");
     }
@@ -22,27 +24,27 @@ static void check(const char *options, const char *words, const char *reads, con
 
 Test(turns, parts_with_names_alike_are_never_mixed)
 {
-    check("", "parts kknx,wkx,", "0+0 1+1 2+2 ", "give --saves-at-once");
+    check("", "parts kknx,wkx,", "0/0 1/1 2/2 ", "give --saves-at-once");
 }
 
 Test(turns, a_program_that_is_told_one_part_and_reads_another_is_taken_back)
 {
-    check(TOLD_FILE, "parts kkkt,s,wkx,", "0+0 2+ 1+1 2+2 ", "they do not match");
+    check(TOLD_FILE, "parts kkkt,s,wkx,", "0/0 (2/ )?1/1 2/2 ", "they do not match");
 }
 
 Test(turns, a_result_that_comes_at_once_from_mixed_parts_does_not_count)
 {
-    check(TOLD_FILE, "parts kkkt,,", "0+0 2+ 1+1 ", "they do not match");
+    check(TOLD_FILE, "parts kkkt,,", "0/0 (2/ )?1/1 ", "they do not match");
 }
 
 Test(turns, a_job_that_was_resumed_from_the_first_of_two_parts_starts_over)
 {
-    check("", "parts kx,kks,s,", "0+0 1+0 2+2 0+0 ", "from the first part alone");
+    check("", "parts kx,kks,s,", "0/0 1/0 (2/2 )?0/0 ", "from the first part alone");
 }
 
 Test(turns, it_does_so_even_if_the_second_part_is_its_last_write)
 {
-    check(TOLD_FILE, "parts kx,kw,,", "0+0 1+0 2+2 0+0 ", "from the first part alone");
+    check(TOLD_FILE, "parts kx,kw,,", "0/0 1/0 (2/2 )?0/0 ", "from the first part alone");
 }
 
 Test(turns, two_whole_names_all_count_once_the_program_has_read_only_one)
