@@ -100,7 +100,7 @@ struct cycle *cycle_new(int field, const struct set *resumed)
                        .number = 1,
                        .counts = true,
                        .is_narrow = true,
-                       .resumed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+                       .resumed = new_strings()};
     if (resumed)
         learn_resumed(cycle, resumed);
     return cycle;

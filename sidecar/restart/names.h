@@ -35,4 +35,9 @@ void siblings_add(GHashTable *table, const char *path, guint member);
 /* Whether there is exactly one for each rank, counted from 0 or from 1. */
 bool siblings_cover(const struct siblings *siblings, int ranks);
 
+static inline GHashTable *new_strings(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
 #endif

@@ -62,11 +62,6 @@ typedef struct {
     GHashTable *fresh_paths, *fresh_families;
 } study_t;
 
-static inline GHashTable *new_strings(void)
-{
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-}
-
 void study_begin(study_t *study, const struct finder *finder, double quiet);
 void study_end(study_t *study);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(study_t, study_end)

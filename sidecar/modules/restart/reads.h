@@ -6,8 +6,7 @@
 
 struct reads;
 
-/* It blocks. Missing files are passed over. NULL if there are no paths, or they cannot be watched.
- */
+/* It blocks, and passes over missing files. NULL if there are no paths, or on failure. */
 struct reads *reads_watch(char **paths);
 void reads_free(struct reads *reads);
 

@@ -34,10 +34,8 @@ static int open_restart(struct job *job, struct problem *problem)
     if (program_read(&restart->program, job, problem) < 0)
         return -1;
     restart->finder = finder_new(program->is_told_file || settings->saves_at_once);
-    if (settings->saves_at_once) {
-        restart->reading = READS_ONE_PART;
-        finder_assume_no_parts(restart->finder);
-    }
+    if (settings->saves_at_once)
+        trial_assume_no_parts(restart);
     job->memory_dir = program->memory;
     job->without_stores = program->patterns && !program->memory;
     job->without_library = program->patterns || settings->progress_file || settings->halt_signal ||

@@ -263,8 +263,7 @@ static bool begin_watching(struct restart *restart)
     json_auto_t *others = trial_begin(restart);
     struct restart_scan request = {
         .watch = watched, .others = others, .fills = restart->attempt.doubt, .marker = escaped};
-    for (scan_start(restart, request, true); !scan_is_over(restart);)
-        job_wait(job, job->tick);
+    scan_run(restart, request, true);
     if (marker)
         unlink(marker);
     if (restart->scan.without_marker)

@@ -214,6 +214,7 @@ int task_run(struct restart *restart, struct problem *problem);
 /* Fills in `launch` and, with `lists`, `patterns`. */
 void scan_start(struct restart *restart, struct restart_scan request, bool lists);
 bool scan_is_over(struct restart *restart);
+void scan_run(struct restart *restart, struct restart_scan request, bool lists); /* and waits */
 GArray *scan_merge_files(const struct scan *scan);
 void scan_clear(struct scan *scan);
 enum disposition scan_take_answer(void *state, const struct message *message);
@@ -246,6 +247,7 @@ void resume_announce(struct restart *restart);
 void resume_conclude(struct restart *restart);
 
 /* trial.c */
+void trial_assume_no_parts(struct restart *restart);
 
 /* Before a launch. Returns the paths of the other parts, to be watched, or NULL. */
 json_t *trial_begin(struct restart *restart);

@@ -44,6 +44,12 @@ void trial_start_over(struct restart *restart)
     reject_launch(restart, DOUBT_ORIGIN, LACKING);
 }
 
+void trial_assume_no_parts(struct restart *restart)
+{
+    restart->reading = READS_ONE_PART;
+    finder_assume_no_parts(restart->finder);
+}
+
 json_t *trial_begin(struct restart *restart)
 {
     const struct set *set = restart->resumed ? restart->current : NULL;
@@ -87,8 +93,7 @@ static void learn_from_reads(struct restart *restart)
     if (attempt->found > 0 || !attempt->watches_others || !attempt->has_read ||
         (restart->current->is_tentative && !attempt->doubt))
         return;
-    restart->reading = READS_ONE_PART;
-    finder_assume_no_parts(restart->finder);
+    trial_assume_no_parts(restart);
 }
 
 static bool admits_part(struct restart *restart, struct set *set)
@@ -155,8 +160,7 @@ bool trial_review(struct restart *restart)
     struct attempt *attempt = &restart->attempt;
     bool has_ended = (job->ladder.status == 0 || job->ladder.quit) && !job->launch.asked_to_stop;
     if (attempt->doubt && attempt->watches_others && attempt->found == 0) {
-        for (scan_start(restart, (struct restart_scan){0}, false); !scan_is_over(restart);)
-            job_wait(job, job->tick);
+        scan_run(restart, (struct restart_scan){0}, false);
         if (restart->scan.sum.read_others || (restart->scan.failed && has_ended))
             note_others_read(restart);
     }

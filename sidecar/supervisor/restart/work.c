@@ -182,6 +182,12 @@ bool scan_is_over(struct restart *restart)
     return scan->failed || scan->awaited == 0;
 }
 
+void scan_run(struct restart *restart, struct restart_scan request, bool lists)
+{
+    for (scan_start(restart, request, lists); !scan_is_over(restart);)
+        job_wait(restart->job, restart->job->tick);
+}
+
 GArray *scan_merge_files(const struct scan *scan)
 {
     GArray *all = listing_new();
