@@ -105,7 +105,7 @@ struct settings {
     const char *app, *settings_from;
     const char *restart_files, *resume_args, *edit_args;
     const char *progress_file, *output_files;
-    bool appends_output, saves_at_halt, saves_at_once;
+    bool appends_output, saves_at_halt, saves_at_once, reads_older_files;
     const char *halt_signal, *halt_command;
     const char *retry_on_exit;
 

@@ -134,6 +134,8 @@ static const struct setting table[] = {
     {"saves-at-once", SETTING_FLAG, FIELD(saves_at_once), NULL, NULL,
      "Names that the program writes in turn are whole checkpoints, and not parts of one",
      0, 0, FTRUN},
+    {"reads-older-files", SETTING_FLAG, FIELD(reads_older_files), NULL, NULL,
+     "Each checkpoint adds to the earlier restart files, so keep them all", 0, 0, FTRUN},
     {"retry-on-exit", SETTING_TEXT, FIELD(retry_on_exit), "LIST", NULL,
      "Exit statuses that count as a crash, as 1,134-139, or any", 0, 0, FTRUN},
     {"sensors", SETTING_TEXT, FIELD(sensors), "LIST", "all",

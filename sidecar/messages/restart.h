@@ -9,6 +9,16 @@
 
 #define NEVER_SECONDS 1e12 /* JSON has no infinity */
 
+/* Samples of the restart files, whose reads show what a resumed program makes of them. */
+enum watch_list {
+    WATCH_SET,
+    WATCH_PARTS,    /* its earlier parts */
+    WATCH_OLDER,    /* that it must not use */
+    WATCH_PREVIOUS, /* written just before the set, and as many */
+    WATCH_OLDEST,   /* which it reads only if it reads all */
+    WATCH_LISTS,
+};
+
 /* clang-format off */
 
 /*
@@ -17,13 +27,13 @@
  *   inspect    look at the processes of `launch`
  *   sample     also stop them for an instant, to see whether they wait in MPI
  *   sync       have the files that they write reach the disk
- *   watch      from now on, note whether one of these files is read
- *   others     likewise. With `fills`, each that is missing is first made, old and empty
+ *   watch      from now on, note the reads of these files; an array for each watch_list
+ *   fill       first make each of these that is missing, old and empty
  *   marker     see whether this file is there
  */
 #define RESTART_SCAN_FIELDS(REQUIRED, OPTIONAL) \
     REQUIRED(int, launch) OPTIONAL(array, patterns) OPTIONAL(flag, inspect) OPTIONAL(flag, sample) \
-    OPTIONAL(flag, sync) OPTIONAL(array, watch) OPTIONAL(array, others) OPTIONAL(flag, fills) \
+    OPTIONAL(flag, sync) OPTIONAL(array, watch) OPTIONAL(array, fill) \
     OPTIONAL(text, marker) REQUIRED(int64, request)
 DEFINE_MESSAGE(restart_scan, "restart.scan", RESTART_SCAN_FIELDS)
 
@@ -32,13 +42,15 @@ DEFINE_MESSAGE(restart_scan, "restart.scan", RESTART_SCAN_FIELDS)
  * counts are of ranks: `in_mpi` have a process with MPI, and `linked` one with libftckpt. `idle` is
  * the longest that one has written nothing, and `others_idle` the shortest among those but rank 0.
  * Each is known to have run within the last `paused` seconds.
- * `read` and `read_others` if a file of that list was read, or the list is not watched.
+ * `read` and `read_others` if a file of WATCH_SET or WATCH_PARTS was read, or if the files are
+ * `unwatched`. `uses_older` if one of WATCH_OLDER was, with no sign that it was only looked into.
  */
 #define RESTART_REPORT_FIELDS(REQUIRED, OPTIONAL) \
     OPTIONAL(array, files) OPTIONAL(array, writing) OPTIONAL(int, running) OPTIONAL(int, stopped) \
     OPTIONAL(int, in_mpi) OPTIONAL(int, linked) OPTIONAL(int, spinning) OPTIONAL(int, asleep) \
     OPTIONAL(number, idle) OPTIONAL(number, others_idle) OPTIONAL(number, paused) \
-    OPTIONAL(flag, read) OPTIONAL(flag, read_others) OPTIONAL(flag, lacks_marker)
+    OPTIONAL(flag, read) OPTIONAL(flag, read_others) OPTIONAL(flag, read_oldest) \
+    OPTIONAL(flag, uses_older) OPTIONAL(flag, unwatched) OPTIONAL(flag, lacks_marker)
 DEFINE_RECORD(restart_report, RESTART_REPORT_FIELDS)
 
 #define OPEN_FILE_FIELDS(REQUIRED, OPTIONAL) \

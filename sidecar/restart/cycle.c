@@ -46,7 +46,8 @@ struct cycle {
     uint64_t least, most;
 
     /* Of the set that was put back. */
-    GHashTable *resumed; /* its patterns */
+    GHashTable *resumed; /* the earliest file of each pattern */
+    int64_t later_parts_from;
     GArray *resumed_files;
     bool resumed_has_parts;
     bool repeats_resumed; /* this launch has begun with one of its names */
@@ -81,13 +82,24 @@ static void learn_resumed(struct cycle *cycle, const struct set *set)
     cycle->resumed_has_parts = set->began != 0;
     cycle->times.began_before = set->began;
     cycle->resumed_files = g_array_ref(set->files);
+    int64_t span = 0;
+    bool has_ranks = false;
     for (guint i = 0; i < set->files->len; i++) {
         const struct restart_file *file = file_at(set->files, i);
-        if (!file->role || !file->match || file->mtime < set->began)
+        if (!file->match ||
+            (set->began ? !file->role || file->mtime < set->began : file->role != ROLE_NEW))
             continue;
-        g_hash_table_add(cycle->resumed, name_pattern(file->path, cycle->field, NULL));
+        char *pattern = name_pattern(file->path, cycle->field, NULL);
+        const struct restart_file *first = g_hash_table_lookup(cycle->resumed, pattern);
+        g_hash_table_insert(cycle->resumed, pattern,
+                            (void *)(first && first->mtime < file->mtime ? first : file));
+        span = MAX(span, file->mtime - set->began);
+        has_ranks |= file->per_rank;
         add_to(&cycle->before, file);
     }
+    /* Ranks come in any order, and a number may count them. */
+    cycle->times.is_ordered = set->is_ordered && (cycle->field == 0 || !has_ranks);
+    cycle->later_parts_from = set->began + MAX(span / PAUSES_IN_CYCLE, LEAST_GAP);
 }
 
 struct cycle *cycle_new(int field, const struct set *resumed)
@@ -134,9 +146,12 @@ static void begin_first_cycle(struct cycle *cycle, const char *pattern,
                               const struct restart_file *file)
 {
     cycle->times.began = file->mtime;
-    cycle->repeats_resumed = g_hash_table_contains(cycle->resumed, pattern);
-    if (!cycle->repeats_resumed || !cycle->resumed_has_parts)
+    const struct restart_file *before = g_hash_table_lookup(cycle->resumed, pattern);
+    cycle->repeats_resumed = before != NULL;
+    if (!before || !cycle->resumed_has_parts)
         return;
+    cycle->times.is_out_of_turn =
+        cycle->times.is_ordered && before->mtime >= cycle->later_parts_from;
     cycle->awaited = g_hash_table_size(cycle->resumed);
     for (guint i = 0; i < cycle->resumed_files->len; i++)
         cycle->times.overwrites |= g_str_equal(file_at(cycle->resumed_files, i)->path, file->path);
@@ -239,6 +254,9 @@ static void move_to(struct cycle *cycle, guint place, int64_t time)
 /* With `has_missed`, a write before this one may have gone unseen. */
 static void note_file(struct cycle *cycle, const struct restart_file *file, bool has_missed)
 {
+    /* A program may create the file of any part when it starts. */
+    if (cycle->parts->len == 0 && file->size == 0)
+        return;
     const char *digits;
     g_autofree char *pattern = name_pattern(file->path, cycle->field, &digits);
     struct name *name = g_hash_table_lookup(cycle->names, pattern);
@@ -317,6 +335,7 @@ struct cycle_place cycle_place(const struct cycle *cycle)
     struct cycle_place place = cycle->times;
     place.phase = find_phase(cycle);
     place.is_first = cycle->state == LEARNING;
+    place.is_ordered = place.phase == CYCLE_END && (place.is_ordered || !place.is_first);
     for (guint i = 0; cycle->repeats_resumed && cycle->state != ABSENT && i < cycle->parts->len;
          i++)
         place.has_new_part |= !part_at(cycle, i)->is_known;

@@ -23,9 +23,11 @@ enum cycle_phase {
 struct cycle_place {
     enum cycle_phase phase;
     int64_t began_before, began, part_began, written_at;
-    bool is_first;     /* of this launch */
-    bool overwrites;   /* each cycle has the same paths */
-    bool has_new_part; /* of which the set that was put back had nothing */
+    bool is_first;       /* of this launch */
+    bool overwrites;     /* each cycle has the same paths */
+    bool is_ordered;     /* at the end of a cycle that has come before */
+    bool is_out_of_turn; /* the launch has begun with a later part of the set that was put back */
+    bool has_new_part;   /* of which the set that was put back had nothing */
 };
 
 struct cycle;

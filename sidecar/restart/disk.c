@@ -28,6 +28,7 @@ void disk_task_free(struct disk_task *task)
     g_free(task->command);
     set_free(task->set);
     json_decref(task->outputs);
+    json_decref(task->sizes);
     g_clear_pointer(&task->files, g_array_unref);
     g_clear_pointer(&task->sets, g_ptr_array_unref);
     g_ptr_array_unref(task->lines);
@@ -225,6 +226,22 @@ int disk_remove(struct disk_task *task)
     remove_copies(task, (struct generation){0});
     remove_tree(aside);
     return disk_tidy(task);
+}
+
+int disk_remove_placeholders(struct disk_task *task)
+{
+    if (disk_list_files(task) < 0)
+        return -1;
+    bool has_removed = false;
+    for (guint i = 0; i < task->files->len; i++, task->beats++) {
+        const struct restart_file *file = file_at(task->files, i);
+        g_autofree char *path = file_path(task->base, file);
+        has_removed |= file_is_placeholder(file) && unlink(path) == 0;
+    }
+    struct search search = search_of(task);
+    if (has_removed)
+        listing_remove_empty(&search);
+    return 0;
 }
 
 void disk_corrupt(const char *directory, const struct set *set)

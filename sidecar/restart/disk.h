@@ -29,6 +29,7 @@ typedef struct disk_task {
     struct set *set;
     struct generation spared, first;
     json_t *outputs; /* {path: [its copies that are yet to be compared with it]} */
+    json_t *sizes;   /* {path: its size before the launch, or null} */
     int attempt;
     void *owner; /* not for the thread */
 
@@ -53,6 +54,7 @@ int disk_seal(struct disk_task *task); /* `set`; then removes all others but `sp
 int disk_put_back(struct disk_task *task); /* `set`; what has been written since goes aside */
 int disk_tidy(struct disk_task *task); /* removes the work directory, and ours if that empties it */
 int disk_remove(struct disk_task *task);
+int disk_remove_placeholders(struct disk_task *task);
 
 /* Removes each file named in `patterns` that holds nothing but a part of `command`. */
 int disk_remove_stop_files(struct disk_task *task);
@@ -62,6 +64,12 @@ int disk_settle_outputs(struct disk_task *task);
 
 /* That, and then copies the outputs and the matches of `patterns` to NAME.attemptN. */
 int disk_copy_outputs(struct disk_task *task);
+
+/* Sets `sizes`, for the files in it, the outputs and the matches of `patterns`. */
+int disk_measure_outputs(struct disk_task *task);
+
+/* Puts back the copy of each output. One that has none is cut back to its size. */
+int disk_undo_outputs(struct disk_task *task);
 
 /*
  * Reads a file and sums it, and writes it to `target` unless that is NULL. The copy

@@ -23,6 +23,7 @@ void finder_free(struct finder *finder)
     file_history_clear(&finder->history);
     parts_clear(&finder->parts);
     g_hash_table_unref(finder->numberings);
+    order_clear(&finder->order);
     g_array_unref(finder->last);
     g_free(finder->last_family);
     g_free(finder);
@@ -70,7 +71,7 @@ static void note_last_family(struct finder *finder, const struct set *set)
             newest = file;
     }
     g_free(finder->last_family);
-    finder->last_family = newest ? study_family_of(newest) : NULL;
+    finder->last_family = newest ? file_family(newest) : NULL;
 }
 
 /* A set that is put back shows how the next one should look. */
@@ -83,7 +84,7 @@ static void learn_from(struct finder *finder, const struct set *set)
         bool counts = file->role == ROLE_NEW && set->ranks == finder->ranks;
         if (file->role && file->match)
             file_history_join(&finder->history, file->path, counts ? finder->batch : 0);
-        if (file->per_rank)
+        if (file->per_rank && file->role == ROLE_NEW)
             siblings_add(table, file->path, i);
         finder->usual_count += counts;
         finder->usual_bytes += counts ? file->size : 0;
@@ -107,6 +108,7 @@ void finder_begin(struct finder *finder, int ranks, const GArray *files, const s
     finder->began_at = now;
     finder->looked_at = finder->changed_at = finder->noted_at = finder->fresh_since = now;
     finder->sets = 0;
+    order_begin(&finder->order, resumed);
     finder->is_tentative = !resumed || resumed->is_tentative;
     finder->repeats_tentative = false;
     finder->resumed_with_parts = resumed && resumed->began;
@@ -176,8 +178,8 @@ static struct set *take_set(struct finder *finder, study_t *study, const GArray 
         struct restart_file *file = file_at(set->files, i);
         const struct membership *member = file_history_membership(&finder->history, file->path);
         guint index = file->match ? at++ : study->files->len;
-        bool is_lasting =
-            !file->match || (member && member->sets == 1 && !study_has_relative(study, file));
+        bool is_lasting = !file->match || (member && !study_has_relative(study, file) &&
+                                           (member->sets == 1 || !finder->saves_at_once));
         file->per_rank = study->per_rank[index];
         file->role = study->recent[index] ? ROLE_NEW
                      : study->changes[index] || (is_lasting && is_latest_copy(carried, file))
@@ -192,6 +194,7 @@ static struct set *take_set(struct finder *finder, study_t *study, const GArray 
     finder->usual_bytes = study->recent_bytes;
     note_last_family(finder, set);
     parts_describe(&finder->parts, set, is_rest);
+    order_describe(&finder->order, set);
     return set;
 }
 
@@ -210,12 +213,14 @@ static void note_changes(struct finder *finder)
 {
     g_autoptr(GPtrArray) changed = g_ptr_array_new();
     bool has_grown = file_history_note(&finder->history, finder->last, changed);
+    g_ptr_array_sort(changed, file_compare_times);
     struct total burst = parts_note(&finder->parts, finder->last, changed);
     /* A set that is written in pieces must not pass for a program that saves that often. */
     double decay = has_grown || parts_may_follow(&finder->parts) ? 0.9 : 0.5;
     if (burst.count > finder->usual_count)
         expect_burst(finder, burst, changed);
     finder->pause = fmax(finder->changed_at - finder->noted_at, decay * finder->pause);
+    order_note(&finder->order, changed, finder->pause);
     finder->noted_at = finder->changed_at;
     finder->noted = true;
 }

@@ -1,6 +1,7 @@
 #include "sidecar/restart/listing.h"
 
 #include "common/files.h"
+#include "sidecar/restart/names.h"
 #include "sidecar/util/json.h"
 
 #include <fcntl.h>
@@ -212,6 +213,40 @@ bool listing_from_json(const json_t *json, GArray *files)
     return json_is_array(json);
 }
 
+void file_make_placeholder(const char *path)
+{
+    g_autofree char *parent = g_path_get_dirname(path);
+    g_mkdir_with_parents(parent, 0777);
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd >= 0) {
+        futimens(fd, (struct timespec[2]){0});
+        close(fd);
+    }
+}
+
+int file_compare_times(const void *a, const void *b)
+{
+    int64_t first = (*(const struct restart_file *const *)a)->mtime;
+    int64_t second = (*(const struct restart_file *const *)b)->mtime;
+    return (first > second) - (first < second);
+}
+
+int file_compare_paths(const void *a, const void *b)
+{
+    return by_path(*(const void *const *)a, *(const void *const *)b);
+}
+
+char *file_family(const struct restart_file *file)
+{
+    return name_family(file->path, (size_t)file->match);
+}
+
+char *file_pattern(const struct restart_file *file)
+{
+    g_autofree char *matched = g_strndup(file->path, (size_t)file->match);
+    return name_pattern(matched, 0, NULL);
+}
+
 uint64_t listing_mark(const GArray *files)
 {
     uint64_t mark = 0;
@@ -233,16 +268,11 @@ void set_free(struct set *set)
 
 struct set *set_copy(const struct set *set)
 {
-    struct set copy = {set->generation,
-                       set->number,
-                       set->ranks,
-                       g_strdup(set->file),
-                       listing_copy(set->files),
-                       json_deep_copy(set->record),
-                       set->is_tentative,
-                       set->began,
-                       json_deep_copy(set->other_parts),
-                       set->doubt};
+    struct set copy = *set;
+    copy.file = g_strdup(set->file);
+    copy.files = listing_copy(set->files);
+    copy.record = json_deep_copy(set->record);
+    copy.other_parts = json_deep_copy(set->other_parts);
     return g_memdup(&copy, sizeof copy);
 }
 
@@ -257,13 +287,15 @@ int64_t set_bytes(const struct set *set)
 json_t *set_to_json(const struct set *set)
 {
     char name[GENERATION_TEXT_SIZE];
-    return json_pack("{s:i, s:s, s:I, s:i, s:o*, s:o, s:O*, s:o*, s:o*, s:O*, s:o*}", "version",
-                     SET_VERSION, "generation", generation_format(set->generation, name), "number",
-                     (json_int_t)set->number, "ranks", set->ranks, "file",
+    return json_pack("{s:i, s:s, s:I, s:i, s:o*, s:o, s:O*, s:o*, s:o*, s:O*, s:o*, s:o*, s:o*}",
+                     "version", SET_VERSION, "generation", generation_format(set->generation, name),
+                     "number", (json_int_t)set->number, "ranks", set->ranks, "file",
                      json_from_path(set->file), "files", listing_to_json(set->files), "job",
                      set->record, "tentative", set->is_tentative ? json_true() : NULL, "began",
                      set->began ? json_integer(set->began) : NULL, "other_parts", set->other_parts,
-                     "doubt", set->doubt ? json_integer(set->doubt) : NULL);
+                     "doubt", set->doubt ? json_integer(set->doubt) : NULL, "loose_parts",
+                     set->has_loose_parts ? json_true() : NULL, "ordered",
+                     set->is_ordered ? json_true() : NULL);
 }
 
 struct set *set_from_json(const json_t *json, struct problem *problem)
@@ -277,6 +309,8 @@ struct set *set_from_json(const json_t *json, struct problem *problem)
         .record = json_incref(json_object_get(json, "job")),
         .is_tentative = json_is_true(json_object_get(json, "tentative")),
         .began = json_whole(json, "began"),
+        .is_ordered = json_is_true(json_object_get(json, "ordered")),
+        .has_loose_parts = json_is_true(json_object_get(json, "loose_parts")),
         .other_parts = json_incref(json_object_get(json, "other_parts")),
         .doubt = (enum set_doubt)CLAMP(json_whole(json, "doubt"), DOUBT_NONE, DOUBT_ORIGIN)};
     if (json_whole(json, "version") > SET_VERSION)

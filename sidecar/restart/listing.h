@@ -19,7 +19,7 @@ enum {
 
 enum file_role {
     ROLE_NONE,    /* it was there, but is no part of the set */
-    ROLE_CARRIED, /* written earlier and only once, as a mesh is */
+    ROLE_CARRIED, /* written earlier and may be needed, as a mesh is */
     ROLE_NEW,
 };
 
@@ -42,6 +42,28 @@ GArray *listing_copy(const GArray *files);
 static inline struct restart_file *file_at(const GArray *files, guint index)
 {
     return &g_array_index(files, struct restart_file, index);
+}
+
+/* Nobody can see a program try to open a missing file, so this makes it, old and empty. */
+void file_make_placeholder(const char *path);
+
+static inline bool file_is_placeholder(const struct restart_file *file)
+{
+    return file->size == 0 && file->mtime == 0;
+}
+
+/* For arrays of pointers to files. */
+int file_compare_times(const void *a, const void *b);
+int file_compare_paths(const void *a, const void *b);
+
+/* The name_family() and name_pattern() of what the glob matched. For g_free(). */
+char *file_family(const struct restart_file *file);
+char *file_pattern(const struct restart_file *file);
+
+/* Between the files of an even sample. */
+static inline guint watch_stride(guint count)
+{
+    return count / MOST_WATCHED + 1;
 }
 
 /* Changes when one of the files does. */
@@ -100,6 +122,9 @@ typedef struct set {
     int64_t began;       /* the time of its first part, if it has all; else 0 */
     json_t *other_parts; /* some of the paths that came before its last part; may be NULL */
     enum set_doubt doubt;
+    bool is_ordered;      /* its parts have come again in the same order */
+    bool has_loose_parts; /* see order.h */
+    bool is_out_of_turn;  /* a later part came first after the resume; this is not stored */
 } set_t;
 
 void set_free(struct set *set);

@@ -2,16 +2,32 @@
 
 #include <string.h>
 
+enum {
+    LEAST_HASH_LENGTH = 7,
+    UUID_LENGTH = 36,
+};
+
+/* The length of the hash or UUID that begins here, or 0. */
+static size_t hash_length(const char *path, size_t at)
+{
+    static const char hex[] = "0123456789abcdefABCDEF-";
+    if (at > 0 && g_ascii_isalnum(path[at - 1]))
+        return 0;
+    size_t length = strspn(path + at, hex);
+    if (length != UUID_LENGTH)
+        length = MIN(length, strcspn(path + at, "-"));
+    return length >= LEAST_HASH_LENGTH && !g_ascii_isalpha(path[at + length]) ? length : 0;
+}
+
 char *name_family(const char *path, size_t length)
 {
     GString *family = g_string_sized_new(length);
     for (size_t i = 0; i < length; i++) {
         bool alone = g_ascii_isalpha(path[i]) && (i == 0 || !g_ascii_isalpha(path[i - 1])) &&
                      !g_ascii_isalpha(path[i + 1]);
-        if (!g_ascii_isdigit(path[i]))
-            g_string_append_c(family, alone ? '#' : path[i]);
-        else if (i == 0 || !g_ascii_isdigit(path[i - 1]))
-            g_string_append_c(family, '#');
+        size_t varying = hash_length(path, i) ?: alone ? 1 : strspn(path + i, G_CSET_DIGITS);
+        g_string_append_c(family, varying ? '#' : path[i]);
+        i += varying ? varying - 1 : 0;
     }
     return g_string_free(family, FALSE);
 }

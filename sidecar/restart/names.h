@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 /*
- * The first `length` bytes of a path, with '#' for each number and each letter that stands alone.
+ * The first `length` bytes of a path, with '#' for each number, hash and letter that stands alone.
  * Files that follow one another have one family: "a.100" and "b.200" are "#.#". For g_free().
  */
 char *name_family(const char *path, size_t length);

@@ -15,6 +15,17 @@ enum {
     COMPARED_BYTES = 1 << 20 /* at each end of a copy */
 };
 
+static char *path_of(const struct disk_task *task, const char *key)
+{
+    g_autofree char *name = g_strcompress(key);
+    return file_path(task->base, &(struct restart_file){.path = name});
+}
+
+static char *copy_name(const char *path, int attempt)
+{
+    return g_strdup_printf("%s" SUFFIX "%d", path, attempt);
+}
+
 static bool agree_at(int one, int other, int64_t offset, size_t size)
 {
     g_autofree char *a = g_new(char, size + 1), *b = g_new(char, size + 1);
@@ -44,7 +55,7 @@ int disk_settle_outputs(struct disk_task *task)
         g_autofree char *path = file_path(task->base, &output);
         for (size_t i = 0; i < json_array_size(copies); i++, task->beats++) {
             int attempt = (int)json_integer_value(json_array_get(copies, i));
-            g_autofree char *copy = g_strdup_printf("%s" SUFFIX "%d", path, attempt);
+            g_autofree char *copy = copy_name(path, attempt);
             if (!file_look(copy, &file))
                 continue;
             if (begins_with(path, copy, file.size))
@@ -67,7 +78,7 @@ static int copy_output(struct disk_task *task, const char *path, json_t *copies)
     if (!file_look(path, &file) || file.size == 0)
         return 0;
     for (int attempt = task->attempt;; attempt++) {
-        g_autofree char *copy = g_strdup_printf("%s" SUFFIX "%d", path, attempt);
+        g_autofree char *copy = copy_name(path, attempt);
         uint64_t sum;
         if (g_file_test(copy, G_FILE_TEST_EXISTS))
             continue;
@@ -82,22 +93,89 @@ static int copy_output(struct disk_task *task, const char *path, json_t *copies)
     }
 }
 
-int disk_copy_outputs(struct disk_task *task)
+static int add_matches(struct disk_task *task)
 {
-    disk_settle_outputs(task);
     if (disk_list_files(task) < 0)
         return -1;
     for (guint i = 0; i < task->files->len; i++) {
         g_autofree char *key = g_strescape(file_at(task->files, i)->path, NULL);
-        if (!strstr(key, SUFFIX))
+        if (!strstr(key, SUFFIX) && !json_object_get(task->outputs, key))
             json_object_set_new(task->outputs, key, json_array());
     }
+    return 0;
+}
+
+int disk_copy_outputs(struct disk_task *task)
+{
+    disk_settle_outputs(task);
+    if (add_matches(task) < 0)
+        return -1;
     const char *key;
     json_t *copies;
     json_object_foreach (task->outputs, key, copies) {
-        g_autofree char *name = g_strcompress(key);
-        g_autofree char *path = file_path(task->base, &(struct restart_file){.path = name});
+        g_autofree char *path = path_of(task, key);
         if (copy_output(task, path, copies) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int disk_measure_outputs(struct disk_task *task)
+{
+    if (add_matches(task) < 0)
+        return -1;
+    json_object_update(task->sizes, task->outputs);
+    const char *key;
+    json_t *size;
+    json_object_foreach (task->sizes, key, size) {
+        g_autofree char *path = path_of(task, key);
+        struct restart_file file;
+        json_object_set_new(task->sizes, key, json_integer(file_look(path, &file) ? file.size : 0));
+        task->beats++;
+    }
+    return 0;
+}
+
+/* Others may have added to the file too, so all of it is kept in a copy. */
+static int cut_back(struct disk_task *task, const char *key, int64_t size)
+{
+    g_autofree char *path = path_of(task, key);
+    json_auto_t *copies = json_array();
+    struct restart_file file;
+    if (!file_look(path, &file) || file.size <= size)
+        return 0;
+    if (copy_output(task, path, copies) < 0)
+        return -1;
+    if (truncate(path, size) < 0)
+        return problem_set(&task->problem, "cannot cut back %s: %s", path, g_strerror(errno));
+    g_ptr_array_add(
+        task->lines,
+        g_strdup_printf("cut %s back to where the launch began; all that it held is in %s" SUFFIX
+                        "%d",
+                        key, key, (int)json_integer_value(json_array_get(copies, 0))));
+    return 0;
+}
+
+static int put_back_copy(struct disk_task *task, const char *key, json_t *copies)
+{
+    g_autofree char *path = path_of(task, key);
+    g_autofree char *copy = copy_name(path, (int)json_integer_value(json_array_get(copies, 0)));
+    uint64_t sum;
+    if (disk_read(task, copy, path, &sum) < 0 || disk_sync(path) < 0)
+        return problem_set(&task->problem, "cannot put back %s from %s: %s", path, copy,
+                           g_strerror(errno));
+    unlink(copy);
+    return json_array_clear(copies);
+}
+
+int disk_undo_outputs(struct disk_task *task)
+{
+    const char *key;
+    json_t *size;
+    json_object_foreach (task->sizes, key, size) {
+        json_t *copies = json_object_get(task->outputs, key);
+        if ((json_array_size(copies) && put_back_copy(task, key, copies) < 0) ||
+            (json_is_integer(size) && cut_back(task, key, json_integer_value(size)) < 0))
             return -1;
     }
     return 0;

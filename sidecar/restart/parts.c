@@ -20,17 +20,9 @@ void parts_begin(struct parts *parts, const struct set *resumed)
         parts->cycles[i] = cycle_new(i, model);
 }
 
-static int by_time(const void *a, const void *b)
-{
-    int64_t first = (*(const struct restart_file *const *)a)->mtime;
-    int64_t second = (*(const struct restart_file *const *)b)->mtime;
-    return (first > second) - (first < second);
-}
-
-struct total parts_note(struct parts *parts, const GArray *files, GPtrArray *changed)
+struct total parts_note(struct parts *parts, const GArray *files, const GPtrArray *changed)
 {
     struct total largest = {0};
-    g_ptr_array_sort(changed, by_time);
     for (int i = 0; i < CYCLES && parts->cycles[i]; i++) {
         struct total burst = cycle_note(parts->cycles[i], files, changed);
         largest = burst.count > largest.count ? burst : largest;
@@ -83,6 +75,8 @@ static struct cycle_place find_place(const struct parts *parts)
     struct cycle_place all = {CYCLE_NONE, INT64_MAX, INT64_MAX, .overwrites = true};
     for (int i = 0; i < CYCLES; i++) {
         struct cycle_place place = cycle_place(parts->cycles[i]);
+        all.is_out_of_turn |= place.is_out_of_turn;
+        all.is_ordered |= place.is_ordered;
         bool is_missed = parts->was_resumed && place.has_new_part;
         if (!is_missed &&
             (!place.phase || (place.phase == CYCLE_FIRST && parts->sets > MOST_FIRST_PARTS)))
@@ -111,7 +105,7 @@ static json_t *sample_paths(const GArray *files, int64_t from, int64_t until)
             g_ptr_array_add(paths, file->path);
     }
     json_t *sample = paths->len ? json_array() : NULL;
-    for (guint i = 0; i < paths->len; i += paths->len / MOST_WATCHED + 1)
+    for (guint i = 0; i < paths->len; i += watch_stride(paths->len))
         json_array_append_new(sample, json_from_path(paths->pdata[i]));
     return sample;
 }
@@ -124,12 +118,13 @@ void parts_describe(struct parts *parts, struct set *set, bool is_rest)
     for (guint i = 0; i < set->files->len; i++)
         if (file_at(set->files, i)->role == ROLE_NEW)
             g_ptr_array_add(taken, file_at(set->files, i));
-    g_ptr_array_sort(taken, by_time);
+    g_ptr_array_sort(taken, file_compare_times);
     for (int i = 0; i < CYCLES; i++)
         cycle_note_set(parts->cycles[i], taken, is_rest);
     parts->sets++;
 
     struct cycle_place place = find_place(parts);
+    set->is_out_of_turn = place.is_out_of_turn;
     if (place.phase == CYCLE_MIDWAY && !place.has_new_part) {
         set->doubt = DOUBT_PART;
         /* A part that is yet to get its name cannot be watched. */
@@ -139,6 +134,7 @@ void parts_describe(struct parts *parts, struct set *set, bool is_rest)
         set->doubt = place.has_new_part ? DOUBT_ORIGIN : DOUBT_NONE;
         set->is_tentative |= parts->is_young && place.is_first;
         set->began = place.began;
+        set->is_ordered = place.is_ordered;
         set->other_parts = sample_paths(set->files, place.began, place.part_began);
         for (guint i = 0; i < set->files->len; i++) {
             struct restart_file *file = file_at(set->files, i);

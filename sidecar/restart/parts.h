@@ -25,8 +25,8 @@ struct parts {
 void parts_begin(struct parts *parts, const struct set *resumed);
 void parts_clear(struct parts *parts);
 
-/* See cycle.h for these. It sorts `changed`. */
-struct total parts_note(struct parts *parts, const GArray *files, GPtrArray *changed);
+/* See cycle.h for these. */
+struct total parts_note(struct parts *parts, const GArray *files, const GPtrArray *changed);
 bool parts_are_complete(const struct parts *parts, double quiet, struct total least);
 
 /* When the names last began anew, so that no older file is of this set. Else INT64_MIN. */

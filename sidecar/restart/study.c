@@ -19,14 +19,9 @@ void study_end(study_t *study)
     g_hash_table_unref(study->fresh_families);
 }
 
-char *study_family_of(const struct restart_file *file)
-{
-    return name_family(file->path, (size_t)file->match);
-}
-
 bool study_has_relative(const study_t *study, const struct restart_file *file)
 {
-    g_autofree char *family = study_family_of(file);
+    g_autofree char *family = file_family(file);
     return g_hash_table_contains(study->fresh_families, family);
 }
 
@@ -49,7 +44,7 @@ void study_begin(study_t *study, const struct finder *finder, double quiet)
             study->newest = i;
         study->most_changes = MAX(study->most_changes, study->changes[i]);
         g_hash_table_add(study->fresh_paths, g_strdup(file->path));
-        g_hash_table_add(study->fresh_families, study_family_of(file));
+        g_hash_table_add(study->fresh_families, file_family(file));
     }
 }
 
@@ -89,11 +84,11 @@ static bool has_all_companions(struct finder *finder, study_t *study)
         if (study->changes[i] && study_is_of_last_set(finder, file_at(study->files, i)))
             overwrites = study->bound[i] = true;
         else if (study->changes[i])
-            g_hash_table_add(successors, study_family_of(file_at(study->files, i)));
+            g_hash_table_add(successors, file_family(file_at(study->files, i)));
     }
     for (guint i = 0; i < study->files->len && study->most_changes < CHANGES_TO_GO_ON; i++) {
         const struct restart_file *file = file_at(study->files, i);
-        g_autofree char *family = study_family_of(file);
+        g_autofree char *family = file_family(file);
         if (overwrites && study_is_of_last_set(finder, file) &&
             !g_hash_table_contains(study->fresh_paths, file->path) &&
             !g_hash_table_contains(successors, family)) {
@@ -126,7 +121,7 @@ static bool is_unmixed(struct finder *finder, const study_t *study)
 /* Parts that lie far apart are one set if no more than before, and if they end alike. */
 static bool are_all_parts(const struct finder *finder, const study_t *study)
 {
-    g_autofree char *family = study_family_of(file_at(study->files, study->newest));
+    g_autofree char *family = file_family(file_at(study->files, study->newest));
     return g_hash_table_size(study->fresh_paths) <= finder->usual_count &&
            g_strcmp0(family, finder->last_family) == 0;
 }
@@ -165,7 +160,7 @@ static bool lacks_a_kind(const struct finder *finder, const study_t *study)
 /* Whether the kind that ended the last set is still being written, but has not come last. */
 static bool lacks_its_end(const struct finder *finder, const study_t *study)
 {
-    g_autofree char *family = study_family_of(file_at(study->files, study->newest));
+    g_autofree char *family = file_family(file_at(study->files, study->newest));
     return !finder->names_are_alike && finder->last_family &&
            g_hash_table_contains(study->fresh_families, finder->last_family) &&
            !g_str_equal(family, finder->last_family) && study->most_changes < CHANGES_TO_GO_ON &&
@@ -201,7 +196,8 @@ bool study_finds_growth(const struct finder *finder, const study_t *study)
 bool study_finds_rest(const struct finder *finder, const study_t *study)
 {
     return finder->is_tentative && finder->sets > 0 &&
-           (study_finds_growth(finder, study) || has_only_other_kinds(finder, study));
+           (study_finds_growth(finder, study) ||
+            (finder->sets < MOST_FIRST_PARTS && has_only_other_kinds(finder, study)));
 }
 
 /*

@@ -5,6 +5,7 @@
 #include "sidecar/restart/finder.h"
 #include "sidecar/restart/history.h"
 #include "sidecar/restart/names.h"
+#include "sidecar/restart/order.h"
 #include "sidecar/restart/parts.h"
 
 #define LONGEST_DOUBT 60.0
@@ -19,6 +20,7 @@ struct finder {
     int ranks;
     bool names_are_alike, saves_at_once;
     struct parts parts;
+    struct order order;
     bool resumed_with_parts; /* so other kinds of names are no news */
     struct file_history history;
     GHashTable *numberings; /* form -> enum numbering */
@@ -83,7 +85,6 @@ bool study_is_of_last_set(const struct finder *finder, const struct restart_file
 /* In this launch. Other hosts may hold older files of the same name, which were put back. */
 bool study_was_written_for_last_set(const struct finder *finder, const struct restart_file *file);
 
-char *study_family_of(const struct restart_file *file);
 bool study_has_relative(const study_t *study, const struct restart_file *file);
 
 #endif

@@ -152,6 +152,18 @@ Test(hangs, a_deadlock_is_seen_by_the_silence_of_the_output)
     assert_contains(job.err, "made no progress");
 }
 
+Test(hangs, a_silent_program_is_alive_while_its_progress_file_grows)
+{
+    scratch_write("wrap", "[ $FTCKPT_ATTEMPT = 0 ] || exit 0\n"
+                          "for step in $(seq 40); do echo $step >>progress; sleep 0.1; done\n"
+                          "exec sleep 1000\n");
+    struct process job =
+        process_run(FTRUN "--store store -n 1 --hang-timeout 2s --progress-file progress sh wrap");
+    assert_status(job, 0);
+    assert_contains(job.err, "made no progress");
+    assert_contains(read_text(scratch_path("progress")), "\n40\n");
+}
+
 Test(verify, rehearses_a_kill)
 {
     struct process job = process_run(ON_DISK "--verify unlinked --find --sets 4 --pause 0.2");

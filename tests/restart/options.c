@@ -82,7 +82,7 @@ Test(profiles, lammps_gets_the_name_of_a_set_and_needs_a_deck_that_reads_it)
 Test(options, a_program_that_saves_at_a_halt_is_halted_at_each_interval_and_only_then_kept)
 {
     scratch_write("wrap", "#!/bin/bash\n"
-                          "echo \"found $(cat ckpt)\"\n"
+                          "echo \"found $(cat ckpt 2>/dev/null)\"\n"
                           "[ $FTCKPT_ATTEMPT != 3 ] || exit 0\n"
                           "echo running >ckpt\n"
                           "until [ -e STOP ]; do sleep 0.02; done\n"

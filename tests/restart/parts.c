@@ -1,4 +1,5 @@
 /* Names that are written in turn. */
+#include "sidecar/restart/older.h"
 #include "tests/restart/model.h"
 #include "tests/support/process.h"
 
@@ -13,7 +14,7 @@ static struct {
     int sizes[4];
     double pauses[4], start;
 } program;
-static int newest_whole, mixed, doubts;
+static int newest_whole, mixed, doubts, refusals;
 static GRand *dice;
 
 static char *name_part(int version, int part, int rank)
@@ -48,6 +49,19 @@ static bool holds(const struct set *set, const char *name, int version)
     return false;
 }
 
+/* Whether a resume would be refused for reading this checkpoint, or for the order of its writes. */
+static bool is_refused(const struct set *set, int version)
+{
+    g_auto(older_t) older;
+    older_find(&older, set, 0);
+    /* After a first checkpoint, the job would start over. */
+    bool is_first = set->is_tentative && (version == 1 || (set->began && !set->has_loose_parts));
+    for (guint i = 0; i < older.previous->len && !is_first; i++)
+        if ((int)((const struct restart_file *)older.previous->pdata[i])->sum == version)
+            return true;
+    return set->is_out_of_turn;
+}
+
 /* A tentative set may lack parts, which is found out later. */
 static void judge(const struct set *set)
 {
@@ -59,6 +73,7 @@ static void judge(const struct set *set)
         g_autofree char *name = name_part(version, i / program.ranks, i % program.ranks);
         is_whole &= holds(set, name, version);
     }
+    refusals += is_whole && !set->doubt && is_refused(set, version);
     doubts += set->doubt != DOUBT_NONE;
     mixed += !is_whole && !set->doubt && !(set->is_tentative && version == 1);
     newest_whole = is_whole && !set->doubt ? version : newest_whole;
@@ -91,7 +106,7 @@ static char *choose_program(int trial)
                                program.pauses[part]);
     }
     begin(program.ranks);
-    newest_whole = mixed = doubts = rests = 0;
+    newest_whole = mixed = doubts = refusals = rests = 0;
     on_set = judge;
     pass(program.start);
     return g_string_free(text, FALSE);
@@ -115,8 +130,8 @@ Test(parts, no_set_that_is_taken_for_sure_is_mixed_and_whole_ones_are_found)
             if (newest_whole == version && !last->doubt && trial / 8 % 2 && g_rand_boolean(dice))
                 resume();
         }
-        cr_expect(!mixed && !rests && newest_whole >= CHECKPOINTS - 1, "%s %d %d %d %s", text,
-                  mixed, rests, newest_whole, found->str);
+        cr_expect(!mixed && !rests && !refusals && newest_whole >= CHECKPOINTS - 1,
+                  "%s %d %d %d %d %s", text, mixed, rests, refusals, newest_whole, found->str);
     }
 }
 
@@ -186,7 +201,7 @@ Test(parts, files_that_are_written_together_in_any_order_are_never_doubted)
         program.parts = g_rand_int_range(dice, 3, 5);
         program.ranks = 1;
         begin(by_rank ? program.parts : 1);
-        newest_whole = mixed = doubts = rests = 0;
+        newest_whole = mixed = doubts = refusals = rests = 0;
         on_set = judge;
         for (int version = 1; version <= CHECKPOINTS; version++) {
             pass(4);
@@ -202,8 +217,8 @@ Test(parts, files_that_are_written_together_in_any_order_are_never_doubted)
             }
         }
         pass(4);
-        cr_expect(!mixed && !doubts && !rests && newest_whole == CHECKPOINTS,
-                  "trial %d: %d %d %d %d %s", trial, mixed, doubts, rests, newest_whole,
-                  found->str);
+        cr_expect(!mixed && !doubts && !rests && !refusals && newest_whole == CHECKPOINTS,
+                  "trial %d: %d %d %d %d %d %s", trial, mixed, doubts, rests, refusals,
+                  newest_whole, found->str);
     }
 }

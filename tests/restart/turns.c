@@ -29,12 +29,12 @@ Test(turns, parts_with_names_alike_are_never_mixed)
 
 Test(turns, a_program_that_is_told_one_part_and_reads_another_is_taken_back)
 {
-    check(TOLD_FILE, "parts kkkt,s,wkx,", "0/0 (2/ )?1/1 2/2 ", "they do not match");
+    check(TOLD_FILE, "parts kkkt,s,wkx,", "0/0 (2/1? )?1/1 2/2 ", "they do not match");
 }
 
 Test(turns, a_result_that_comes_at_once_from_mixed_parts_does_not_count)
 {
-    check(TOLD_FILE, "parts kkkt,,", "0/0 (2/ )?1/1 ", "they do not match");
+    check(TOLD_FILE, "parts kkkt,,", "0/0 (2/1? )?1/1 ", "they do not match");
 }
 
 Test(turns, a_job_that_was_resumed_from_the_first_of_two_parts_starts_over)

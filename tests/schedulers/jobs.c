@@ -89,6 +89,31 @@ Test(mocked, an_lsf_job_halts_in_time_though_bjobs_fails_at_first)
     assert_contains(job.err, "to resume job lsf-7_2_ ");
 }
 
+Test(mocked, a_program_with_restart_files_saves_before_the_limit_and_goes_on_in_the_next_job)
+{
+    static const char *const command =
+        "ftrun --events events --job sim --halt-before 10m --restart-files 'ckpt*' --halt-signal "
+        "USR2 --resume-anyway unlinked --find --style ranks --sets";
+    boot(2);
+    mock("blaunch", "exec nscluster ssh \"$@\"");
+    mock("bjobs", "cat left");
+    struct process job = start_batch("LSB_JOBID=7 LSB_MCPU_HOSTS='head 1 n1 1' HYDRA_LAUNCHER=ssh",
+                                     format_text("%s 1000", command));
+    await_condition(strstr(read_text(scratch_path("events")), "\"set\":2,"));
+    scratch_write("left", "0:09 L\n");
+    process_wait(&job);
+    assert_status(job, EX_TEMPFAIL);
+    assert_contains(job.err, "the allocation is about to end");
+    int last = atoi(strrchr(process_run("grep -o '\"set\":[0-9]*' events").out, ':') + 1);
+
+    scratch_write("left", "9:00 L\n");
+    job = start_batch("LSB_JOBID=8 LSB_MCPU_HOSTS='head 1 n2 1' HYDRA_LAUNCHER=ssh",
+                      format_text("%s %d", command, last + 2));
+    process_wait(&job);
+    assert_status(job, 0);
+    assert_contains(job.out, format_text("starting at %d\n", last));
+}
+
 Test(mocked, under_flux_mpirun_and_the_daemons_need_no_ssh)
 {
     boot(1);

@@ -29,15 +29,11 @@ struct rank {
     double ran_after; /* it is known to have run since then */
 };
 
-struct watches {
-    struct reads *set, *others;
-};
-
 struct node {
     struct module *module;
     const char *stores, *memory; /* STORE/JOB, and the directory of {memory} in it */
     GArray *ranks;               /* of the latest launch */
-    struct watches watches;
+    struct reads *reads;
     struct command command;
     struct worker_thread *thread;
     struct message *next; /* a request that waits for the thread */
@@ -53,7 +49,7 @@ struct scan {
 
     struct restart_report report;
     json_t *files, *writing;
-    struct watches watches;
+    struct reads *reads;
     struct problem problem;
 };
 
@@ -75,16 +71,15 @@ static void list_memory(struct scan *scan)
 
 static void begin_watches(struct scan *scan)
 {
-    g_auto(GStrv) set = read_paths(scan->request.watch), others = read_paths(scan->request.others);
-    if (scan->request.fills)
-        reads_fill_in(others);
-    scan->watches = (struct watches){reads_watch(set), reads_watch(others)};
-}
-
-static void end_watches(struct watches watches)
-{
-    reads_free(watches.set);
-    reads_free(watches.others);
+    g_auto(GStrv) fill = read_paths(scan->request.fill);
+    for (char **path = fill; *path; path++)
+        file_make_placeholder(*path);
+    char **lists[WATCH_LISTS];
+    for (size_t i = 0; i < WATCH_LISTS; i++)
+        lists[i] = read_paths(json_array_get(scan->request.watch, i));
+    scan->reads = reads_watch(lists);
+    for (size_t i = 0; i < WATCH_LISTS; i++)
+        g_strfreev(lists[i]);
 }
 
 static void inspect(struct scan *scan, struct rank *rank)
@@ -131,7 +126,7 @@ static void work(void *data)
 static void free_scan(void *data)
 {
     struct scan *scan = data;
-    end_watches(scan->watches);
+    reads_free(scan->reads);
     json_decref(scan->body);
     json_decref(scan->files);
     json_decref(scan->writing);
@@ -151,12 +146,10 @@ static void answer(void *data)
             g_array_index(node->ranks, struct rank, i) = *seen;
     }
     if (scan->request.watch) {
-        struct watches old = node->watches;
-        node->watches = scan->watches;
-        scan->watches = old;
+        reads_free(node->reads);
+        node->reads = g_steal_pointer(&scan->reads);
     }
-    scan->report.read = reads_have_happened(node->watches.set);
-    scan->report.read_others = reads_have_happened(node->watches.others);
+    reads_report(node->reads, &scan->report);
     scan->report.files = scan->files;
     scan->report.writing = scan->writing;
     module_answer(node->module, "restart.answer",
@@ -312,7 +305,7 @@ static void stop(void *state)
     command_cancel(&node->command);
     worker_thread_abandon(node->thread);
     g_clear_pointer(&node->next, message_unref);
-    end_watches(node->watches);
+    reads_free(node->reads);
     rmdir(node->memory);
     g_array_unref(node->ranks);
     g_free(node);

@@ -9,8 +9,6 @@
 #include "sidecar/util/json.h"
 
 #include <math.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define LONGEST_RETRY_SECONDS 300.0
 
@@ -26,48 +24,6 @@ struct generation capture_next_generation(struct restart *restart)
                         MAX(restart->job->record.commit.run, restart->job->record.born) + 1);
     last->sequence++;
     return *last;
-}
-
-static bool is_own_stream(int64_t inode)
-{
-    struct stat status;
-    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
-        if (fstat(fd, &status) == 0 && (int64_t)status.st_ino == inode)
-            return true;
-    return false;
-}
-
-static void add_output(struct restart *restart, const char *escaped)
-{
-    json_t *outputs = json_object_get(restart->job->record.restart, "outputs");
-    g_autofree char *directory = g_strescape(restart->program.directory, NULL);
-    g_autofree char *store = g_strescape(restart->job->settings->store, NULL);
-    g_autofree char *memory = g_strescape(restart->program.memory ?: "", NULL);
-    if (*memory && g_str_has_prefix(escaped, memory) && first_warning(restart, WARNED_OF_RESULTS))
-        restart_tell(restart,
-                     "warning: the program writes %s in " MEMORY_WORD
-                     ", which is removed when the job finishes",
-                     basename(escaped));
-    if (g_str_has_prefix(escaped, restart->job->scratch) || g_str_has_prefix(escaped, store))
-        return;
-    if (g_str_has_prefix(escaped, directory) && escaped[strlen(directory)] == '/')
-        escaped += strlen(directory) + 1;
-    if (!json_object_get(outputs, escaped))
-        json_object_set_new(outputs, escaped, json_array());
-}
-
-/* What the ranks have open between two sets is their output. A file opened to append stays safe. */
-void capture_note_outputs(struct restart *restart)
-{
-    struct open_file file;
-    for (size_t i = 0; i < json_array_size(restart->scan.writing); i++)
-        if (open_file_from_json(json_array_get(restart->scan.writing, i), &file) && !file.appends &&
-            !is_own_stream(file.inode))
-            add_output(restart, file.path);
-    g_autofree char *progress =
-        restart->program.progress_file ? g_strescape(restart->program.progress_file, NULL) : NULL;
-    if (progress)
-        add_output(restart, progress);
 }
 
 static void start_task(struct restart *restart, int (*action)(struct disk_task *))

@@ -75,6 +75,7 @@ static void keep_first_files(struct restart *restart)
     int64_t newest = 0;
     for (guint i = 0; i < set->files->len; i++)
         newest = MAX(newest, file_at(set->files, i)->mtime);
+    json_object_set_new(restart->job->record.restart, "inputs_until", json_integer(newest));
     for (guint i = 0; i < set->files->len; i++)
         if (file_at(set->files, i)->mtime > newest - INPUT_NANOSECONDS ||
             restart->job->settings->saves_at_halt)
@@ -218,21 +219,6 @@ static bool restore_from_memory(struct restart *restart)
     return true;
 }
 
-static int work_on_outputs(struct restart *restart, int (*action)(struct disk_task *),
-                           struct problem *problem)
-{
-    struct job *job = restart->job;
-    struct disk_task *task = task_new(restart, action);
-    g_strfreev(task->patterns);
-    task->patterns = g_strsplit(job->settings->output_files ?: "", "\n", -1);
-    task->outputs = json_deep_copy(json_object_get(job->record.restart, "outputs"));
-    task->attempt = MAX(job->record.launches - 1, 0);
-    int result = task_run(restart, problem);
-    if (!restart->thread)
-        json_object_set(job->record.restart, "outputs", task->outputs);
-    return result;
-}
-
 /* A file by which the nodes see whether they share the directory of the first pattern. */
 static char *make_marker(const struct restart *restart)
 {
@@ -251,19 +237,13 @@ static bool begin_watching(struct restart *restart)
 {
     struct job *job = restart->job;
     const struct set *set = restart->resumed ? restart->current : NULL;
-    json_auto_t *watched = json_array();
-    for (guint i = 0; set && i < set->files->len && json_array_size(watched) < MOST_WATCHED; i++) {
-        g_autofree char *path = file_path(restart->program.base, file_at(set->files, i));
-        if (file_at(set->files, i)->role == ROLE_NEW)
-            json_array_append_new(watched, json_from_path(path));
-    }
+    json_auto_t *watch = json_array(), *fill = json_array();
+    reading_begin(restart, watch, fill);
+    restart->has_filled |= json_array_size(fill) > 0;
     bool checks = job->without_stores && job->launch.number == 0 && !hosts_are_local(&job->hosts);
     g_autofree char *marker = checks ? make_marker(restart) : NULL;
     g_autofree char *escaped = marker ? g_strescape(marker, NULL) : NULL;
-    json_auto_t *others = trial_begin(restart);
-    struct restart_scan request = {
-        .watch = watched, .others = others, .fills = restart->attempt.doubt, .marker = escaped};
-    scan_run(restart, request, true);
+    scan_run(restart, (struct restart_scan){.watch = watch, .fill = fill, .marker = escaped}, true);
     if (marker)
         unlink(marker);
     if (restart->scan.without_marker)
@@ -295,6 +275,8 @@ bool resume_prepare(struct restart *restart)
         restart->ceiling = restart->current->generation;
     if (program->patterns && !(program->memory ? restore_from_memory : restore_from_disk)(restart))
         return false;
+    if (restart->unusable)
+        return stop(restart, EX_UNAVAILABLE, restart->unusable);
     const struct set *set = restart->current;
     restart->resumed = set && set->number > 0;
     if (restart->resumed && set->ranks != job->placement.workers && !job->settings->min_ranks &&
@@ -309,7 +291,7 @@ bool resume_prepare(struct restart *restart)
     if (restart->resumed)
         notes_learn_commit(job, set->generation, MAX(set->number, job->record.step));
     if (generation_exists(job->record.commit) && program->patterns &&
-        !job->settings->appends_output && work_on_outputs(restart, disk_copy_outputs, &problem) < 0)
+        outputs_prepare(restart, &problem) < 0)
         return stop(restart, EX_UNAVAILABLE, problem.text);
     if (job->record.launches > 0 && stop_files_remove(restart, &problem) < 0)
         return stop(restart, EX_UNAVAILABLE, problem.text);
@@ -369,7 +351,7 @@ void resume_conclude(struct restart *restart)
     struct job *job = restart->job;
     const struct ladder *ladder = &job->ladder;
     struct problem problem;
-    if (job->launch.number > 0 && work_on_outputs(restart, disk_settle_outputs, &problem) < 0)
+    if (job->launch.number > 0 && outputs_run(restart, disk_settle_outputs, &problem) < 0)
         return;
     bool is_saved = generation_exists(job->record.commit),
          is_finished = ladder->status == 0 && !ladder->quit;
@@ -387,6 +369,9 @@ void resume_conclude(struct restart *restart)
     if (job->without_stores && has_given_up)
         say("the program's restart files may be torn; whole copies of them are kept in %s",
             restart->program.copies);
+    task_new(restart, disk_remove_placeholders);
+    if (restart->has_filled && task_run(restart, &problem) < 0)
+        return;
     task_new(restart,
              job->without_stores && !is_resumable && !has_given_up ? disk_remove : disk_tidy);
     task_run(restart, &problem);

@@ -97,6 +97,7 @@ struct attempt {
     /* See trial.c. */
     enum set_doubt doubt;  /* of that set */
     bool watches_others;   /* its other parts, and has not seen one read */
+    bool watches_older;    /* files than that set */
     bool needs_trial;      /* that set may have lacked a part */
     const char *rejection; /* why this launch's work is of no use; or NULL */
 
@@ -140,6 +141,7 @@ struct restart {
     double listing_seconds;
     struct set *pending;    /* whole, and not yet kept */
     struct set *current;    /* that was last kept or put back; NULL for none */
+    bool has_filled;        /* placeholders may have been made */
     bool has_saved;         /* the last launch has ended for that alone */
     bool resumed;           /* this launch was given `current` */
     double period;          /* the longest time between two sets */
@@ -157,6 +159,7 @@ struct restart {
     struct generation ceiling; /* only older sets are wanted; none for no limit */
     struct generation first;   /* of set 0 */
     bool starts_over;          /* from that, since all later sets come from a part of one */
+    const char *unusable;      /* why no set may be used; or NULL */
     int early_failures;        /* from `current` */
     int refused_status;        /* with which the program has refused the set at `ceiling`; or 0 */
     struct problem refusal;
@@ -238,7 +241,17 @@ void watch_finish(struct restart *restart, bool is_final);
 void capture_begin(struct restart *restart);
 void capture_advance(struct restart *restart);
 struct generation capture_next_generation(struct restart *restart);
-void capture_note_outputs(struct restart *restart);
+
+/* outputs.c */
+
+/* At a set. What the ranks have open then is their output. */
+void outputs_note(struct restart *restart);
+int outputs_run(struct restart *restart, int (*action)(struct disk_task *),
+                struct problem *problem);
+int outputs_prepare(struct restart *restart, struct problem *problem);
+
+/* After a launch that was rejected. */
+void outputs_undo(struct restart *restart);
 
 /* resume.c */
 int resume_open(struct restart *restart, struct problem *problem);
@@ -246,11 +259,20 @@ bool resume_prepare(struct restart *restart);
 void resume_announce(struct restart *restart);
 void resume_conclude(struct restart *restart);
 
+/* reading.c */
+void reading_carry_older(const struct restart *restart, struct set *set);
+
+/* Before a launch. Fills the arrays `watch` and `fill` of a restart.scan. */
+void reading_begin(struct restart *restart, json_t *lists, json_t *fill);
+
+/* At the launch's first set, or with NULL if it has ended before that. */
+void reading_judge(struct restart *restart, const struct set *next);
+
 /* trial.c */
 void trial_assume_no_parts(struct restart *restart);
 
-/* Before a launch. Returns the paths of the other parts, to be watched, or NULL. */
-json_t *trial_begin(struct restart *restart);
+/* Before a resumed launch. Returns whether the set's other parts are to be watched. */
+bool trial_begin(struct restart *restart);
 
 /* After each round. If so, no file of this launch may be kept. */
 bool trial_is_failed(struct restart *restart);
@@ -258,6 +280,9 @@ bool trial_is_failed(struct restart *restart);
 /* Whether a set that was just found is to be kept. It may change the set's doubt. */
 bool trial_admits(struct restart *restart, struct set *set);
 void trial_start_over(struct restart *restart);
+
+/* Ends the launch, and the job too unless that is young enough to start over. */
+void trial_refuse(struct restart *restart, const char *cause);
 void trial_relaunch_if_due(struct restart *restart);
 
 /* Whether the program has finished before its files could show that it was given all parts. */

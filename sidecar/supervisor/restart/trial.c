@@ -5,7 +5,6 @@
  */
 #include "sidecar/restart/parts.h"
 #include "sidecar/supervisor/restart/state.h"
-#include "sidecar/util/json.h"
 
 #define MIXED "the program reads restart files that were written far apart, and they do not match"
 #define LACKING                                                                                    \
@@ -50,22 +49,23 @@ void trial_assume_no_parts(struct restart *restart)
     finder_assume_no_parts(restart->finder);
 }
 
-json_t *trial_begin(struct restart *restart)
+void trial_refuse(struct restart *restart, const char *cause)
 {
-    const struct set *set = restart->resumed ? restart->current : NULL;
-    if (!set || !set->other_parts || restart->reading == READS_ONE_PART)
-        return NULL;
-    restart->attempt.watches_others = true;
+    if (restart->current->is_tentative)
+        discard_sets(restart);
+    else
+        restart->unusable = cause;
+    restart->attempt.rejection = cause;
+    end_launch(restart, cause);
+}
+
+bool trial_begin(struct restart *restart)
+{
+    const struct set *set = restart->current;
+    if (!set->other_parts || restart->reading == READS_ONE_PART)
+        return false;
     restart->attempt.doubt = set->doubt;
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    json_append_paths(set->other_parts, names);
-    json_t *paths = json_array();
-    for (guint i = 0; i < names->len; i++) {
-        g_autofree char *path =
-            file_path(restart->program.base, &(struct restart_file){.path = names->pdata[i]});
-        json_array_append_new(paths, json_from_path(path));
-    }
-    return paths;
+    return restart->attempt.watches_others = true;
 }
 
 static void note_others_read(struct restart *restart)
@@ -103,6 +103,7 @@ static bool admits_part(struct restart *restart, struct set *set)
                               (!restart->resumed || restart->current->is_tentative));
     bool has_no_whole = is_young && set->other_parts && (!last || (!last->began && !last->doubt));
     bool is_wanted = restart->program.is_told_file || restart->attempt.is_final ||
+                     set->has_loose_parts ||
                      (has_no_whole && last && last->number > 0 && !last->is_tentative);
     /* Of the two sets that are kept, one must be sure. */
     bool is_kept = is_wanted && set->other_parts && restart->reading != READS_ALL_PARTS &&
@@ -123,6 +124,9 @@ static bool admits_part(struct restart *restart, struct set *set)
 bool trial_admits(struct restart *restart, struct set *set)
 {
     struct attempt *attempt = &restart->attempt;
+    reading_judge(restart, set);
+    if (attempt->rejection)
+        return false;
     learn_from_reads(restart);
     if (restart->reading == READS_ONE_PART)
         set->doubt = DOUBT_NONE;
@@ -164,8 +168,14 @@ bool trial_review(struct restart *restart)
         if (restart->scan.sum.read_others || (restart->scan.failed && has_ended))
             note_others_read(restart);
     }
+    if (attempt->watches_older && attempt->found == 0 && has_ended) {
+        scan_run(restart, (struct restart_scan){0}, false);
+        reading_judge(restart, NULL);
+    }
     if (attempt->needs_trial && !has_set_to_try(restart))
         trial_start_over(restart);
+    if (attempt->rejection)
+        outputs_undo(restart);
     const char *cause = attempt->rejection ?: attempt->needs_trial ? UNTRIED : NULL;
     if (cause && has_ended)
         job_fault(job, "launch", NULL, (struct ladder_input){.event = ON_RETRY, .cause = cause});

@@ -49,7 +49,7 @@ int warn_at_start(struct restart *restart, struct problem *problem)
         return problem_set(problem, "--saves-at-halt needs --restart-files, and --halt-signal or "
                                     "--halt-command");
     if (!program->patterns)
-        warn_of(job, NAMES("output-files", "appends-output", "saves-at-once"),
+        warn_of(job, NAMES("output-files", "appends-output", "saves-at-once", "reads-older-files"),
                 "since no --restart-files are given");
     if (!job->without_library)
         return 0;

@@ -114,9 +114,10 @@ static void take_set(struct restart *restart, struct set *set)
     }
     set->number = (last && !attempt->counts_anew ? last->number : 0) + 1;
     attempt->counts_anew = false;
+    reading_carry_older(restart, set);
     set_free(restart->pending);
     restart->pending = set;
-    capture_note_outputs(restart);
+    outputs_note(restart);
 }
 
 static void look_for_set(struct restart *restart, const GArray *files)

@@ -140,6 +140,9 @@ static void add_report(struct restart_report *sum, const struct restart_report *
     sum->paused = MAX(sum->paused, report->paused);
     sum->read |= report->read;
     sum->read_others |= report->read_others;
+    sum->read_oldest |= report->read_oldest;
+    sum->uses_older |= report->uses_older;
+    sum->unwatched |= report->unwatched;
 }
 
 enum disposition scan_take_answer(void *state, const struct message *message)

@@ -1,0 +1,123 @@
+#include "sidecar/restart/order.h"
+
+#include "sidecar/restart/names.h"
+#include "sidecar/util/json.h"
+
+/* Shares of the pause. */
+#define FAR_APART 0.25
+#define NEGLIGIBLE 0.01
+#define DECAY 0.9 /* at each set */
+
+struct written_name {
+    int writes;
+    guint place; /* in which it was first written */
+    const struct written_name *next;
+};
+
+void order_clear(struct order *order)
+{
+    g_clear_pointer(&order->names, g_hash_table_unref);
+    g_free(order->last_path);
+    *order = (struct order){0};
+}
+
+static struct written_name *name_of(struct order *order, const struct restart_file *file)
+{
+    g_autofree char *pattern = file_pattern(file);
+    struct written_name *name = g_hash_table_lookup(order->names, pattern);
+    if (name)
+        return name;
+    name = g_new(struct written_name, 1);
+    *name = (struct written_name){.place = g_hash_table_size(order->names)};
+    g_hash_table_insert(order->names, g_steal_pointer(&pattern), name);
+    return name;
+}
+
+void order_begin(struct order *order, const struct set *resumed)
+{
+    order_clear(order);
+    order->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    for (guint i = 0; resumed && resumed->is_ordered && i < resumed->files->len; i++) {
+        const struct restart_file *file = file_at(resumed->files, i);
+        if (file->role && file->match && file->mtime >= resumed->began)
+            name_of(order, file)->writes = 1;
+    }
+}
+
+void order_note(struct order *order, const GPtrArray *changed, double pause)
+{
+    order->pause = MAX(order->pause, pause * 1e9);
+    double far = FAR_APART * order->pause;
+    for (guint i = 0; i < changed->len; i++) {
+        const struct restart_file *file = changed->pdata[i], *first = changed->pdata[0],
+                                  *latest = changed->pdata[changed->len - 1];
+        struct written_name *name = name_of(order, file);
+        bool is_far = !order->last || (double)(file->mtime - order->written_at) >= far;
+        /* Several files with one name but for a number are one write, as those of the ranks are. */
+        bool is_write = is_far || name != order->last || g_str_equal(file->path, order->last_path);
+        bool may_have_missed = (double)(latest->mtime - first->mtime) >= far;
+        if (is_write && order->last && !may_have_missed) {
+            order->varies |= order->last->next && order->last->next != name;
+            order->last->next = name;
+        }
+        name->writes += is_write;
+        order->last = name;
+        order->burst_began = is_far ? file->mtime : MIN(order->burst_began, file->mtime);
+        order->written_at = file->mtime;
+        g_free(order->last_path);
+        order->last_path = g_strdup(file->path);
+    }
+}
+
+/* {pattern: its newest file} */
+static GHashTable *find_newest(const GArray *files)
+{
+    GHashTable *newest = new_strings();
+    for (guint i = 0; i < files->len; i++) {
+        struct restart_file *file = file_at(files, i);
+        g_autofree char *pattern = file_pattern(file);
+        const struct restart_file *other = g_hash_table_lookup(newest, pattern);
+        if (file->match && (!other || other->mtime <= file->mtime))
+            g_hash_table_insert(newest, g_steal_pointer(&pattern), file);
+    }
+    return newest;
+}
+
+static bool is_apart(const struct order *order, const struct set *set, int lead,
+                     const struct restart_file *file)
+{
+    if (file->role == ROLE_NEW || set->began)
+        return file->mtime < order->burst_began && (order->varies || lead);
+    return (double)(order->written_at - file->mtime) >= NEGLIGIBLE * order->pause;
+}
+
+void order_describe(struct order *order, struct set *set)
+{
+    g_autofree char *last_name = name_pattern(set->file, 0, NULL);
+    g_autoptr(GHashTable) newest = find_newest(set->files);
+    const struct written_name *own = g_hash_table_lookup(order->names, last_name);
+    const struct restart_file *file;
+    order->pause *= DECAY;
+    if (!own || set->doubt)
+        return;
+    json_auto_t *meshes = json_array();
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, newest);
+    for (char *pattern; g_hash_table_iter_next(&each, (void **)&pattern, (void **)&file);) {
+        const struct written_name *other = g_hash_table_lookup(order->names, pattern);
+        int lead = other ? own->writes - other->writes : INT_MAX;
+        if (abs(lead) > 1 || !is_apart(order, set, lead, file))
+            continue;
+        if (other->writes > 1 || !lead || other->place > own->place)
+            set->has_loose_parts = true;
+        else if (json_array_size(meshes) < MOST_WATCHED)
+            json_array_append_new(meshes, json_from_path(file->path));
+    }
+    /* One more write will tell a mesh from a part. Until then, the set before is the sure one. */
+    if (set->has_loose_parts || json_array_size(meshes) == 0)
+        return;
+    json_decref(set->other_parts);
+    set->other_parts = g_steal_pointer(&meshes);
+    set->doubt = DOUBT_PART;
+    set->has_loose_parts = true;
+}

@@ -1,0 +1,30 @@
+/*
+ * Finds loose parts: names that keep pace with each other, but are not written together and keep to
+ * no cycle. Any set may have them from two checkpoints. A name that falls behind, as that of a mesh
+ * does, is no such part. Names are compared without their numbers.
+ */
+#ifndef SIDECAR_RESTART_ORDER_H
+#define SIDECAR_RESTART_ORDER_H
+
+#include "sidecar/restart/listing.h"
+
+struct order {
+    GHashTable *names; /* of this launch */
+    struct written_name *last;
+    char *last_path;
+    int64_t written_at, burst_began;
+    double pause; /* the longest of the last sets, in nanoseconds */
+    bool varies;  /* some name has been followed by two different ones */
+};
+
+/* `resumed` is the set that was put back, or NULL. */
+void order_begin(struct order *order, const struct set *resumed);
+void order_clear(struct order *order);
+
+/* `changed` points to files, oldest first. `pause` is as finder_pause() gives it. */
+void order_note(struct order *order, const GPtrArray *changed, double pause);
+
+/* Marks a set that has just been found, if it has loose parts. */
+void order_describe(struct order *order, struct set *set);
+
+#endif
