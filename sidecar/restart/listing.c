@@ -287,15 +287,16 @@ int64_t set_bytes(const struct set *set)
 json_t *set_to_json(const struct set *set)
 {
     char name[GENERATION_TEXT_SIZE];
-    return json_pack("{s:i, s:s, s:I, s:i, s:o*, s:o, s:O*, s:o*, s:o*, s:O*, s:o*, s:o*, s:o*}",
-                     "version", SET_VERSION, "generation", generation_format(set->generation, name),
-                     "number", (json_int_t)set->number, "ranks", set->ranks, "file",
-                     json_from_path(set->file), "files", listing_to_json(set->files), "job",
-                     set->record, "tentative", set->is_tentative ? json_true() : NULL, "began",
-                     set->began ? json_integer(set->began) : NULL, "other_parts", set->other_parts,
-                     "doubt", set->doubt ? json_integer(set->doubt) : NULL, "loose_parts",
-                     set->has_loose_parts ? json_true() : NULL, "ordered",
-                     set->is_ordered ? json_true() : NULL);
+    return json_pack(
+        "{s:i, s:s, s:I, s:i, s:o*, s:o, s:O*, s:o*, s:o*, s:O*, s:o*, s:o*, s:o*, s:o*}",
+        "version", SET_VERSION, "generation", generation_format(set->generation, name), "number",
+        (json_int_t)set->number, "ranks", set->ranks, "file", json_from_path(set->file), "files",
+        listing_to_json(set->files), "job", set->record, "tentative",
+        set->is_tentative ? json_true() : NULL, "began",
+        set->began ? json_integer(set->began) : NULL, "other_parts", set->other_parts, "doubt",
+        set->doubt ? json_integer(set->doubt) : NULL, "loose_parts",
+        set->has_loose_parts ? json_true() : NULL, "ordered", set->is_ordered ? json_true() : NULL,
+        "together", set->is_together ? json_true() : NULL);
 }
 
 struct set *set_from_json(const json_t *json, struct problem *problem)
@@ -311,6 +312,7 @@ struct set *set_from_json(const json_t *json, struct problem *problem)
         .began = json_whole(json, "began"),
         .is_ordered = json_is_true(json_object_get(json, "ordered")),
         .has_loose_parts = json_is_true(json_object_get(json, "loose_parts")),
+        .is_together = json_is_true(json_object_get(json, "together")),
         .other_parts = json_incref(json_object_get(json, "other_parts")),
         .doubt = (enum set_doubt)CLAMP(json_whole(json, "doubt"), DOUBT_NONE, DOUBT_ORIGIN)};
     if (json_whole(json, "version") > SET_VERSION)

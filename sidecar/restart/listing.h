@@ -124,6 +124,7 @@ typedef struct set {
     enum set_doubt doubt;
     bool is_ordered;      /* its parts have come again in the same order */
     bool has_loose_parts; /* see order.h */
+    bool is_together;     /* no loose part is among its new files */
     bool is_out_of_turn;  /* a later part came first after the resume; this is not stored */
 } set_t;
 

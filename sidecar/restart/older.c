@@ -6,7 +6,7 @@
 typedef struct {
     const struct set *set;
     char *last_name; /* without its numbers */
-    GHashTable *paths, *families, *per_rank_families;
+    GHashTable *paths, *patterns, *families, *per_rank_families;
     guint new_count;
     bool repeats_paths; /* each host has files of its own, under the same names */
 } own_t;
@@ -15,6 +15,7 @@ static void own_clear(own_t *own)
 {
     g_free(own->last_name);
     g_hash_table_unref(own->paths);
+    g_hash_table_unref(own->patterns);
     g_hash_table_unref(own->families);
     g_hash_table_unref(own->per_rank_families);
 }
@@ -30,7 +31,7 @@ static bool is_own(const own_t *own, const struct restart_file *file)
 {
     const struct set *set = own->set;
     if (set->has_loose_parts)
-        return file->role == ROLE_NEW && has_last_name(own, file);
+        return file->role == ROLE_NEW && (set->is_together || has_last_name(own, file));
     /* In a tentative set, no name may have come again to show that the earlier ones are parts. */
     bool has_parts = set->began && (set->is_ordered || !set->is_tentative);
     return file->role == ROLE_NEW || (has_parts && file->role && file->mtime >= set->began);
@@ -38,8 +39,8 @@ static bool is_own(const own_t *own, const struct restart_file *file)
 
 static void own_find(own_t *own, const struct set *set)
 {
-    *own = (own_t){set, name_pattern(set->file, 0, NULL), new_strings(), new_strings(),
-                   .per_rank_families = new_strings()};
+    *own = (own_t){set,           name_pattern(set->file, 0, NULL),  new_strings(), new_strings(),
+                   new_strings(), .per_rank_families = new_strings()};
     for (guint i = 0; i < set->files->len; i++) {
         const struct restart_file *file = file_at(set->files, i);
         if (!file->match || !is_own(own, file))
@@ -47,6 +48,7 @@ static void own_find(own_t *own, const struct set *set)
         bool is_first_copy = g_hash_table_add(own->paths, g_strdup(file->path));
         own->repeats_paths |= !is_first_copy && file->role == ROLE_NEW;
         own->new_count += is_first_copy && file->role == ROLE_NEW;
+        g_hash_table_add(own->patterns, file_pattern(file));
         g_hash_table_add(own->families, file_family(file));
         if (file->per_rank)
             g_hash_table_add(own->per_rank_families, file_family(file));
@@ -61,8 +63,12 @@ static bool is_in(GHashTable *families, const struct restart_file *file)
 
 static bool is_older(const own_t *own, const struct restart_file *file)
 {
-    return file->match && !g_hash_table_contains(own->paths, file->path) &&
-           (own->set->has_loose_parts ? !has_last_name(own, file) : is_in(own->families, file));
+    if (!file->match || g_hash_table_contains(own->paths, file->path))
+        return false;
+    if (!own->set->has_loose_parts)
+        return is_in(own->families, file);
+    g_autofree char *pattern = file_pattern(file);
+    return !g_hash_table_contains(own->patterns, pattern);
 }
 
 /* Oldest first. A file that was put back is on several hosts; without `every_copy`, the latest. */

@@ -12,6 +12,7 @@ struct written_name {
     int writes;
     guint place; /* in which it was first written */
     const struct written_name *next;
+    const struct written_name *group; /* the first of those with which it was first written */
 };
 
 void order_clear(struct order *order)
@@ -60,6 +61,7 @@ void order_note(struct order *order, const GPtrArray *changed, double pause)
             order->varies |= order->last->next && order->last->next != name;
             order->last->next = name;
         }
+        name->group = name->group ?: is_far ? name : order->last->group;
         name->writes += is_write;
         order->last = name;
         order->burst_began = is_far ? file->mtime : MIN(order->burst_began, file->mtime);
@@ -91,6 +93,23 @@ static bool is_apart(const struct order *order, const struct set *set, int lead,
     return (double)(order->written_at - file->mtime) >= NEGLIGIBLE * order->pause;
 }
 
+/* Whether the new files have come together from the first, and as often as `own`. */
+static bool is_one_group(const struct order *order, const struct set *set,
+                         const struct written_name *own)
+{
+    for (guint i = 0; i < set->files->len; i++) {
+        const struct restart_file *file = file_at(set->files, i);
+        if (file->role != ROLE_NEW)
+            continue;
+        g_autofree char *pattern = file_pattern(file);
+        const struct written_name *name = g_hash_table_lookup(order->names, pattern);
+        if (!name || name->group != own->group || name->writes != own->writes ||
+            file->mtime < order->burst_began)
+            return false;
+    }
+    return true;
+}
+
 void order_describe(struct order *order, struct set *set)
 {
     g_autofree char *last_name = name_pattern(set->file, 0, NULL);
@@ -100,6 +119,7 @@ void order_describe(struct order *order, struct set *set)
     order->pause *= DECAY;
     if (!own || set->doubt)
         return;
+    set->is_together = is_one_group(order, set, own);
     json_auto_t *meshes = json_array();
     GHashTableIter each;
     g_hash_table_iter_init(&each, newest);

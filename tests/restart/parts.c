@@ -36,8 +36,10 @@ static char *name_part(int version, int part, int rank)
         return g_strdup_printf("step%d/%c%s", 100 * version, 'u' + part, tail);
     case 6:
         return g_strdup_printf("part.%d.%c%s", version % 2, 'a' + part, tail);
-    default:
+    case 7:
         return g_strdup_printf("%s%s", words[part], tail);
+    default:
+        return g_strdup_printf("part.%c.%c%s", 'x' + version % 2, 'a' + part, tail);
     }
 }
 
@@ -220,5 +222,36 @@ Test(parts, files_that_are_written_together_in_any_order_are_never_doubted)
         cr_expect(!mixed && !doubts && !rests && !refusals && newest_whole == CHECKPOINTS,
                   "trial %d: %d %d %d %d %d %s", trial, mixed, doubts, rests, refusals,
                   newest_whole, found->str);
+    }
+}
+
+Test(parts, nor_are_they_refused_when_two_such_sets_take_turns)
+{
+    dice = g_rand_new_with_seed(21);
+    for (int trial = 0; trial < TRIALS; trial++) {
+        program.way = 8;
+        program.parts = g_rand_int_range(dice, 2, 5);
+        program.ranks = 1;
+        begin(1);
+        newest_whole = mixed = refusals = rests = 0;
+        on_set = judge;
+        for (int version = 1; version <= CHECKPOINTS; version++) {
+            pass(4);
+            if (version == 5 && trial % 2) {
+                finder_begin(finder, 1, files, last, look.now);
+                pass(4);
+            }
+            int first = g_rand_int_range(dice, 0, program.parts);
+            for (int i = 0; i < program.parts; i++) {
+                g_autofree char *name = name_part(version, (first + i) % program.parts, 0);
+                put(name, version, 100);
+                look.now += 0.001;
+                pass(trial / 2 % 2 ? g_rand_double_range(dice, 0, 0.2) : 0);
+            }
+        }
+        pass(4);
+        cr_expect(!mixed && !rests && !refusals && newest_whole >= CHECKPOINTS - 1,
+                  "trial %d: %d %d %d %d %s", trial, mixed, rests, refusals, newest_whole,
+                  found->str);
     }
 }
