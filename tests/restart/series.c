@@ -54,6 +54,14 @@ Test(series, even_if_the_program_finishes_at_once)
     check_refused("numbers pair kkkkkx,,", "reads older restart files");
 }
 
+Test(series, a_rehearsal_shows_the_refusal)
+{
+    struct process job = run(".", "--verify", "numbers pair ks,kks,kks,ws");
+    assert_status(job, 1);
+    assert_contains(job.err, "reads older restart files");
+    assert_contains(job.err, "verify: the job cannot be recovered");
+}
+
 Test(series, parts_in_no_fixed_order_are_refused)
 {
     check_refused("u,v,v,u,v,u,u,v pair kkkkkkkx,ws,", "restart files");

@@ -142,6 +142,7 @@ struct restart {
     struct set *pending;    /* whole, and not yet kept */
     struct set *current;    /* that was last kept or put back; NULL for none */
     bool has_filled;        /* placeholders may have been made */
+    bool is_rehearsed;      /* --verify has caused its last fault */
     bool has_saved;         /* the last launch has ended for that alone */
     bool resumed;           /* this launch was given `current` */
     double period;          /* the longest time between two sets */

@@ -195,6 +195,21 @@ static void fire(struct restart *restart, const struct injection *injection)
     }
 }
 
+/* A resume from a tentative set does not show whether the program reads older files too. */
+static void rehearse(struct restart *restart, double now)
+{
+    struct job_summary *summary = &restart->job->summary;
+    if (!restart->program.patterns || restart->is_rehearsed ||
+        (restart->attempt.sets == 0 && !restart->has_saved))
+        return;
+    restart->is_rehearsed = !restart->current->is_tentative || restart->has_saved ||
+                            restart->job->settings->saves_at_once;
+    if (summary->rehearsed && !restart->is_rehearsed)
+        return;
+    summary->rehearsed = true;
+    fire(restart, &(struct injection){INJECT_KILL, 0, INT64_MAX, now});
+}
+
 /* Faults of one time come together. A later one waits until the job runs again. */
 void steer_inject(struct restart *restart)
 {
@@ -217,9 +232,6 @@ void steer_inject(struct restart *restart)
             fire(restart, &injections->all[i]);
         }
     }
-    if (job->settings->verify && restart->program.patterns && is_up &&
-        (restart->attempt.sets > 0 || restart->has_saved) && !job->summary.rehearsed) {
-        job->summary.rehearsed = true;
-        fire(restart, &(struct injection){INJECT_KILL, 0, INT64_MAX, now});
-    }
+    if (job->settings->verify && is_up)
+        rehearse(restart, now);
 }

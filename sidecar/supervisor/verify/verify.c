@@ -263,11 +263,12 @@ static int verify(struct verification *verification)
     return verification->stopped ?: is_right(&faulty) ? 0 : STATUS_DIFFERS;
 }
 
-/* One run, in which rank 0 is killed once the first set of restart files has been kept. */
+/* One run, in which rank 0 is killed once restart files have been kept. */
 static int rehearse(const struct options *options)
 {
     struct job_summary summary;
-    say("verify: rank 0 will be killed after the first whole set of restart files");
+    say("verify: rank 0 will be killed after the first whole set of restart files, and perhaps "
+        "once more");
     int status = job_run_summarized(options, &summary);
     if (summary.interrupted || !summary.launches || (status != 0 && !summary.rehearsed))
         return status;
@@ -277,6 +278,7 @@ static int rehearse(const struct options *options)
         return EX_USAGE;
     }
     const char *flaw = summary.ignored_set ? "the program does not read the set that it is given"
+                       : status == EX_UNAVAILABLE ? "ftrun has given up, for the reason above"
                        : summary.refused_set || status != 0
                            ? "the program fails when it is to resume; check --resume-args"
                            : NULL;
