@@ -194,7 +194,7 @@ static struct set *take_set(struct finder *finder, study_t *study, const GArray 
     finder->usual_bytes = study->recent_bytes;
     note_last_family(finder, set);
     parts_describe(&finder->parts, set, is_rest);
-    order_describe(&finder->order, set);
+    order_describe(&finder->order, set, finder->pause);
     return set;
 }
 

@@ -8,6 +8,11 @@
 #define NEGLIGIBLE 0.01
 #define DECAY 0.9 /* at each set */
 
+enum {
+    EARLY_SETS = 9,
+    MOST_EARLY_FILES = 1 << 16,
+};
+
 struct written_name {
     int writes;
     guint place; /* in which it was first written */
@@ -15,9 +20,16 @@ struct written_name {
     const struct written_name *group; /* the first of those with which it was first written */
 };
 
+static void forget_early_writes(struct order *order)
+{
+    g_clear_pointer(&order->early, g_array_unref);
+    g_clear_pointer(&order->early_ends, g_array_unref);
+}
+
 void order_clear(struct order *order)
 {
     g_clear_pointer(&order->names, g_hash_table_unref);
+    forget_early_writes(order);
     g_free(order->last_path);
     *order = (struct order){0};
 }
@@ -38,6 +50,10 @@ void order_begin(struct order *order, const struct set *resumed)
 {
     order_clear(order);
     order->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    if (!resumed) {
+        order->early = listing_new();
+        order->early_ends = g_array_new(FALSE, FALSE, sizeof(guint));
+    }
     for (guint i = 0; resumed && resumed->is_ordered && i < resumed->files->len; i++) {
         const struct restart_file *file = file_at(resumed->files, i);
         if (file->role && file->match && file->mtime >= resumed->began)
@@ -45,18 +61,16 @@ void order_begin(struct order *order, const struct set *resumed)
     }
 }
 
-void order_note(struct order *order, const GPtrArray *changed, double pause)
+static void note_writes(struct order *order, const struct restart_file *changed, guint count)
 {
-    order->pause = MAX(order->pause, pause * 1e9);
     double far = FAR_APART * order->pause;
-    for (guint i = 0; i < changed->len; i++) {
-        const struct restart_file *file = changed->pdata[i], *first = changed->pdata[0],
-                                  *latest = changed->pdata[changed->len - 1];
+    bool may_have_missed = (double)(changed[count - 1].mtime - changed[0].mtime) >= far;
+    for (guint i = 0; i < count; i++) {
+        const struct restart_file *file = &changed[i];
         struct written_name *name = name_of(order, file);
         bool is_far = !order->last || (double)(file->mtime - order->written_at) >= far;
         /* Several files with one name but for a number are one write, as those of the ranks are. */
         bool is_write = is_far || name != order->last || g_str_equal(file->path, order->last_path);
-        bool may_have_missed = (double)(latest->mtime - first->mtime) >= far;
         if (is_write && order->last && !may_have_missed) {
             order->varies |= order->last->next && order->last->next != name;
             order->last->next = name;
@@ -69,6 +83,58 @@ void order_note(struct order *order, const GPtrArray *changed, double pause)
         g_free(order->last_path);
         order->last_path = g_strdup(file->path);
     }
+}
+
+static double gap_before(const GArray *files, guint index)
+{
+    return (double)(file_at(files, index)->mtime - file_at(files, index - 1)->mtime) * 1e-9;
+}
+
+/* The first pause is the program's start-up, which may be far longer than the later ones. */
+static void note_early_writes_again(struct order *order, double pause)
+{
+    const GArray *files = order->early;
+    for (guint i = 1; i < files->len; i++)
+        pause = MAX(pause, gap_before(files, i));
+    g_hash_table_remove_all(order->names);
+    order->last = NULL;
+    order->varies = false;
+    order->pause = pause * 1e9;
+    for (guint i = 0, from = 0; i < order->early_ends->len; i++) {
+        guint end = g_array_index(order->early_ends, guint, i);
+        note_writes(order, file_at(files, from), end - from);
+        from = end;
+    }
+}
+
+void order_note(struct order *order, const GPtrArray *changed, double pause)
+{
+    g_autoptr(GArray) files = listing_new();
+    if (order->early && order->early->len + changed->len > MOST_EARLY_FILES)
+        forget_early_writes(order);
+    GArray *list = order->early ?: files;
+    for (guint i = 0; i < changed->len; i++) {
+        struct restart_file file = *(const struct restart_file *)changed->pdata[i];
+        file.path = g_strdup(file.path);
+        g_array_append_val(list, file);
+    }
+    order->pause = MAX(order->pause, pause * 1e9);
+    if (changed->len == 0)
+        return;
+    note_writes(order, file_at(list, list->len - changed->len), changed->len);
+    if (order->early)
+        g_array_append_val(order->early_ends, list->len);
+}
+
+guint order_first_burst(const struct order *order, double limit)
+{
+    g_autoptr(GHashTable) paths = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; order->early && i < order->early->len; i++) {
+        if (i > 0 && gap_before(order->early, i) >= limit)
+            return g_hash_table_size(paths);
+        g_hash_table_add(paths, file_at(order->early, i)->path);
+    }
+    return G_MAXUINT;
 }
 
 /* {pattern: its newest file} */
@@ -110,8 +176,12 @@ static bool is_one_group(const struct order *order, const struct set *set,
     return true;
 }
 
-void order_describe(struct order *order, struct set *set)
+void order_describe(struct order *order, struct set *set, double pause)
 {
+    if (order->early)
+        note_early_writes_again(order, pause);
+    if (++order->sets == EARLY_SETS)
+        forget_early_writes(order);
     g_autofree char *last_name = name_pattern(set->file, 0, NULL);
     g_autoptr(GHashTable) newest = find_newest(set->files);
     const struct written_name *own = g_hash_table_lookup(order->names, last_name);

@@ -15,6 +15,11 @@ struct order {
     int64_t written_at, burst_began;
     double pause; /* the longest of the last sets, in nanoseconds */
     bool varies;  /* some name has been followed by two different ones */
+    int sets;
+
+    /* From the start of the computation to its first sets; else NULL. */
+    GArray *early;      /* each version of each file, oldest first */
+    GArray *early_ends; /* where those of each order_note() end */
 };
 
 /* `resumed` is the set that was put back, or NULL. */
@@ -24,7 +29,10 @@ void order_clear(struct order *order);
 /* `changed` points to files, oldest first. `pause` is as finder_pause() gives it. */
 void order_note(struct order *order, const GPtrArray *changed, double pause);
 
+/* How many files came before the computation's first gap of `limit` seconds; else G_MAXUINT. */
+guint order_first_burst(const struct order *order, double limit);
+
 /* Marks a set that has just been found, if it has loose parts. */
-void order_describe(struct order *order, struct set *set);
+void order_describe(struct order *order, struct set *set, double pause);
 
 #endif

@@ -135,6 +135,10 @@ static void find_recent(const struct finder *finder, study_t *study)
     double longest;
     int64_t start =
         are_all_parts(finder, study) ? INT64_MIN : find_burst(times, study->quiet, &longest);
+    /* After a long start-up, sets have gone by. Only the first is sure to begin after a gap. */
+    guint most = finder->usual_count ? G_MAXUINT : order_first_burst(&finder->order, study->quiet);
+    if (most < times->len)
+        start = MAX(start, g_array_index(times, int64_t, times->len - most));
     int64_t began = parts_cycle_began(&finder->parts);
     for (guint i = 0; i < study->files->len; i++) {
         const struct restart_file *file = file_at(study->files, i);

@@ -67,6 +67,7 @@ Test(older, a_mixed_set_has_a_part_among_the_files_that_are_watched)
         parts = g_rand_int_range(dice, 2, MOST_PARTS + 1);
         unguarded = 0;
         begin(1);
+        pass(trial / 12 % 2 ? g_rand_double_range(dice, 0, 15) : 0); /* its start-up */
         on_set = judge;
         for (int version = 1; version <= CHECKPOINTS; version++) {
             int first = shuffles ? g_rand_int_range(dice, 0, parts) : 0;
