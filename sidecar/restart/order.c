@@ -9,6 +9,7 @@
 #define DECAY 0.9 /* at each set */
 
 enum {
+    WRITES_PER_MISCOUNT = 3,
     EARLY_SETS = 9,
     MOST_EARLY_FILES = 1 << 16,
 };
@@ -196,7 +197,9 @@ void order_describe(struct order *order, struct set *set, double pause)
     for (char *pattern; g_hash_table_iter_next(&each, (void **)&pattern, (void **)&file);) {
         const struct written_name *other = g_hash_table_lookup(order->names, pattern);
         int lead = other ? own->writes - other->writes : INT_MAX;
-        if (abs(lead) > 1 || !is_apart(order, set, lead, file))
+        /* Out of order, two writes of one name may come so close that they count as one. */
+        int most_lead = 1 + (order->varies ? own->writes / WRITES_PER_MISCOUNT : 0);
+        if (abs(lead) > most_lead || !is_apart(order, set, lead, file))
             continue;
         if (other->writes > 1 || !lead || other->place > own->place)
             set->has_loose_parts = true;

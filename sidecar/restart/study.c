@@ -7,6 +7,7 @@
 
 enum {
     CHANGES_TO_GO_ON = 3, /* of one file: the program is past the set that it began */
+    GAPS_IN_PAUSE = 4,    /* files that lie closer than that are of one set */
 };
 
 void study_end(study_t *study)
@@ -126,6 +127,17 @@ static bool are_all_parts(const struct finder *finder, const study_t *study)
            g_strcmp0(family, finder->last_family) == 0;
 }
 
+/* After a long start-up, sets have gone by. Only the first of them is sure to begin after a gap. */
+static int64_t find_first_set(const struct finder *finder, GArray *times, double quiet)
+{
+    double longest;
+    find_burst(times, INFINITY, &longest);
+    double limit = fmax(quiet, longest / GAPS_IN_PAUSE);
+    int64_t start = find_burst(times, limit, &longest);
+    guint most = order_first_burst(&finder->order, limit);
+    return most < times->len ? MAX(start, g_array_index(times, int64_t, times->len - most)) : start;
+}
+
 static void find_recent(const struct finder *finder, study_t *study)
 {
     g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(int64_t));
@@ -133,12 +145,9 @@ static void find_recent(const struct finder *finder, study_t *study)
         if (study->changes[i])
             g_array_append_val(times, file_at(study->files, i)->mtime);
     double longest;
-    int64_t start =
-        are_all_parts(finder, study) ? INT64_MIN : find_burst(times, study->quiet, &longest);
-    /* After a long start-up, sets have gone by. Only the first is sure to begin after a gap. */
-    guint most = finder->usual_count ? G_MAXUINT : order_first_burst(&finder->order, study->quiet);
-    if (most < times->len)
-        start = MAX(start, g_array_index(times, int64_t, times->len - most));
+    int64_t start = finder->usual_count == 0       ? find_first_set(finder, times, study->quiet)
+                    : are_all_parts(finder, study) ? INT64_MIN
+                                                   : find_burst(times, study->quiet, &longest);
     int64_t began = parts_cycle_began(&finder->parts);
     for (guint i = 0; i < study->files->len; i++) {
         const struct restart_file *file = file_at(study->files, i);

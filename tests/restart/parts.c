@@ -206,7 +206,7 @@ Test(parts, files_that_are_written_together_in_any_order_are_never_doubted)
         newest_whole = mixed = doubts = refusals = rests = 0;
         on_set = judge;
         for (int version = 1; version <= CHECKPOINTS; version++) {
-            pass(4);
+            pass(version == 1 && trial % 3 == 0 ? 40 : 4); /* some start slowly */
             int first = g_rand_int_range(dice, 0, program.parts);
             for (int i = 0; i < program.parts; i++) {
                 g_autofree char *name = name_part(version, (first + i) % program.parts, 0);
@@ -236,7 +236,7 @@ Test(parts, nor_are_they_refused_when_two_such_sets_take_turns)
         newest_whole = mixed = refusals = rests = 0;
         on_set = judge;
         for (int version = 1; version <= CHECKPOINTS; version++) {
-            pass(4);
+            pass(version == 1 && trial % 3 == 0 ? 40 : 4); /* some start slowly */
             if (version == 5 && trial % 2) {
                 finder_begin(finder, 1, files, last, look.now);
                 pass(4);
