@@ -17,8 +17,7 @@
     "order, so they may be of two checkpoints; " REMEDY
 
 enum {
-    /* Of the older files in {memory}. Up to this, they are put back as they would stay on a disk.
-     */
+    /* Up to this, older files in {memory} are put back, as they would stay on a disk. */
     MOST_CARRIED_FILES = 4096,
     MOST_CARRIED_BYTES = 16 << 20,
 };
