@@ -196,7 +196,9 @@ void order_describe(struct order *order, struct set *set, double pause)
     g_hash_table_iter_init(&each, newest);
     for (char *pattern; g_hash_table_iter_next(&each, (void **)&pattern, (void **)&file);) {
         const struct written_name *other = g_hash_table_lookup(order->names, pattern);
-        int lead = other ? own->writes - other->writes : INT_MAX;
+        if (!other)
+            continue;
+        int lead = own->writes - other->writes;
         /* Out of order, two writes of one name may come so close that they count as one. */
         int most_lead = 1 + (order->varies ? own->writes / WRITES_PER_MISCOUNT : 0);
         if (abs(lead) > most_lead || !is_apart(order, set, lead, file))
