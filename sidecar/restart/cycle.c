@@ -7,7 +7,6 @@
 enum {
     MOST_NAMES = 4096,
     MOST_INDEX_DIGITS = 3, /* a longer number is meant to count steps */
-    GAPS_IN_LONGEST = 4,   /* files that lie closer than that are one part, in any order */
     PAUSES_IN_CYCLE = 8,   /* with a shorter pause, the last part belongs with the next first one */
 };
 
@@ -195,7 +194,7 @@ static void place_parts(struct cycle *cycle, const struct name *name)
 {
     int64_t longest = longest_gap(cycle, name->part);
     for (guint i = name->part; i < cycle->parts->len; i++) {
-        cycle->place += i == name->part || GAPS_IN_LONGEST * gap_before(cycle, i) >= longest;
+        cycle->place += i == name->part || GAPS_IN_PAUSE * gap_before(cycle, i) >= longest;
         part_at(cycle, i)->place = cycle->place;
     }
     cycle->times.began = part_at(cycle, name->part)->first;
@@ -206,7 +205,7 @@ static void end_first_cycle(struct cycle *cycle, const struct name *name,
                             const struct restart_file *file)
 {
     int64_t pause = file->mtime - cycle->times.written_at;
-    if (cycle->parts->len > 1 && pause >= GAPS_IN_LONGEST * longest_gap(cycle, 0)) {
+    if (cycle->parts->len > 1 && pause >= GAPS_IN_PAUSE * longest_gap(cycle, 0)) {
         cycle->before = cycle->total;
         cycle->state = TOGETHER;
     } else if (name->part + 1 < cycle->parts->len) {
@@ -346,7 +345,7 @@ bool cycle_is_complete(const struct cycle *cycle, double quiet, struct total lea
 {
     int64_t pause = cycle->pause ?: cycle->times.written_at - cycle->times.began;
     /* If there is less than last time, the last file may only be pausing. */
-    double share = quiet >= (double)pause * 1e-9 / GAPS_IN_LONGEST ? NEARLY : 1;
+    double share = quiet >= (double)pause * 1e-9 / GAPS_IN_PAUSE ? NEARLY : 1;
     return find_phase(cycle) == CYCLE_END &&
            cycle->total.count >= MAX(cycle->before.count, least.count) &&
            (double)cycle->total.bytes >= share * (double)MAX(cycle->before.bytes, least.bytes);

@@ -39,11 +39,9 @@ static void keep_matching(struct finder *finder, const GArray *files)
 {
     g_array_unref(finder->last);
     finder->last = listing_new();
-    for (guint i = 0; i < files->len; i++) {
-        struct restart_file file = *file_at(files, i);
-        if (file.match && (file.path = g_strdup(file.path)))
-            g_array_append_val(finder->last, file);
-    }
+    for (guint i = 0; i < files->len; i++)
+        if (file_at(files, i)->match)
+            listing_add(finder->last, file_at(files, i));
 }
 
 static bool is_as_last(const struct finder *finder, const GArray *files)

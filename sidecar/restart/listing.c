@@ -25,11 +25,18 @@ GArray *listing_new(void)
     return files;
 }
 
+void listing_add(GArray *files, const struct restart_file *file)
+{
+    struct restart_file copy = *file;
+    copy.path = g_strdup(file->path);
+    g_array_append_val(files, copy);
+}
+
 GArray *listing_copy(const GArray *files)
 {
-    GArray *copy = g_array_append_vals(listing_new(), files->data, files->len);
-    for (guint i = 0; i < copy->len; i++)
-        file_at(copy, i)->path = g_strdup(file_at(files, i)->path);
+    GArray *copy = listing_new();
+    for (guint i = 0; i < files->len; i++)
+        listing_add(copy, file_at(files, i));
     return copy;
 }
 

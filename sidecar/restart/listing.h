@@ -13,6 +13,7 @@
 
 enum {
     SET_VERSION = 1,
+    GAPS_IN_PAUSE = 4,  /* files that lie closer than this share of a pause are written together */
     MOST_WATCHED = 256, /* of one list of files, to see whether the program reads them */
     LISTING_MOST_FILES = 1 << 20,
 };
@@ -38,6 +39,9 @@ struct restart_file {
 /* An array of struct restart_file, which owns the paths. */
 GArray *listing_new(void);
 GArray *listing_copy(const GArray *files);
+
+/* Appends a copy. */
+void listing_add(GArray *files, const struct restart_file *file);
 
 static inline struct restart_file *file_at(const GArray *files, guint index)
 {

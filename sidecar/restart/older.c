@@ -39,8 +39,12 @@ static bool is_own(const own_t *own, const struct restart_file *file)
 
 static void own_find(own_t *own, const struct set *set)
 {
-    *own = (own_t){set,           name_pattern(set->file, 0, NULL),  new_strings(), new_strings(),
-                   new_strings(), .per_rank_families = new_strings()};
+    *own = (own_t){.set = set,
+                   .last_name = name_pattern(set->file, 0, NULL),
+                   .paths = new_strings(),
+                   .patterns = new_strings(),
+                   .families = new_strings(),
+                   .per_rank_families = new_strings()};
     for (guint i = 0; i < set->files->len; i++) {
         const struct restart_file *file = file_at(set->files, i);
         if (!file->match || !is_own(own, file))

@@ -1,16 +1,15 @@
 #include "sidecar/restart/order.h"
 
 #include "sidecar/restart/names.h"
+#include "sidecar/restart/parts.h"
 #include "sidecar/util/json.h"
 
 /* Shares of the pause. */
-#define FAR_APART 0.25
 #define NEGLIGIBLE 0.01
 #define DECAY 0.9 /* at each set */
 
 enum {
     WRITES_PER_MISCOUNT = 3,
-    EARLY_SETS = 9,
     MOST_EARLY_FILES = 1 << 16,
 };
 
@@ -62,12 +61,14 @@ void order_begin(struct order *order, const struct set *resumed)
     }
 }
 
-static void note_writes(struct order *order, const struct restart_file *changed, guint count)
+static void note_writes(struct order *order, const GPtrArray *changed)
 {
-    double far = FAR_APART * order->pause;
-    bool may_have_missed = (double)(changed[count - 1].mtime - changed[0].mtime) >= far;
-    for (guint i = 0; i < count; i++) {
-        const struct restart_file *file = &changed[i];
+    const struct restart_file *first = changed->pdata[0],
+                              *latest = changed->pdata[changed->len - 1];
+    double far = order->pause / GAPS_IN_PAUSE;
+    bool may_have_missed = (double)(latest->mtime - first->mtime) >= far;
+    for (guint i = 0; i < changed->len; i++) {
+        const struct restart_file *file = changed->pdata[i];
         struct written_name *name = name_of(order, file);
         bool is_far = !order->last || (double)(file->mtime - order->written_at) >= far;
         /* Several files with one name but for a number are one write, as those of the ranks are. */
@@ -101,30 +102,27 @@ static void note_early_writes_again(struct order *order, double pause)
     order->last = NULL;
     order->varies = false;
     order->pause = pause * 1e9;
-    for (guint i = 0, from = 0; i < order->early_ends->len; i++) {
-        guint end = g_array_index(order->early_ends, guint, i);
-        note_writes(order, file_at(files, from), end - from);
-        from = end;
+    for (guint i = 0, at = 0; i < order->early_ends->len; i++) {
+        g_autoptr(GPtrArray) changed = g_ptr_array_new();
+        while (at < g_array_index(order->early_ends, guint, i))
+            g_ptr_array_add(changed, file_at(files, at++));
+        note_writes(order, changed);
     }
 }
 
 void order_note(struct order *order, const GPtrArray *changed, double pause)
 {
-    g_autoptr(GArray) files = listing_new();
-    if (order->early && order->early->len + changed->len > MOST_EARLY_FILES)
-        forget_early_writes(order);
-    GArray *list = order->early ?: files;
-    for (guint i = 0; i < changed->len; i++) {
-        struct restart_file file = *(const struct restart_file *)changed->pdata[i];
-        file.path = g_strdup(file.path);
-        g_array_append_val(list, file);
-    }
     order->pause = MAX(order->pause, pause * 1e9);
     if (changed->len == 0)
         return;
-    note_writes(order, file_at(list, list->len - changed->len), changed->len);
-    if (order->early)
-        g_array_append_val(order->early_ends, list->len);
+    note_writes(order, changed);
+    if (!order->early || order->early->len + changed->len > MOST_EARLY_FILES) {
+        forget_early_writes(order);
+        return;
+    }
+    for (guint i = 0; i < changed->len; i++)
+        listing_add(order->early, changed->pdata[i]);
+    g_array_append_val(order->early_ends, order->early->len);
 }
 
 guint order_first_burst(const struct order *order, double limit)
@@ -181,7 +179,7 @@ void order_describe(struct order *order, struct set *set, double pause)
 {
     if (order->early)
         note_early_writes_again(order, pause);
-    if (++order->sets == EARLY_SETS)
+    if (++order->sets == MOST_FIRST_PARTS)
         forget_early_writes(order);
     g_autofree char *last_name = name_pattern(set->file, 0, NULL);
     g_autoptr(GHashTable) newest = find_newest(set->files);

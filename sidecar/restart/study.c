@@ -7,7 +7,6 @@
 
 enum {
     CHANGES_TO_GO_ON = 3, /* of one file: the program is past the set that it began */
-    GAPS_IN_PAUSE = 4,    /* files that lie closer than that are of one set */
 };
 
 void study_end(study_t *study)

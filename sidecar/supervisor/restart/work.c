@@ -196,11 +196,8 @@ GArray *scan_merge_files(const struct scan *scan)
     GArray *all = listing_new();
     for (guint host = 0; host < scan->files->len; host++) {
         const GArray *files = scan->files->pdata[host];
-        for (guint i = 0; files && i < files->len; i++) {
-            struct restart_file file = *file_at(files, i);
-            file.path = g_strdup(file.path);
-            g_array_append_val(all, file);
-        }
+        for (guint i = 0; files && i < files->len; i++)
+            listing_add(all, file_at(files, i));
     }
     return all;
 }
