@@ -36,7 +36,8 @@ struct cycle {
     guint place, last_place;
     int number;
     struct cycle_place times;
-    int64_t pause; /* before this cycle */
+    int64_t pause;            /* before this cycle */
+    struct restart_file last; /* that was written; the cycle owns its path */
     struct total total, before;
 
     /* Of the values of the field. */
@@ -125,6 +126,7 @@ void cycle_free(struct cycle *cycle)
     g_hash_table_unref(cycle->resumed);
     g_clear_pointer(&cycle->resumed_files, g_array_unref);
     g_array_unref(cycle->parts);
+    g_free(cycle->last.path);
     g_free(cycle);
 }
 
@@ -250,6 +252,13 @@ static void move_to(struct cycle *cycle, guint place, int64_t time)
     cycle->place = place;
 }
 
+/* A further piece would make the file larger. This may be the next checkpoint, in another order. */
+static bool repeats_last_write(const struct cycle *cycle, const struct restart_file *file)
+{
+    return cycle->parts->len > 1 && g_strcmp0(file->path, cycle->last.path) == 0 &&
+           file->size <= cycle->last.size && file->mtime - cycle->last.mtime >= LEAST_GAP;
+}
+
 /* With `has_missed`, a write before this one may have gone unseen. */
 static void note_file(struct cycle *cycle, const struct restart_file *file, bool has_missed)
 {
@@ -261,6 +270,11 @@ static void note_file(struct cycle *cycle, const struct restart_file *file, bool
     struct name *name = g_hash_table_lookup(cycle->names, pattern);
     if (cycle->state == LEARNING && name)
         end_first_cycle(cycle, name, file);
+    if (is_followed(cycle) && repeats_last_write(cycle, file))
+        cycle->state = ABSENT;
+    g_free(cycle->last.path);
+    cycle->last = *file;
+    cycle->last.path = g_strdup(file->path);
     if (cycle->state == LEARNING) {
         if (digits)
             note_value(cycle, digits);

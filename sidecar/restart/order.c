@@ -15,7 +15,8 @@ enum {
 
 struct written_name {
     int writes;
-    guint place; /* in which it was first written */
+    bool was_single, was_double; /* in a burst */
+    guint place;                 /* in which it was first written */
     const struct written_name *next;
     const struct written_name *group; /* the first of those with which it was first written */
 };
@@ -61,6 +62,18 @@ void order_begin(struct order *order, const struct set *resumed)
     }
 }
 
+static void note_run(struct order *order, struct written_name *name, bool is_far)
+{
+    struct written_name *last = order->last;
+    bool goes_on = name == last && !is_far;
+    if (last) {
+        last->was_single |= !goes_on && order->run == 1;
+        last->was_double |= goes_on;
+        order->doubles |= last->was_single && last->was_double;
+    }
+    order->run = goes_on ? order->run + 1 : 1;
+}
+
 static void note_writes(struct order *order, const GPtrArray *changed)
 {
     const struct restart_file *first = changed->pdata[0],
@@ -77,6 +90,7 @@ static void note_writes(struct order *order, const GPtrArray *changed)
             order->varies |= order->last->next && order->last->next != name;
             order->last->next = name;
         }
+        note_run(order, name, is_far);
         name->group = name->group ?: is_far ? name : order->last->group;
         name->writes += is_write;
         order->last = name;
@@ -100,7 +114,7 @@ static void note_early_writes_again(struct order *order, double pause)
         pause = MAX(pause, gap_before(files, i));
     g_hash_table_remove_all(order->names);
     order->last = NULL;
-    order->varies = false;
+    order->varies = order->doubles = false;
     order->pause = pause * 1e9;
     for (guint i = 0, at = 0; i < order->early_ends->len; i++) {
         g_autoptr(GPtrArray) changed = g_ptr_array_new();
@@ -189,6 +203,10 @@ void order_describe(struct order *order, struct set *set, double pause)
     if (!own || set->doubt)
         return;
     set->is_together = is_one_group(order, set, own);
+    const struct restart_file *last = g_hash_table_lookup(newest, last_name);
+    /* A name that comes twice at once may end one checkpoint and begin the next. */
+    bool may_straddle = order->doubles || (own->was_double && !last->per_rank &&
+                                           (order->run == 1 || set->is_tentative));
     json_auto_t *meshes = json_array();
     GHashTableIter each;
     g_hash_table_iter_init(&each, newest);
@@ -199,7 +217,8 @@ void order_describe(struct order *order, struct set *set, double pause)
         int lead = own->writes - other->writes;
         /* Out of order, two writes of one name may come so close that they count as one. */
         int most_lead = 1 + (order->varies ? own->writes / WRITES_PER_MISCOUNT : 0);
-        if (abs(lead) > most_lead || !is_apart(order, set, lead, file))
+        bool is_doubtful = may_straddle && other->group != own->group;
+        if (abs(lead) > most_lead || !(is_doubtful || is_apart(order, set, lead, file)))
             continue;
         if (other->writes > 1 || !lead || other->place > own->place)
             set->has_loose_parts = true;

@@ -15,6 +15,8 @@ struct order {
     int64_t written_at, burst_began;
     double pause; /* the longest of the last sets, in nanoseconds */
     bool varies;  /* some name has been followed by two different ones */
+    bool doubles; /* some name has come twice in a burst, and alone in another */
+    int run;      /* of files with the last name, in this burst */
     int sets;
 
     /* From the start of the computation to its first sets; else NULL. */

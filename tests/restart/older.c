@@ -60,9 +60,8 @@ Test(older, a_mixed_set_has_a_part_among_the_files_that_are_watched)
     for (int trial = 0; trial < TRIALS; trial++) {
         int way = trial % 6;
         bool shuffles = way < 4 && trial / 6 % 2;
-        /* A name that comes twice sooner than that passes for a file in two pieces. */
         double gap = g_rand_double_range(dice, 0.2, 2);
-        double pause = g_rand_double_range(dice, shuffles ? gap : 0.1, 3);
+        double pause = g_rand_double_range(dice, 0.1, 3);
         g_autoptr(GString) text = g_string_new(NULL);
         parts = g_rand_int_range(dice, 2, MOST_PARTS + 1);
         unguarded = 0;
