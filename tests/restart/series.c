@@ -60,6 +60,7 @@ Test(series, a_rehearsal_shows_the_refusal)
     assert_status(job, 1);
     assert_contains(job.err, "reads older restart files");
     assert_contains(job.err, "verify: the job cannot be recovered");
+    cr_assert_null(strstr(job.err, "to resume job"), "%s", job.err);
 }
 
 Test(series, parts_in_no_fixed_order_are_refused)

@@ -167,7 +167,7 @@ void outcome_conclude(struct job *job)
                      has_given_up(job) ? "giving up: " : "", ladder->cause.text);
     if (resumable && job->ladder.memory_lost)
         say("the stores of job %s are kept; --fresh discards them", job->name);
-    else if (resumable && !is_refused(job))
+    else if (resumable && !is_refused(job) && !job->settings->verify)
         say_how_to_resume(job);
     if (job->named || resumable)
         job_cost_save(job);
