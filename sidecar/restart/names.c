@@ -32,17 +32,32 @@ char *name_family(const char *path, size_t length)
     return g_string_free(family, FALSE);
 }
 
+/* Each hash becomes as many '#', so that the rest keeps its place. */
+static GString *hide_hashes(const char *path)
+{
+    GString *text = g_string_new(path);
+    for (size_t i = 0; i < text->len;) {
+        size_t length = hash_length(path, i);
+        memset(text->str + i, '#', length);
+        i += length ?: 1;
+    }
+    return text;
+}
+
 char *name_pattern(const char *path, int field, const char **digits)
 {
-    GString *pattern = g_string_new(path);
+    GString *pattern = hide_hashes(path);
     const char *kept = NULL;
     int count = 0;
     for (size_t end = pattern->len, start; end > 0; end = start) {
-        for (start = end; start > 0 && g_ascii_isdigit(path[start - 1]);)
+        const char *text = pattern->str;
+        bool is_hash = text[end - 1] == '#';
+        for (start = end;
+             start > 0 && (is_hash ? text[start - 1] == '#' : g_ascii_isdigit(text[start - 1]));)
             start--;
         if (start == end) {
             start--;
-        } else if (++count == field) {
+        } else if (!is_hash && ++count == field) {
             kept = path + start;
         } else {
             g_string_erase(pattern, (gssize)start + 1, (gssize)(end - start - 1));

@@ -13,8 +13,8 @@
 char *name_family(const char *path, size_t length);
 
 /*
- * The path with '#' for each number but the one at `field`, which counts from the last, from 1.
- * `digits`, unless NULL, gets that one, or NULL. For g_free().
+ * The path with '#' for each hash, and each number but the one at `field`, which counts from the
+ * last, from 1. `digits`, unless NULL, gets that one, or NULL. For g_free().
  */
 char *name_pattern(const char *path, int field, const char **digits);
 

@@ -112,8 +112,9 @@ void older_find(older_t *older, const struct set *set, int64_t inputs_until)
     own_find(&own, set);
     g_autoptr(GPtrArray) files = list_older(set, &own, inputs_until, false);
     guint count = MIN(own.new_count, files->len);
+    guint twice = MIN(2 * count, files->len);
     *older = (older_t){slice(files, 0, files->len), slice(files, files->len - count, count),
-                       slice(files, 0, count)};
+                       slice(files, 0, count), slice(files, files->len - twice, twice)};
 }
 
 void older_clear(older_t *older)
@@ -121,6 +122,7 @@ void older_clear(older_t *older)
     g_ptr_array_unref(older->all);
     g_ptr_array_unref(older->previous);
     g_ptr_array_unref(older->oldest);
+    g_ptr_array_unref(older->recent);
 }
 
 void older_carry(struct set *set, int64_t inputs_until, guint most_files, int64_t most_bytes)

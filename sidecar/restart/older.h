@@ -11,6 +11,7 @@
 typedef struct {
     GPtrArray *all;
     GPtrArray *previous, *oldest; /* each has as many as the set has new ones, at most */
+    GPtrArray *recent; /* twice as many, since the previous ones may be the same parts again */
 } older_t;
 
 /* Files whose time is not after `inputs_until` were there before the job. */

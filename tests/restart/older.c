@@ -7,7 +7,7 @@ enum {
     CHECKPOINTS = 12,
     MOST_PARTS = 3,
     LEAST_SIZE = 1000,
-    TRIALS = 480,
+    TRIALS = 560,
 };
 
 static int parts, unguarded, guarded;
@@ -26,7 +26,7 @@ static void judge(const struct set *set)
     bool is_mixed = false, is_watched = set->doubt;
     for (int i = 0; i < parts; i++) {
         is_mixed |= newest[0] && newest[i] && newest[i]->sum != newest[0]->sum;
-        is_watched |= g_ptr_array_find(older.previous, newest[i], NULL);
+        is_watched |= g_ptr_array_find(older.recent, newest[i], NULL);
     }
     if (is_mixed && !is_watched)
         g_string_append_c(found, '!');
@@ -48,6 +48,8 @@ static char *name_part(int way, int version, int part)
     case 3:
         return g_strdup_printf("%s.%d", words[part], 100 * version);
     case 4:
+        return g_strdup_printf("part.%08x.%c", (unsigned)version * 2654435761U, 'a' + part);
+    case 5:
         return g_strdup_printf("part.%u", number);
     default:
         return g_strdup_printf("part.%08x", number * 2654435761U);
@@ -58,15 +60,16 @@ Test(older, a_mixed_set_has_a_part_among_the_files_that_are_watched)
 {
     g_autoptr(GRand) dice = g_rand_new_with_seed(20);
     for (int trial = 0; trial < TRIALS; trial++) {
-        int way = trial % 6;
-        bool shuffles = way < 4 && trial / 6 % 2;
+        int way = trial % 7;
+        bool shuffles = trial / 7 % 2;
         double gap = g_rand_double_range(dice, 0.2, 2);
-        double pause = g_rand_double_range(dice, 0.1, 3);
+        /* Names that tell neither step nor part leave only the times to go by. */
+        double pause = g_rand_double_range(dice, shuffles && way > 4 ? gap : 0.1, 3);
         g_autoptr(GString) text = g_string_new(NULL);
         parts = g_rand_int_range(dice, 2, MOST_PARTS + 1);
         unguarded = 0;
         begin(1);
-        pass(trial / 12 % 2 ? g_rand_double_range(dice, 0, 15) : 0); /* its start-up */
+        pass(trial / 14 % 2 ? g_rand_double_range(dice, 0, 15) : 0); /* its start-up */
         on_set = judge;
         for (int version = 1; version <= CHECKPOINTS; version++) {
             int first = shuffles ? g_rand_int_range(dice, 0, parts) : 0;

@@ -58,8 +58,8 @@ static bool is_refused(const struct set *set, int version)
     older_find(&older, set, 0);
     /* After a first checkpoint, the job would start over. */
     bool is_first = set->is_tentative && (version == 1 || (set->began && !set->has_loose_parts));
-    for (guint i = 0; i < older.previous->len && !is_first; i++)
-        if ((int)((const struct restart_file *)older.previous->pdata[i])->sum == version)
+    for (guint i = 0; i < older.recent->len && !is_first; i++)
+        if ((int)((const struct restart_file *)older.recent->pdata[i])->sum == version)
             return true;
     return set->is_out_of_turn;
 }

@@ -61,7 +61,7 @@ static void watch_older(struct restart *restart, const struct set *set, json_t *
     add_sample(restart, json_array_get(lists, WATCH_PREVIOUS), older.previous);
     add_sample(restart, json_array_get(lists, WATCH_OLDEST), older.oldest);
     /* A part lies just before the set. But in memory, any file that was left out may be missed. */
-    add_sample(restart, watched, older.previous);
+    add_sample(restart, watched, older.recent);
     for (guint i = older.all->len; i-- > 0;)
         if (((const struct restart_file *)older.all->pdata[i])->role)
             g_ptr_array_remove_index_fast(older.all, i);
